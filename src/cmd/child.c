@@ -24,13 +24,24 @@ static const struct rlimit *first_descriptor_limit(void)
     return &limit;
 }
 
-static void __attribute__((noreturn)) wait_and_exec(int gate, char **argv, bool quiet)
+static void redirect(struct child_streams streams)
 {
-    int null = quiet ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    if (streams.kind == STREAMS_SHARED)
+        return;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++) {
+        if (fd == STDIN_FILENO || streams.kind == STREAMS_NULL)
+            dup2(null, fd);
+        else if (isatty(fd))
+            dup2(streams.fd, fd);
+    }
+}
+
+static void __attribute__((noreturn)) wait_and_exec(int gate, char **argv)
+{
     char go;
 
-    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
     setrlimit(RLIMIT_NOFILE, first_descriptor_limit());
     if (read(gate, &go, 1) != 1)
         _exit(STATUS_CANT_RUN);
@@ -42,7 +53,7 @@ static void __attribute__((noreturn)) wait_and_exec(int gate, char **argv, bool 
     _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANT_RUN);
 }
 
-int child_fork(struct child *child, char **argv, bool quiet, struct failure *failure)
+int child_fork(struct child *child, char **argv, struct child_streams streams, struct failure *failure)
 {
     int ends[2];
 
@@ -57,7 +68,8 @@ int child_fork(struct child *child, char **argv, bool quiet, struct failure *fai
 
     if (!pid) {
         close(ends[0]);
-        wait_and_exec(ends[1], argv, quiet);
+        redirect(streams);
+        wait_and_exec(ends[1], argv);
     }
     int error =
         pid < 0 ? fail(failure, errno, "can't start '%s': %s", argv[0], strerror(errno)) : 0;

@@ -12,8 +12,18 @@ struct child {
     const char *name;
 };
 
-/* With `quiet`, its standard streams are /dev/null. */
-int child_fork(struct child *child, char **argv, bool quiet, struct failure *failure);
+/* Its standard streams. Zeroed, they are our own. */
+struct child_streams {
+    enum {
+        STREAMS_SHARED,
+        STREAMS_NULL,         /* all three are /dev/null */
+        STREAMS_OFF_TERMINAL, /* it reads /dev/null, and writes to `fd` in place of a terminal */
+    } kind;
+    int fd;
+};
+
+int child_fork(struct child *child, char **argv, struct child_streams streams,
+               struct failure *failure);
 /* Returns once it has exec'd. If it can't, its status is 126 or 127. */
 int child_release(struct child *child, struct failure *failure);
 /* Reaps it if it has ended, without waiting. */

@@ -182,7 +182,7 @@ int compare_commands(struct compare_options *options)
     for (enum side side = OLD; side < SIDES; side++)
         race.commands[side] = split_command(options->subjects[side], options->no_shell);
     options->count.command = race.commands[OLD];
-    options->count.quiet_command = !options->show_output;
+    options->count.streams.kind = options->show_output ? STREAMS_SHARED : STREAMS_NULL;
     options->count.duration_ns = 0;
     int error = session_open(&race.session, &options->count, &failure);
 

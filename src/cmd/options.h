@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "cmd/child.h"
 #include "collect/live.h"
 #include "view/printer.h"
 
@@ -12,7 +13,7 @@ struct count_options {
     const char *require;
     uint64_t duration_ns;    /* 0: until the target ends, or a signal */
     char **command;          /* the arguments left after the options, or NULL */
-    bool quiet_command;      /* its standard streams are /dev/null */
+    struct child_streams streams; /* the command's */
     char *events, *required; /* the joined lists that live.events and `require` point to */
 };
 

@@ -49,7 +49,7 @@ int session_open(struct session **out, struct count_options *options, struct fai
 
     session->options = options;
     if (options->command)
-        error = child_fork(&session->child, options->command, options->quiet_command, failure);
+        error = child_fork(&session->child, options->command, options->streams, failure);
     if (!error && options->command && !count_options_have_target(options)) {
         options->live.target.command_pid = session->child.pid;
         options->live.target.command_name = options->command[0];
@@ -106,7 +106,7 @@ int session_restart(struct session *session, char **command, struct failure *fai
 {
     child_abandon(&session->child);
 
-    int error = child_fork(&session->child, command, session->options->quiet_command, failure);
+    int error = child_fork(&session->child, command, session->options->streams, failure);
 
     if (error)
         return error;

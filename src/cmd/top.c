@@ -135,6 +135,9 @@ static int watch(struct top_options *options)
 
     int error = count->command ? held_output_open(&screen.output, &failure) : 0;
 
+    if (screen.output)
+        count->streams =
+            (struct child_streams){STREAMS_OFF_TERMINAL, held_output_write_end(screen.output)};
     if (!error)
         error = session_open(&session, count, &failure);
     if (!error && !(error = session_begin(session, &failure))) {

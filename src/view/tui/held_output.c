@@ -1,7 +1,6 @@
 #include "view/tui/held_output.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,25 +17,6 @@ struct held_output {
     bool is_cut;
 };
 
-/* Global, as fork handlers take no argument. */
-static int next_childs_output = -1;
-
-static void divert_child(void)
-{
-    if (next_childs_output < 0)
-        return;
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (isatty(fd))
-            dup2(next_childs_output, fd);
-    }
-}
-
-static void stop_diverting(void)
-{
-    next_childs_output = -1;
-}
-
 int held_output_open(struct held_output **result, struct failure *failure)
 {
     struct held_output *output;
@@ -47,11 +27,15 @@ int held_output_open(struct held_output **result, struct failure *failure)
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     *result = output = memory_new(1, sizeof(*output));
     output->read_end = ends[0];
-    output->write_end = next_childs_output = ends[1];
+    output->write_end = ends[1];
     output->pipe_size = fcntl(ends[0], F_GETPIPE_SZ);
     output->text = memory_new(KEPT_BYTES + output->pipe_size, 1);
-    pthread_atfork(NULL, stop_diverting, divert_child);
     return 0;
+}
+
+int held_output_write_end(const struct held_output *output)
+{
+    return output->write_end;
 }
 
 int held_output_fd(const struct held_output *output)
@@ -91,7 +75,6 @@ void held_output_close(struct held_output *output)
         return;
     held_output_take(output);
     print(output);
-    stop_diverting();
     close(output->read_end);
     close(output->write_end);
     free(output->text);

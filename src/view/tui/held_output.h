@@ -5,8 +5,9 @@
 
 struct held_output;
 
-/* The next child that is forked reads /dev/null, and writes here in place of the terminal. */
 int held_output_open(struct held_output **output, struct failure *failure);
+/* For the command to write to. It stays the output's to close. */
+int held_output_write_end(const struct held_output *output);
 
 /* These accept NULL. */
 /* Prints what is held. */

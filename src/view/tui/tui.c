@@ -41,17 +41,6 @@ static bool target_ended(struct source *source)
     return source->ops->target_ended && source->ops->target_ended(source);
 }
 
-/* Asking can mean a walk over all of a target's threads, so not every key and wake-up does. */
-static bool has_finished(const struct tui_options *options, uint64_t *asked_ns)
-{
-    uint64_t now = duration_now(CLOCK_MONOTONIC);
-
-    if (!options->finished || now - *asked_ns < LONGEST_WAIT_NS / 2)
-        return false;
-    *asked_ns = now;
-    return options->finished(options->context);
-}
-
 static bool is_over(const struct feed *feed, const struct tui_options *options)
 {
     bool has_shown_all = options->count && feed->snapshot && feed->number + 1 >= options->count;
@@ -59,7 +48,8 @@ static bool is_over(const struct feed *feed, const struct tui_options *options)
     if (options->count && feed->replay && feed_is_at_end(feed))
         has_shown_all = true;
     /* The last interval stays on the screen for as long as the others did. */
-    return terminal_wants_exit() || (has_shown_all && !feed_time_left(feed));
+    return terminal_wants_exit() || (has_shown_all && !feed_time_left(feed)) ||
+           (options->finished && options->finished(options->context));
 }
 
 static int tick(struct stage *stage, struct failure *failure)
@@ -80,7 +70,6 @@ static int tick(struct stage *stage, struct failure *failure)
 static int run(struct stage *stage, const struct tui_options *options, struct failure *failure)
 {
     struct feed *feed = &stage->feed;
-    uint64_t asked_ns = 0;
     int changed = 1, key;
 
     while (changed >= 0) {
@@ -97,7 +86,7 @@ static int run(struct stage *stage, const struct tui_options *options, struct fa
         if (terminal_wait(feed->source->fd, held_output_fd(options->output), wait_ns))
             feed->source->ops->service(feed->source);
         held_output_take(options->output);
-        if (is_over(feed, options) || has_finished(options, &asked_ns))
+        if (is_over(feed, options))
             return 0;
         changed = tick(stage, failure);
     }
