@@ -18,13 +18,13 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 };
 
 /* Takes the name. */
-static struct task_contrast *task_new(const struct contrast *contrast, char *name)
+static struct task_contrast *task_new(const struct contrast *contrast, char *name, enum row_type type)
 {
     struct task_contrast *task = memory_new(1, sizeof(*task));
 
     task->name = name;
     for (enum side side = OLD; side < SIDES; side++)
-        task->rows[side] = row_new(contrast->layouts[side], ROW_TASK);
+        task->rows[side] = row_new(contrast->layouts[side], type);
     return task;
 }
 
@@ -58,7 +58,7 @@ static void add_row(struct contrast *contrast, htab_t by_name, enum side side,
     if (task) {
         free(name);
     } else {
-        task = *slot = task_new(contrast, name);
+        task = *slot = task_new(contrast, name, ROW_TASK);
         contrast->tasks = memory_grow(contrast->tasks, contrast->task_count,
                                       &contrast->task_capacity, sizeof(task));
         contrast->tasks[contrast->task_count++] = task;
@@ -112,10 +112,7 @@ static void measure_task(const struct contrast *contrast, struct task_contrast *
         struct measures measures;
 
         measure_row(&measures, layout, row, contrast->duration_ns[side]);
-        /* A hidden switch takes time from its task, though not from the total. */
-        figures[FIGURE_CPU] =
-            (struct value){.number = (double)row->usage.cpu_ns,
-                           .flags = task == contrast->total ? 0 : row->flags & FLAG_PARTIAL};
+        figures[FIGURE_CPU] = measure_cpu_time(row);
         figures[FIGURE_WAIT] =
             (struct value){.number = (double)row->usage.wait_ns, .missing = layout->wait_missing};
         figures[FIGURE_INSTRUCTIONS] = measure_instructions(layout, row, ALL_KINDS);
@@ -187,7 +184,7 @@ int contrast_new(struct contrast **result, struct source *const sources[SIDES],
     }
     contrast->per_second = options->scale ? options->scale == SCALE_PER_SECOND : !commands;
     contrast->confidence = options->confidence;
-    contrast->total = task_new(contrast, memory_strdup("[total]"));
+    contrast->total = task_new(contrast, memory_strdup("[total]"), ROW_TOTAL);
     for (enum side side = OLD; !error && side < SIDES; side++)
         error = read_side(contrast, by_name, side, sources[side], options, failure);
     htab_delete(by_name);

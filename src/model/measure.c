@@ -101,6 +101,12 @@ static struct value tally_value(const struct tally *tally, const struct row *row
     return value;
 }
 
+struct value measure_cpu_time(const struct row *row)
+{
+    return (struct value){.number = (double)row->usage.cpu_ns,
+                          .flags = row->type == ROW_TOTAL ? 0 : row->flags & FLAG_PARTIAL};
+}
+
 struct value measure_counter(const struct layout *layout, const struct row *row, size_t kind,
                              size_t counter)
 {

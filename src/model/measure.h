@@ -39,6 +39,9 @@ void measure_row(struct measures *measures, const struct layout *layout, const s
 
 #define ALL_KINDS (-1)
 
+/* Partial where a hidden switch took time from the row. A total loses none that way. */
+struct value measure_cpu_time(const struct row *row);
+
 /* Its index on the kind, or -1. */
 int measure_find_counter(const struct core_kind *kind, const char *name);
 /* One counter of one kind, times its sysfs scale, and scaled up if it rotates. */

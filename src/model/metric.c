@@ -70,13 +70,12 @@ static struct value usage_value(const struct metric *metric, const struct measur
         return absent(measure_split_missing(measures->row));
     if (metric->unit == UNIT_PERCENT && !measures->interval_ns)
         return absent(NO_INTERVAL);
-    struct value value = exact((double)amount);
+    struct value value = metric->index == offsetof(struct usage, cpu_ns)
+                             ? measure_cpu_time(measures->row)
+                             : exact((double)amount);
 
     if (metric->unit == UNIT_PERCENT)
         value.number = 100 * value.number / (double)measures->interval_ns;
-    /* A hidden switch takes time from its task too, though not from the total. */
-    if (metric->index == offsetof(struct usage, cpu_ns) && measures->row->type != ROW_TOTAL)
-        value.flags = measures->row->flags & FLAG_PARTIAL;
     return value;
 }
 

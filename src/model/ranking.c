@@ -64,13 +64,18 @@ static struct place place_row(const struct snapshot *snapshot, const struct row 
     return place;
 }
 
-static void add_to_other(struct ranking *ranking, const struct row *row,
-                         const struct layout *layout)
+void ranking_add_to_other(struct row **other, const struct row *row,
+                          const struct snapshot *snapshot)
 {
-    if (!ranking->other)
-        ranking->other = row_new(layout, ROW_OTHER);
-    row_add(ranking->other, row, layout);
-    ranking->other->tasks += row->tasks;
+    uint32_t all_threads = snapshot->total->tasks;
+
+    if (!*other)
+        *other = row_new(snapshot->layout, ROW_OTHER);
+    row_add(*other, row, snapshot->layout);
+    (*other)->tasks += row->tasks;
+    /* One thread may be in several of the rows, as when it has exec'd. */
+    if (all_threads && (*other)->tasks > all_threads)
+        (*other)->tasks = all_threads;
 }
 
 void ranking_make(struct ranking *ranking, const struct snapshot *snapshot,
@@ -88,17 +93,14 @@ void ranking_make(struct ranking *ranking, const struct snapshot *snapshot,
     ranking->cut = count - ranking->count;
     ranking->rows = memory_new(ranking->count, sizeof(*ranking->rows));
     if (snapshot->other)
-        add_to_other(ranking, snapshot->other, snapshot->layout);
+        ranking_add_to_other(&ranking->other, snapshot->other, snapshot);
     for (size_t i = 0; i < count; i++) {
         if (i < ranking->count)
             ranking->rows[i] = places[i].row;
         else
-            add_to_other(ranking, places[i].row, snapshot->layout);
+            ranking_add_to_other(&ranking->other, places[i].row, snapshot);
         free(places[i].text);
     }
-    /* One thread may be in several of the rows that were cut. */
-    if (ranking->other && snapshot->total->tasks && ranking->other->tasks > snapshot->total->tasks)
-        ranking->other->tasks = snapshot->total->tasks;
     free(places);
 }
 

@@ -26,3 +26,7 @@ struct ranking {
 void ranking_make(struct ranking *ranking, const struct snapshot *snapshot,
                   const struct ranking_order *order, size_t limit);
 void ranking_release(struct ranking *ranking);
+
+/* Adds a row of `snapshot` that isn't listed to `*other`, which is made when first needed. */
+void ranking_add_to_other(struct row **other, const struct row *row,
+                          const struct snapshot *snapshot);

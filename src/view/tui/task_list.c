@@ -196,7 +196,6 @@ static void append(struct task_list *list, const struct row *row)
 
 static void cut_to_limit(struct task_list *list)
 {
-    const struct layout *layout = list->sums->layout;
     bool spares_selected = list->selected && list->selected->keys == list->keys;
     size_t count = list->count;
 
@@ -206,12 +205,10 @@ static void cut_to_limit(struct task_list *list)
     for (size_t i = list->limit; i < count; i++) {
         const struct row *row = list->rows[i];
 
-        if (spares_selected && subject_covers(list->selected, row)) {
+        if (spares_selected && subject_covers(list->selected, row))
             list->rows[list->count++] = row;
-        } else {
-            row_add(list->other, row, layout);
-            list->other->tasks += row->tasks;
-        }
+        else
+            ranking_add_to_other(&list->other, row, list->sums);
     }
 }
 
@@ -220,16 +217,11 @@ static void append_other(struct task_list *list)
     const struct row *unmatched = list->ranking.other;
 
     free(list->other);
-    list->other = row_new(list->sums->layout, ROW_OTHER);
-    if (unmatched && passes_filter(list, unmatched)) {
-        row_add(list->other, unmatched, list->sums->layout);
-        list->other->tasks = unmatched->tasks;
-    }
+    list->other = NULL;
+    if (unmatched && passes_filter(list, unmatched))
+        ranking_add_to_other(&list->other, unmatched, list->sums);
     cut_to_limit(list);
-    /* A thread that has exec'd is in several of the rows that were cut. */
-    if (list->sums->total->tasks)
-        list->other->tasks = MIN(list->other->tasks, list->sums->total->tasks);
-    if (list->other->usage.cpu_ns)
+    if (list->other && list->other->usage.cpu_ns)
         list->rows[list->count++] = list->other;
 }
 
