@@ -53,7 +53,8 @@ static void __attribute__((noreturn)) wait_and_exec(int gate, char **argv)
     _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANT_RUN);
 }
 
-int child_fork(struct child *child, char **argv, struct child_streams streams, struct failure *failure)
+int child_fork(struct child *child, char **argv, struct child_streams streams,
+               struct failure *failure)
 {
     int ends[2];
 

@@ -164,9 +164,7 @@ static int add_interval(struct sums *sums, struct snapshot *snapshot, struct tas
 
     if (error)
         return error;
-    for (size_t i = 0; i < snapshot->row_count && !sums->has_chosen_task; i++)
-        sums->has_chosen_task = task_filter_accepts(&snapshot->rows[i]->who, filter);
-    task_filter_cut_rows(filter, snapshot);
+    sums->has_chosen_task |= task_filter_cut_rows(filter, snapshot);
     if (sums->exporter)
         exporter_add(sums->exporter, snapshot);
     else
@@ -252,8 +250,7 @@ static int report_source(struct source *source, struct report_options *options,
     if (!error && options->export.format)
         error = exporter_new(&sums.exporter, source->layout, &options->export, failure);
     else if (!error)
-        error = report_new(&sums.report, source->layout, &options->view.print, options->view.comm,
-                           failure);
+        error = report_new(&sums.report, source->layout, &options->view.print, failure);
     if (!error)
         error = add_intervals(&sums, source, filter, failure);
     if (!error)

@@ -18,7 +18,8 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 };
 
 /* Takes the name. */
-static struct task_contrast *task_new(const struct contrast *contrast, char *name, enum row_type type)
+static struct task_contrast *task_new(const struct contrast *contrast, char *name,
+                                      enum row_type type)
 {
     struct task_contrast *task = memory_new(1, sizeof(*task));
 

@@ -351,7 +351,8 @@ void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
     rollup->snapshot_count++;
     for (size_t i = 0; i < snapshot->row_count; i++) {
         struct row *row = snapshot->rows[i];
-        bool cut = rollup->filters && regexec(&rollup->comm_pattern, row->who.comm, 0, NULL, 0);
+        bool cut = row->type == ROW_OTHER ||
+                   (rollup->filters && regexec(&rollup->comm_pattern, row->who.comm, 0, NULL, 0));
         struct sum *sum = cut ? other_sum(rollup) : find_sum(rollup, row);
 
         row_add(sum->row, row, rollup->layout);

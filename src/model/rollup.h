@@ -14,7 +14,8 @@ const char *rollup_key_name(unsigned bit);
 bool rollup_same_identity(const struct identity *a, const struct identity *b, unsigned keys);
 uint32_t rollup_hash_identity(const struct identity *who, unsigned keys);
 
-/* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other". */
+/* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other", as do
+ * rows of that type. */
 int rollup_new(struct rollup **rollup, const struct layout *layout, unsigned keys,
                const char *comm_pattern, struct failure *failure);
 void rollup_free(struct rollup *rollup);

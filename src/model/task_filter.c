@@ -100,21 +100,15 @@ int task_filter_add_profile(struct task_filter *filter, struct profile **sum,
                 (*sum)->setup.event, part->setup.event);
 }
 
-void task_filter_cut_rows(const struct task_filter *filter, struct snapshot *snapshot)
+bool task_filter_cut_rows(struct task_filter *filter, struct snapshot *snapshot)
 {
-    size_t kept = 0;
+    bool has_kept_any = false;
 
     for (size_t i = 0; i < snapshot->row_count; i++) {
-        struct row *row = snapshot->rows[i];
-
-        if (is_listed(filter, &row->who)) {
-            snapshot->rows[kept++] = row;
-            continue;
-        }
-        if (!snapshot->other)
-            snapshot->other = row_new(snapshot->layout, ROW_OTHER);
-        row_add(snapshot->other, row, snapshot->layout);
-        free(row);
+        if (task_filter_accepts(&snapshot->rows[i]->who, filter))
+            has_kept_any = true;
+        else
+            snapshot->rows[i]->type = ROW_OTHER;
     }
-    snapshot->row_count = kept;
+    return has_kept_any;
 }

@@ -17,5 +17,6 @@ bool task_filter_accepts(const struct identity *who, void *filter);
  * Fails if they sampled different events. */
 int task_filter_add_profile(struct task_filter *filter, struct profile **sum,
                             const struct profile *part, struct failure *failure);
-/* Moves the rows that are on neither list to "other". A rollup does the same for the pattern. */
-void task_filter_cut_rows(const struct task_filter *filter, struct snapshot *snapshot);
+/* Turns the rows that it rejects into ROW_OTHER. They keep their identity, so that a rollup still
+ * counts their threads. Returns whether it accepted any. */
+bool task_filter_cut_rows(struct task_filter *filter, struct snapshot *snapshot);

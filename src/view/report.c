@@ -17,8 +17,7 @@ struct report {
 };
 
 int report_new(struct report **out, const struct layout *layout,
-               const struct print_options *options, const char *comm_pattern,
-               struct failure *failure)
+               const struct print_options *options, struct failure *failure)
 {
     struct report *report = memory_new(1, sizeof(*report));
     struct printer *trial = NULL; /* finds a bad --sort before a long recording is read */
@@ -26,8 +25,7 @@ int report_new(struct report **out, const struct layout *layout,
 
     printer_free(trial);
     *report = (struct report){.layout = layout, .options = *options, .standouts = standouts_new()};
-    if (error ||
-        (error = rollup_new(&report->rollup, layout, options->keys, comm_pattern, failure))) {
+    if (error || (error = rollup_new(&report->rollup, layout, options->keys, NULL, failure))) {
         report_free(report);
         return error;
     }

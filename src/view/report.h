@@ -13,10 +13,9 @@ enum report_part {
 
 struct report;
 
-/* Fails on a column that doesn't exist, or a bad pattern. */
+/* Fails on a column that doesn't exist. */
 int report_new(struct report **report, const struct layout *layout,
-               const struct print_options *options, const char *comm_pattern,
-               struct failure *failure);
+               const struct print_options *options, struct failure *failure);
 void report_free(struct report *report);
 /* Each interval, in order. */
 void report_add(struct report *report, const struct snapshot *snapshot);

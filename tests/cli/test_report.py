@@ -48,6 +48,10 @@ def test_filters_narrow_tasks_and_functions_alike(host):
         assert {row["pid"] for row in lines["row"]} == {pid}
         assert sum(line["cpu_ns"] for line in lines["row"] + lines["other"]) == \
             sum(line["cpu_ns"] for line in everything["row"])
+        threads = everything.one("total")["tasks"]
+        assert lines.one("total")["tasks"] == threads
+        # The chosen thread was a shell until its exec, and so may be in "other" too.
+        assert threads - 1 <= lines.one("other")["tasks"] <= threads
 
 
 def test_a_time_range_narrows_the_functions(host):

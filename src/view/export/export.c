@@ -64,7 +64,7 @@ int exporter_new(struct exporter **result, const struct layout *layout,
     if (options->binary && format->needs != NEEDS_BRANCHES)
         return fail_usage(failure, "--binary is for the formats bolt and profgen");
     if (format->needs == NEEDS_ROWS) {
-        int error = history_new(&history, layout, keys, options->comm, failure);
+        int error = history_new(&history, layout, keys, failure);
 
         if (error)
             return error;

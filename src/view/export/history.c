@@ -35,16 +35,16 @@ struct history {
 };
 
 int history_new(struct history **result, const struct layout *layout, unsigned keys,
-                const char *comm_pattern, struct failure *failure)
+                struct failure *failure)
 {
     struct history *history = memory_new(1, sizeof(*history));
 
     history->layout = layout;
     history->keys = keys;
     history->metrics = metric_table_new(layout, keys);
-    int error = rollup_new(&history->totals, layout, keys, comm_pattern, failure);
+    int error = rollup_new(&history->totals, layout, keys, NULL, failure);
     if (!error)
-        error = rollup_new(&history->latest, layout, keys, comm_pattern, failure);
+        error = rollup_new(&history->latest, layout, keys, NULL, failure);
     if (!error)
         error = ranking_parse_order(&history->by_cpu, history->metrics, NULL, failure);
     if (error)

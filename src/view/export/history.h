@@ -17,9 +17,9 @@ struct history_point {
 
 struct history;
 
-/* `keys` and `comm_pattern` are as for rollup_new. */
+/* `keys` are as for rollup_new. */
 int history_new(struct history **history, const struct layout *layout, unsigned keys,
-                const char *comm_pattern, struct failure *failure);
+                struct failure *failure);
 void history_free(struct history *history);
 void history_add(struct history *history, const struct snapshot *snapshot);
 
