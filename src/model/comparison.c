@@ -11,7 +11,6 @@
 #define LOG_OF_INFINITY 100.0
 /* A change is clear once its interval reaches no further than this part of it. */
 #define CLEAR_PART 0.25
-#define UNTRUSTED (FLAG_IMPLAUSIBLE | FLAG_INVALID)
 /* A gate fails when this many pairs have gone by without one that measured its metric. */
 #define PATIENCE 10
 
@@ -93,11 +92,11 @@ static int check_gate(const struct comparison *comparison, const struct gate *ga
                     change->missing);
     unsigned flags = comparison->runs[OLD]->series[change->series].flags |
                      comparison->runs[NEW]->series[change->series].flags;
+    const struct flag_name *doubt = measure_gravest_flag(flags & FLAGS_UNTRUSTED);
 
-    for (size_t i = 0; i < FLAG_COUNT; i++)
-        if (flags & UNTRUSTED & flag_names[i].flag)
-            return fail(failure, ENODATA, "the gate on %s can't be checked: a run is %s (%s)",
-                        gate->metric, flag_names[i].name, flag_names[i].meaning);
+    if (doubt)
+        return fail(failure, ENODATA, "the gate on %s can't be checked: a run is %s (%s)",
+                    gate->metric, doubt->name, doubt->meaning);
     return 0;
 }
 

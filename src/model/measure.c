@@ -28,6 +28,14 @@ const struct flag_name flag_names[FLAG_COUNT] = {
     {FLAG_SCALED, '*', "scaled", "counted for a part of the time, and scaled up"},
 };
 
+const struct flag_name *measure_gravest_flag(unsigned flags)
+{
+    for (size_t i = 0; i < FLAG_COUNT; i++)
+        if (flags & flag_names[i].flag)
+            return &flag_names[i];
+    return NULL;
+}
+
 /* Counters being added up over the kinds of core. */
 struct tally {
     double number, variance, enabled_ns, running_ns;

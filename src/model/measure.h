@@ -78,6 +78,8 @@ struct flag_name {
 };
 /* The gravest first. */
 extern const struct flag_name flag_names[FLAG_COUNT];
+/* NULL if there are no flags. */
+const struct flag_name *measure_gravest_flag(unsigned flags);
 
 /* "topdown", "cpi_stack" or "stalls". */
 const char *measure_family_name(enum topdown_family family);

@@ -162,8 +162,7 @@ const char *metric_format_ns(char cell[METRIC_CELL_SIZE], uint64_t ns)
 
 char metric_mark(struct value value)
 {
-    for (size_t i = 0; !value.missing && i < FLAG_COUNT; i++)
-        if (value.flags & flag_names[i].flag)
-            return flag_names[i].mark;
-    return ' ';
+    const struct flag_name *gravest = measure_gravest_flag(value.flags);
+
+    return gravest && !value.missing ? gravest->mark : ' ';
 }

@@ -7,6 +7,13 @@
 #include "base/text.h"
 #include "model/metric.h"
 
+static const char *why_unusable(struct value value)
+{
+    const struct flag_name *doubt = measure_gravest_flag(value.flags & FLAGS_UNTRUSTED);
+
+    return value.missing || !doubt ? value.missing : doubt->meaning;
+}
+
 /* On a hybrid CPU a total has no topdown of its own, so it is enough that each kind of core that it
  * ran on has. A total that didn't run lacks nothing. */
 static const char *missing_in_total(const struct metric *metric, const struct layout *layout,
@@ -19,14 +26,14 @@ static const char *missing_in_total(const struct metric *metric, const struct la
     if (!total || !total->usage.cpu_ns || metric->group == GROUP_IDENTITY)
         return NULL;
     measure_row(&measures, layout, total, 1);
-    missing = metric_value(metric, &measures).missing;
+    missing = why_unusable(metric_value(metric, &measures));
     if (metric->group != GROUP_TOPDOWN || metric->kind != ALL_KINDS)
         return missing;
     for (size_t k = 0; k < layout->kind_count; k++) {
         if (!measures.kinds[k].ran)
             continue;
         of_kind.kind = (int)k;
-        missing = metric_value(&of_kind, &measures).missing;
+        missing = why_unusable(metric_value(&of_kind, &measures));
         if (missing)
             break;
     }

@@ -34,6 +34,9 @@ enum row_flag {
     FLAG_INVALID = 1 << 4,
 };
 
+/* A number with either says nothing about the program. */
+#define FLAGS_UNTRUSTED (FLAG_IMPLAUSIBLE | FLAG_INVALID)
+
 #define ROW_COMM_SIZE 16
 
 /* Names are raw, untrusted bytes. The snapshot or rollup that holds the row owns the strings, which

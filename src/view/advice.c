@@ -75,8 +75,7 @@ struct finding {
 
 static bool is_enough(const struct topdown *topdown, const struct advice_evidence *evidence)
 {
-    return topdown->part_count && !topdown->invalid &&
-           !(evidence->flags & (FLAG_IMPLAUSIBLE | FLAG_INVALID)) &&
+    return topdown->part_count && !topdown->invalid && !(evidence->flags & FLAGS_UNTRUSTED) &&
            (double)evidence->cpu_ns * evidence->coverage >= MIN_MEASURED_NS &&
            (topdown->slots >= MIN_SLOTS_OR_CYCLES || topdown->cycles >= MIN_SLOTS_OR_CYCLES);
 }

@@ -6,6 +6,7 @@
 #include "made_rows.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MISSES_EVENT 2
 
@@ -253,6 +254,18 @@ static void require_looks_at_what_was_counted(void **state)
     assert_int_equal(require_metrics("ipc", layout, row, &failure), -ENODATA);
 }
 
+static void require_refuses_counts_that_no_core_gives(void **state)
+{
+    struct failure failure;
+
+    (void)state;
+    start(1);
+    row->readings[MADE_INSTRUCTIONS].count = 395;
+    assert_int_equal(require_metrics("cpu_ns", layout, row, &failure), 0);
+    assert_int_equal(require_metrics("ipc", layout, row, &failure), -ENODATA);
+    assert_non_null(strstr(failure.message, "distrust the PMU"));
+}
+
 static void cells_round_into_the_next_unit(void **state)
 {
     static const struct {
@@ -293,6 +306,7 @@ int main(void)
         TEST(slots_of_two_kinds_are_never_added),
         TEST(require_gives_the_reason),
         TEST(require_looks_at_what_was_counted),
+        TEST(require_refuses_counts_that_no_core_gives),
         cmocka_unit_test(cells_round_into_the_next_unit),
     };
 

@@ -112,7 +112,7 @@ enum ink chart_value_ink(struct value value, enum ink exact)
 {
     if (value.missing)
         return INK_FAINT;
-    if (value.flags & (FLAG_INVALID | FLAG_IMPLAUSIBLE))
+    if (value.flags & FLAGS_UNTRUSTED)
         return INK_WARNING;
     return value.flags ? INK_INEXACT : exact;
 }
