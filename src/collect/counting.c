@@ -47,7 +47,7 @@ static int make_plan(struct counting *counting, const struct cpuset *online, str
                      struct failure *failure)
 {
     const struct live_options *options = counting->options;
-    const struct plan_request request = {
+    struct plan_request request = {
         .sysfs = options->sysfs,
         .procfs = options->procfs,
         .cpus = online,
@@ -72,6 +72,8 @@ static int make_plan(struct counting *counting, const struct cpuset *online, str
     cpu_events_reserve(&counting->plan, online, &too_early);
 
     struct sampler_room room = sampler_room_hold(options->sampling, options, online);
+
+    request.beside_sampling = room.holds_counter;
     int error = plan_make(&counting->plan, layout, &request, failure);
 
     sampler_room_release(&room);

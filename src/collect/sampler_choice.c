@@ -19,9 +19,9 @@
 #define TRIAL_NS (20 * NS_PER_MS)
 #define INTEL_BRANCHES_CODE 0x00c4
 
-#define NEEDS_FOR_BRANCHES                                                                       \
-    "-b needs a hardware event on a CPU with Intel LBR, AMD BRS or LbrExtV2, POWER BHRB or Arm " \
-    "BRBE, which most virtual machines hide"
+#define NEEDS_FOR_BRANCHES                                                                     \
+    "that needs a hardware event on a CPU with Intel LBR, AMD BRS or LbrExtV2, POWER BHRB or " \
+    "Arm BRBE, which most virtual machines hide"
 
 static uint64_t max_frequency(const char *procfs)
 {
@@ -260,6 +260,7 @@ struct sampler_room sampler_room_hold(const struct sampling_request *request,
 
         if (fd >= 0)
             room.fds[room.count++] = fd;
+        room.holds_counter |= fd >= 0 && attr.type != PERF_TYPE_SOFTWARE;
     }
     return room;
 }

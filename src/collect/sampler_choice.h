@@ -31,6 +31,7 @@ const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *c
 struct sampler_room {
     int fds[LAYOUT_MAX_KINDS];
     size_t count;
+    bool holds_counter; /* which a software event doesn't */
 };
 
 /* `request` may be NULL. */

@@ -104,6 +104,7 @@ static int plan_kind(struct planner *planner, size_t index)
     struct trial trial =
         trial_on(context.machine, context.core, planner->request->cpus, planner->failure);
 
+    trial.beside_sampling = planner->request->beside_sampling;
     kind->watched = trial.cpu >= 0;
     if (!kind->watched) {
         for (size_t i = 0; i < kind->lineup.count; i++)

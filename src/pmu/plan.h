@@ -20,6 +20,7 @@ struct plan_request {
     int topdown_level;          /* 0 to 2; -1 for 1 with the default events and 0 with -e */
     const char *topdown_method; /* --td-method, or NULL */
     bool user_only, kernel_only;
+    bool beside_sampling; /* a counter is held for our own sampling event */
 };
 
 /* A run of counters, the first of which leads. Its attr is pinned unless the group rotates. */

@@ -16,7 +16,8 @@ struct trial trial_on(const struct machine *machine, const struct core *core,
     struct cpuset candidates = core->cpus;
 
     cpuset_intersect(&candidates, cpus);
-    return (struct trial){machine, core, cpuset_next(&candidates, 0), 0, failure};
+    return (struct trial){
+        .machine = machine, .core = core, .cpu = cpuset_next(&candidates, 0), .failure = failure};
 }
 
 static enum trial_result judge_error(struct trial *trial, int error, const struct failure *failure)
@@ -116,6 +117,8 @@ const char *trial_vet(struct trial *trial, const struct event *event, const stru
     enum trial_result result = trial_run(trial, &group, NULL);
     if (result == TRIAL_RUNS)
         return NULL;
+    if (result == TRIAL_STARVED && trial->beside_sampling)
+        return "it gets no counter beside the sampled event; --sample cpu-clock needs none";
     if (result == TRIAL_STARVED)
         return machine_has_nmi_watchdog(trial->machine)
                    ? "it gets no counter, as the NMI watchdog and other programs hold them; "

@@ -22,6 +22,7 @@ struct trial {
     const struct machine *machine;
     const struct core *core;
     int cpu;
+    bool beside_sampling; /* as in a plan_request */
     /* Set by what dooms every event, such as a lack of privilege. Nothing is tried after that. */
     int error;
     struct failure *failure;

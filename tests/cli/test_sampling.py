@@ -133,6 +133,14 @@ def test_a_named_event_without_a_free_counter_is_refused(machine):
     assert "no counter is free" in result.stderr
 
 
+@pytest.mark.machines("arm64")
+@pytest.mark.parametrize("free, event, blamed", [
+    (1, "r08", "beside the sampled event"), (0, "cpu-clock", "other programs")])
+def test_a_counted_event_without_a_counter_says_who_has_it(machine, free, event, blamed):
+    machine.run(f"hold_counters {free} bpfpmu record -e instructions --sample {event} -- true")
+    assert blamed in report(machine).one("total")["missing"]["instructions"]
+
+
 def test_a_busy_run_without_a_sample_gets_a_warning(machine):
     for options, warned in ("--sample major-faults -c 1000000", True), ("--no-samples", False):
         result = machine.run(f"bpfpmu record {options} -- three_to_one 150")

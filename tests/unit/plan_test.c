@@ -85,8 +85,11 @@ static int make(const char *events, const char *cpu_list)
     cpuset_parse(&cpus, cpu_list);
     layout_free(layout);
     layout = layout_new();
-    return plan_make(&plan, layout,
-                     &(struct plan_request){root, root, &cpus, events, -1, NULL, 0, 0}, &failure);
+    return plan_make(
+        &plan, layout,
+        &(struct plan_request){
+            .sysfs = root, .procfs = root, .cpus = &cpus, .events = events, .topdown_level = -1},
+        &failure);
 }
 
 static void put_amd(void)

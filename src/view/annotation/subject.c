@@ -82,7 +82,8 @@ static const char *why_no_code(const struct profile_function *function)
     if (function->binary->type == BINARY_ANONYMOUS)
         return "code made at run time isn't in a recording";
     if (!strcmp(function->name, PROFILE_UNKNOWN))
-        return "the file has no symbols for that code; name an unstripped copy with --binary";
+        return "the file has no symbols for that code; `bpfpmu annotate --binary` takes an "
+               "unstripped copy";
     return NULL;
 }
 
@@ -191,8 +192,8 @@ static int gather_symbols(struct subject *subject, const struct search *search,
         /* Where there is no build ID, a moved function is the only sign of a rebuild. */
         if (!symbol || (!*subject->recorded->build_id && !has_name(symbol, function->name)))
             return fail(failure, ESTALE,
-                        "%s has no symbol %s where that was sampled; name the recorded build, "
-                        "unstripped, with --binary",
+                        "%s has no symbol %s where that was sampled; `bpfpmu annotate --binary` "
+                        "takes the recorded build, unstripped",
                         subject->recorded->path, function->name);
         subject->symbols[count++] = symbol;
     }
