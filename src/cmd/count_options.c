@@ -47,7 +47,7 @@ static const struct argp_option count_table[] = {
     {"all-kernel", OPTION_ALL_KERNEL, NULL, 0, "Count events in kernel mode only", 0},
     {"accuracy", OPTION_ACCURACY, "exact|auto", 0,
      "auto estimates on a CPU that switches too fast, and is the default for top", 0},
-    {"require", OPTION_REQUIRE, "METRIC,...", 0, "Fail rather than leave these unmeasured", 0},
+    {"require", OPTION_REQUIRE, "METRIC,...", 0, "Fail if these are unmeasured or implausible", 0},
     {NULL, 0, NULL, 0, "The machine:", 30},
     {"max-tasks", OPTION_MAX_TASKS, "N", 0, "Living threads to keep apart (25000)", 0},
     {"sysfs", OPTION_SYSFS, "DIR", 0, "Where sysfs is mounted (/sys)", 0},

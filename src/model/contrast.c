@@ -117,6 +117,7 @@ static void measure_task(const struct contrast *contrast, struct task_contrast *
         figures[FIGURE_WAIT] =
             (struct value){.number = (double)row->usage.wait_ns, .missing = layout->wait_missing};
         figures[FIGURE_INSTRUCTIONS] = measure_instructions(layout, row, ALL_KINDS);
+        figures[FIGURE_INSTRUCTIONS].flags |= measures.flags & FLAG_IMPLAUSIBLE;
         figures[FIGURE_IPC] = measures.ipc;
         for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++)
             if (figure_names[figure].unit != UNIT_RATIO)

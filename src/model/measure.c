@@ -164,6 +164,18 @@ struct value measure_event(const struct layout *layout, const struct row *row, s
     return tally_value(&tally, row);
 }
 
+bool measure_is_ipc_term(const struct layout *layout, size_t event)
+{
+    for (size_t k = 0; k < layout->kind_count; k++) {
+        const struct core_kind *kind = &layout->kinds[k];
+        int counter = measure_find_counter(kind, layout->events[event].name);
+
+        if (counter >= 0 && (counter == kind->cycles || counter == kind->instructions))
+            return true;
+    }
+    return false;
+}
+
 double measure_coverage(const struct layout *layout, const struct row *row)
 {
     double coverage = 1;

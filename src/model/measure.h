@@ -50,6 +50,8 @@ struct value measure_counter(const struct layout *layout, const struct row *row,
 /* A key of "counts". `coverage`, unless NULL, gets the share of the time that it was counted. */
 struct value measure_event(const struct layout *layout, const struct row *row, size_t event,
                            double *coverage);
+/* Whether the event is one that IPC divides, and so as implausible as that is. */
+bool measure_is_ipc_term(const struct layout *layout, size_t event);
 /* The counters that IPC divides, whatever they are called, on one kind or ALL_KINDS. */
 struct value measure_cycles(const struct layout *layout, const struct row *row, int kind);
 struct value measure_instructions(const struct layout *layout, const struct row *row, int kind);

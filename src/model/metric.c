@@ -97,7 +97,11 @@ static struct value part_value(const struct metric *metric, const struct measure
 
 static struct value event_value(const struct metric *metric, const struct measures *measures)
 {
-    return measure_event(measures->layout, measures->row, metric->index, NULL);
+    struct value value = measure_event(measures->layout, measures->row, metric->index, NULL);
+
+    if (measures->flags & FLAG_IMPLAUSIBLE && measure_is_ipc_term(measures->layout, metric->index))
+        value.flags |= FLAG_IMPLAUSIBLE;
+    return value;
 }
 
 #define COLUMN(name_, heading_, help_, unit_, group_, priority_)                                 \

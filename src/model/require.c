@@ -72,7 +72,7 @@ static int require_metric(const struct metric_table *table, const char *name,
         return -EINVAL;
     }
     if (missing)
-        return fail(failure, ENODATA, "%s is required, but isn't measured: %s", name, missing);
+        return fail(failure, ENODATA, "%s is required, but can't be had: %s", name, missing);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* --require: fail rather than leave a metric unmeasured. */
+/* --require: fail rather than leave a metric unmeasured or untrusted. */
 #pragma once
 
 #include "base/failure.h"

@@ -6,7 +6,6 @@
 #include "made_rows.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define MISSES_EVENT 2
 
@@ -262,8 +261,11 @@ static void require_refuses_counts_that_no_core_gives(void **state)
     start(1);
     row->readings[MADE_INSTRUCTIONS].count = 395;
     assert_int_equal(require_metrics("cpu_ns", layout, row, &failure), 0);
-    assert_int_equal(require_metrics("ipc", layout, row, &failure), -ENODATA);
-    assert_non_null(strstr(failure.message, "distrust the PMU"));
+    for (const char **name = (const char *[]){"ipc", "cycles", "instructions", "topdown", NULL};
+         *name; name++) {
+        assert_int_equal(require_metrics(*name, layout, row, &failure), -ENODATA);
+        assert_contains(failure.message, "distrust the PMU");
+    }
 }
 
 static void cells_round_into_the_next_unit(void **state)
