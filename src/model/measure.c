@@ -11,7 +11,7 @@
 #define PLAUSIBLE_IPC 32
 #define PLAUSIBLE_AFTER_INSTRUCTIONS 1e6
 
-#define NO_COUNTER "the counter never ran while this did; something else may hold it"
+#define NO_COUNTER "the counter never ran while this did; it was taken, or its CPU just came online"
 #define NO_TURN "this ran too briefly for the rotating counter to get a turn"
 #define NOT_READ "no counter was read while this ran"
 #define OTHER_KIND "this didn't run on a kind of core that counts it"

@@ -96,6 +96,19 @@ static bool runs_unfiltered(struct trial *trial, const struct event *event)
     return trial_run(trial, &(struct trial_group){{&attr}, 1}, NULL) == TRIAL_RUNS;
 }
 
+static const char *why_starved(const struct trial *trial)
+{
+    if (machine_has_nmi_watchdog(trial->machine))
+        return trial->beside_sampling
+                   ? "it gets no counter beside the sampled event and the NMI watchdog; "
+                     "'sysctl kernel.nmi_watchdog=0' frees one"
+                   : "it gets no counter, as the NMI watchdog and other programs hold them; "
+                     "'sysctl kernel.nmi_watchdog=0' frees one";
+    return trial->beside_sampling
+               ? "it gets no counter beside the sampled event; leave out --sample and -b"
+               : "it gets no counter, as other programs hold them; stop the other profilers";
+}
+
 const char *trial_vet(struct trial *trial, const struct event *event, const struct event *slots)
 {
     static const char unfilterable[] = "it can't be limited to user or kernel mode here; count it "
@@ -117,13 +130,8 @@ const char *trial_vet(struct trial *trial, const struct event *event, const stru
     enum trial_result result = trial_run(trial, &group, NULL);
     if (result == TRIAL_RUNS)
         return NULL;
-    if (result == TRIAL_STARVED && trial->beside_sampling)
-        return "it gets no counter beside the sampled event; --sample cpu-clock needs none";
     if (result == TRIAL_STARVED)
-        return machine_has_nmi_watchdog(trial->machine)
-                   ? "it gets no counter, as the NMI watchdog and other programs hold them; "
-                     "'sysctl kernel.nmi_watchdog=0' frees one"
-                   : "it gets no counter, as other programs hold them; stop the other profilers";
+        return why_starved(trial);
     if (filtered && runs_unfiltered(trial, event))
         return unfilterable;
     if (event->meaning == MEANS_SLOTS_METRIC && !slots)
