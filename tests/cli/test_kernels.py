@@ -21,13 +21,6 @@ def assert_mix_is_exact(out):
     assert (out.count(CALLS, comm="one"), out.count(CALLS, comm="two")) == (1111, 2222)
 
 
-@pytest.mark.everywhere
-def test_counts_are_exact_with_every_fallback_forced(machine):
-    machine.run(f"bpfpmu stat -j -o out --by thread -e {CALLS} -- {MIX}",
-                env={"BPFPMU_DISABLE": "read-value,direct-loads"})
-    assert_mix_is_exact(machine.json("out"))
-
-
 @pytest.mark.machines(*STANDARD_GUESTS)
 def test_every_program_is_compiled_by_the_jit(machine):
     descriptors = machine.run(

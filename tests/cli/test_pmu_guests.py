@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from known_calls import CALL, STAT
+
 LOOP = 9 * 2**20
 # With the two pinned ones, more than the seven counters of the arm64 guest. Each is another way
 # to write "instructions in user mode", so each has the same known answer.
@@ -53,7 +55,7 @@ def test_top_shows_the_ipc_of_the_loop(machine):
     assert row[:len(heading) + 1].split()[-1] == "0.50", table
 
 
-@pytest.mark.machines("arm64")
+@pytest.mark.machines("arm64", "arm64-6.12")
 @with_and_without_read_value
 def test_rotating_events_are_scaled_and_show_their_coverage(machine, env):
     rounds = 20
@@ -68,6 +70,21 @@ def test_rotating_events_are_scaled_and_show_their_coverage(machine, env):
         assert row["counts"][event] == pytest.approx(exact, rel=0.03)
     # Five counters are left for them, and one of those is in use at any time.
     assert sum(row["coverage"][event] for event in ROTATING) == pytest.approx(5, rel=0.05)
+
+
+@pytest.mark.machines("arm64")
+def test_calls_are_exact_beside_groups_that_use_the_fallback(machine):
+    """Only a group that rotates needs the helper. Without it, each gains a clock."""
+    machine.write("work", "ls -l /proc/$PPID/fd | grep -c perf_event; "
+                          "steps thread [ name=one calls=1111 ] name=two calls=2222 join")
+    descriptors = {}
+    for disabled in "", "read-value":
+        run = machine.run(f"{STAT} -e {TOO_MANY_EVENTS} --by thread -- sh work",
+                          env={"BPFPMU_DISABLE": disabled})
+        descriptors[disabled] = int(run.stdout)
+        out = machine.json("out")
+        assert [out.count(CALL, comm=name) for name in ("one", "two")] == [1111, 2222]
+    assert descriptors["read-value"] > descriptors[""]
 
 
 @pytest.mark.machines("arm64")
@@ -108,9 +125,11 @@ def test_a_task_that_migrates_between_skewed_counters_gets_only_its_own(machine)
     event, calls = "instructions:u", "syscalls:sys_enter_getppid"
     # QEMU's RISC-V has no second counter for an event.
     has_reference = machine.arch == "ppc64le"
-    run = machine.run(f"bpfpmu stat -j -o out -a --by thread,cpu -e {event},{calls} -- "
-                      f"skewed_migration {'reference' if has_reference else ''}").json().one("run")
-    out = machine.json("out")
+    all_calls = int(machine.run(
+        f"cpu_total {machine.tracepoint_id(calls)} bpfpmu stat -j -o out -a --by thread,cpu "
+        f"-e {event},{calls} -- sh -c 'exec skewed_migration "
+        f"{'reference' if has_reference else ''} >run'").stdout)
+    out, run = machine.json("out"), machine.json("run").one("run")
     skew = out.count(event, pid=run["pid"], cpu=0)
 
     # Each CPU is checked alone, because a huge delta and a negative one cancel in a sum.
@@ -118,8 +137,8 @@ def test_a_task_that_migrates_between_skewed_counters_gets_only_its_own(machine)
         counts = out.one("row", pid=run["migrant"], cpu=cpu)["counts"]
         assert 0 < counts[event] < skew
         assert counts[calls] == 500
+    assert out.count(calls) == out.count(calls, "total") == all_calls
     total = out.count(event, "total")
-    assert out.count(event) + out.count(event, "unattributed") == total
     assert out.count(event, "unattributed") < total / 1000
     if has_reference:
         # The reference starts later and ends sooner.
