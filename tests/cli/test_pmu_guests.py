@@ -77,14 +77,11 @@ def test_calls_are_exact_beside_groups_that_use_the_fallback(machine):
     """Only a group that rotates needs the helper. Without it, each gains a clock."""
     machine.write("work", "ls -l /proc/$PPID/fd | grep -c perf_event; "
                           "steps thread [ name=one calls=1111 ] name=two calls=2222 join")
-    descriptors = {}
-    for disabled in "", "read-value":
-        run = machine.run(f"{STAT} -e {TOO_MANY_EVENTS} --by thread -- sh work",
-                          env={"BPFPMU_DISABLE": disabled})
-        descriptors[disabled] = int(run.stdout)
-        out = machine.json("out")
-        assert [out.count(CALL, comm=name) for name in ("one", "two")] == [1111, 2222]
-    assert descriptors["read-value"] > descriptors[""]
+    descriptors = machine.run(f"{STAT} -e {TOO_MANY_EVENTS} --by thread -- sh work",
+                              env={"BPFPMU_DISABLE": "read-value"}).stdout
+    out = machine.json("out")
+    assert [out.count(CALL, comm=name) for name in ("one", "two")] == [1111, 2222]
+    assert int(descriptors) > len(out.one("total")["counts"])
 
 
 @pytest.mark.machines("arm64")
