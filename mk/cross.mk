@@ -1,7 +1,7 @@
 # `make ARCH=arm64` builds build/arm64/bpfpmu against that architecture's Debian libraries.
 # Only the command line counts, because shells often export ARCH for other purposes.
 ifeq ($(origin ARCH),command line)
-TOOLCHAIN := $(shell $(PYTHON) tests/lab/toolchain $(ARCH))
+TOOLCHAIN := $(shell $(PYTHON) tests/lab/toolchain '$(strip $(ARCH))')
 $(if $(TOOLCHAIN),,$(error cannot build for ARCH=$(ARCH)))
 TRIPLET := $(word 1,$(TOOLCHAIN))
 SYSROOT := $(word 2,$(TOOLCHAIN))

@@ -1,7 +1,7 @@
 """tests/lab/run, and the harness's watch over a guest."""
 
-import os
 import shlex
+import sys
 
 import pytest
 
@@ -21,7 +21,6 @@ def prepared(require_lab):
 
 def test_run_returns_the_output_and_status_of_a_guest_with_no_network(machine, prepared):
     machine.write("probe", "#!/bin/sh\nuname -m; nproc; ls /sys/class/net; echo oops >&2; exit 7")
-    os.chmod(machine.workdir / "probe", 0o755)
     result = machine.run(f"{RUN} --cpus 2 --copy probe arm64 'bpfpmu --version && probe'",
                          status=7, timeout=BOOT_AND_RUN)
     version, *facts = result.stdout.splitlines()
@@ -43,9 +42,30 @@ def test_the_shell_has_a_terminal_that_curses_can_use(machine, prepared):
     ("--kernel 2.6 x86_64", "6.12, 6.1, 5.10"),
     ("--cpus 2 mips64el", "from 1 to 1"),
     ("--copy nowhere arm64", "cannot copy nowhere"),
+    ("arm64 --cpus 2", "options go before ARCH"),
 ])
 def test_run_names_what_is_wrong_with_its_arguments(machine, arguments, complaint):
     assert complaint in machine.run(f"{RUN} {arguments} true", status=2).stderr
+
+
+@pytest.mark.parametrize("arch", ["", "vax", "arm64 riscv64"])
+def test_a_cross_build_lists_the_architectures(machine, arch):
+    refusal = machine.run(f"make -n -C {shlex.quote(str(ROOT))} ARCH='{arch}'", status=2).stderr
+    assert "ARCH must be one of arm64, " in refusal
+
+
+def test_a_cache_that_cannot_be_written_is_named(machine):
+    refusal = machine.run(f"touch file; BPFPMU_LAB_CACHE=$PWD/file {RUN} arm64 true", status=125)
+    assert "BPFPMU_LAB_CACHE" in refusal.stderr
+
+
+@pytest.mark.parametrize("ci, status, outcome", [("true", 1, "1 error"), ("", 0, "1 skipped")])
+def test_a_guest_without_a_mirror_fails_only_in_ci(machine, ci, status, outcome):
+    result = machine.run(
+        f"{sys.executable} -B -m pytest -q --basetemp=inner {shlex.quote(__file__)} -k kernel_log",
+        status=status, env={"CI": ci, "BPFPMU_LAB_CACHE": machine.workdir / "cache",
+                            "BPFPMU_LAB_MIRROR": "file:/no/such/mirror"})
+    assert outcome in result.stdout and "/no/such/mirror" in result.stdout
 
 
 @pytest.mark.machines("arm64")

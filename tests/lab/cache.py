@@ -37,8 +37,12 @@ def cached(name, recipe, fill):
     folder = FOLDER / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
     if folder.exists():
         return folder
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
+    try:
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        lock = open(f"{folder}.lock", "w")
+    except OSError as error:
+        raise LabError(f"cannot write to the cache, which BPFPMU_LAB_CACHE moves: {error}")
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

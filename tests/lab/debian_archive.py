@@ -17,10 +17,11 @@ def mirror(label):
 
 
 def sources(release):
-    main = os.environ.get("BPFPMU_LAB_MIRROR") or mirror("Debian")
+    named = os.environ.get("BPFPMU_LAB_MIRROR")
+    main, security = (named, None) if named else (mirror("Debian"), mirror("Debian-Security"))
     if not main:
         raise LabError("apt knows no Debian mirror: run apt-get update, or set BPFPMU_LAB_MIRROR")
-    suites = [(main, release), (mirror("Debian-Security"), f"{release}-security")]
+    suites = [(main, release), (security, f"{release}-security")]
     if release == "bookworm":
         suites.append((main, "bookworm-backports"))
     return "".join(f"deb [signed-by={KEYRING}] {uri} {suite} main\n"
@@ -50,9 +51,12 @@ class Archive:
             "".join(f"#clear {name};\n" for name in cleared) +
             "".join(f'{name} "{value}";\n' for name, value in settings.items()) +
             f'APT::Architectures {{ "{architecture}"; }};\n')
-        # One suite may have left the mirror. If it matters, the download will say so.
-        with contextlib.suppress(LabError):
-            self._apt("apt-get", "update")
+        # One suite may have left the mirror, which matters only if a download then fails.
+        self.update_error = None
+        try:
+            self._apt("apt-get", "update", "--error-on=any")
+        except LabError as error:
+            self.update_error = error
 
     def _apt(self, program, *arguments):
         return call(program, "-c", self.state / "apt.conf", "-qq", *arguments,
@@ -86,7 +90,14 @@ class Archive:
 @contextlib.contextmanager
 def open_archive(release, architecture):
     with tempfile.TemporaryDirectory(prefix="bpfpmu-apt-") as state:
-        yield Archive(release, architecture, Path(state))
+        archive = Archive(release, architecture, Path(state))
+        try:
+            yield archive
+        except LabError as error:
+            if not archive.update_error:
+                raise
+            raise LabError(f"{error}\nThe mirror could not be read whole; BPFPMU_LAB_MIRROR "
+                           f"names another. {archive.update_error}") from None
 
 
 def keep_links_inside(root):

@@ -91,6 +91,7 @@ def pack(arch, extra_files, folder):
         programs[f"usr/local/bin/{program.name}"] = program
     for name, program in programs.items():
         copy(program, staging / name)
+        (staging / name).chmod(0o755)
     (staging / "bin/sh").symlink_to("dash")
     shutil.copytree(root / "lib/terminfo" if (root / "lib/terminfo/x").exists()
                     else root / "usr/share/terminfo", staging / "usr/share/terminfo")
