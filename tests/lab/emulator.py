@@ -36,7 +36,7 @@ def qemu_command(guest, initramfs, real_time):
     # The kernel is quiet because the console carries frames. It speaks up again if it crashes.
     kernel_options = [f"console={arch.console}", "loglevel=1", "panic=-1", "mitigations=off",
                       "cryptomgr.notests", "sysctl.net.core.bpf_jit_enable=1",
-                      f"CGROUPS={guest.cgroups}"]
+                      f"CGROUPS={guest.cgroups}", *arch.kernel_options]
     # perf writes past the log level when it finds its interrupts slow, as emulated ones can be.
     kernel_options.append("sysctl.kernel.perf_cpu_time_max_percent=0")
     if guest.cgroups == "v2":

@@ -20,6 +20,7 @@ class Arch:
     icount_shift: int | None = None  # each instruction takes 2^shift ns of the guest's time
     has_pmu: bool = False
     release: str = "bookworm"
+    kernel_options: tuple = ()
 
 
 def cloud_kernel(release, version, debian):
@@ -37,8 +38,10 @@ ARCHES = {arch.name: arch for arch in [
     Arch("ppc64le", "ppc64el", "powerpc64le-linux-gnu", "ppc64",
          "-M pseries,x-vof=on -cpu power10", "hvc0",
          {"6.12": PackagedKernel("bookworm", r"6\.12\.\d+\+deb12-powerpc64le")},
-         cpus=2, has_pmu=True),
-    Arch("x86_64", "amd64", "x86_64-linux-gnu", "x86_64", "-M q35 -cpu max", "ttyS0",
+         # QEMU translates POWER code again at each new address, which triples the cost of an exec.
+         cpus=2, has_pmu=True, kernel_options=("norandmaps",)),
+    # An old model, as no test needs a newer one's features and they are slower to emulate.
+    Arch("x86_64", "amd64", "x86_64-linux-gnu", "x86_64", "-M q35 -cpu Nehalem", "ttyS0",
          {"6.12": cloud_kernel("bookworm", r"6\.12\.", "amd64"),
           "6.1": cloud_kernel("bookworm", r"6\.1\.", "amd64"),
           "5.10": cloud_kernel("bullseye", r"5\.10\.", "amd64")},
