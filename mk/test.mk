@@ -10,7 +10,7 @@ test-all: LAB_SELECTION := --slow
 test test-all:
 	@scripts/install-packages build test
 	@$(MAKE) -s -j$(JOBS) test-programs
-	@$(MAKE) -s test-unit
+	@$(MAKE) -s -j$(JOBS) --keep-going --output-sync test-unit
 	@tests/lab/prepare $(LAB_SELECTION)
 	$(SUDO) env CI=$(CI) BPFPMU_LAB_CACHE="$$(tests/lab/prepare --show-cache)" \
 		$(PYTHON) -B -m pytest -q -n $(JOBS) --dist loadgroup $(PYTEST_SELECTION) $(PYTEST_FLAGS)

@@ -4,9 +4,12 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/*_tes
 UNIT_SOURCES := $(filter-out src/main.c %_test.c,$(SOURCES) $(wildcard tests/unit/*.c))
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=build/unit/obj/%.o)
 
-.PHONY: test-unit
-test-unit: $(UNIT_TESTS)
-	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+UNIT_RUNS := $(UNIT_TESTS:%=%.run)
+
+.PHONY: test-unit $(UNIT_RUNS)
+test-unit: $(UNIT_RUNS)
+$(UNIT_RUNS): %.run: %
+	@$<
 
 build/unit/obj/%.o: %.c | $(SKELETONS)
 	@mkdir -p $(@D)
