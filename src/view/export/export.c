@@ -54,7 +54,6 @@ int exporter_new(struct exporter **result, const struct layout *layout,
                  const struct export_options *options, struct failure *failure)
 {
     const struct format *format = find_format(options->format);
-    struct history *history = NULL;
     unsigned keys = options->keys ? options->keys : KEY_PROCESS;
 
     *result = NULL;
@@ -63,17 +62,13 @@ int exporter_new(struct exporter **result, const struct layout *layout,
                           options->format);
     if (options->binary && format->needs != NEEDS_BRANCHES)
         return fail_usage(failure, "--binary is for the formats bolt and profgen");
-    if (format->needs == NEEDS_ROWS) {
-        int error = history_new(&history, layout, keys, failure);
-
-        if (error)
-            return error;
-    }
     struct exporter *exporter = memory_new(1, sizeof(*exporter));
     exporter->format = format;
     exporter->options = *options;
     exporter->options.keys = keys;
-    exporter->job = (struct export_job){.options = &exporter->options, .history = history};
+    exporter->job.options = &exporter->options;
+    if (format->needs == NEEDS_ROWS)
+        exporter->job.history = history_new(layout, keys);
     *result = exporter;
     return 0;
 }

@@ -34,23 +34,18 @@ struct history {
     size_t moment_count, moment_capacity;
 };
 
-int history_new(struct history **result, const struct layout *layout, unsigned keys,
-                struct failure *failure)
+struct history *history_new(const struct layout *layout, unsigned keys)
 {
     struct history *history = memory_new(1, sizeof(*history));
+    struct failure impossible; /* only a pattern or a named column can be refused */
 
     history->layout = layout;
     history->keys = keys;
     history->metrics = metric_table_new(layout, keys);
-    int error = rollup_new(&history->totals, layout, keys, NULL, failure);
-    if (!error)
-        error = rollup_new(&history->latest, layout, keys, NULL, failure);
-    if (!error)
-        error = ranking_parse_order(&history->by_cpu, history->metrics, NULL, failure);
-    if (error)
-        history_free(history);
-    *result = error ? NULL : history;
-    return error;
+    rollup_new(&history->totals, layout, keys, NULL, &impossible);
+    rollup_new(&history->latest, layout, keys, NULL, &impossible);
+    ranking_parse_order(&history->by_cpu, history->metrics, NULL, &impossible);
+    return history;
 }
 
 void history_free(struct history *history)

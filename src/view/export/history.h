@@ -1,7 +1,6 @@
 /* A run's totals by task, and how the busiest tasks fared over time. */
 #pragma once
 
-#include "base/failure.h"
 #include "model/measure.h"
 #include "model/snapshot.h"
 
@@ -18,8 +17,7 @@ struct history_point {
 struct history;
 
 /* `keys` are as for rollup_new. */
-int history_new(struct history **history, const struct layout *layout, unsigned keys,
-                struct failure *failure);
+struct history *history_new(const struct layout *layout, unsigned keys);
 void history_free(struct history *history);
 void history_add(struct history *history, const struct snapshot *snapshot);
 
