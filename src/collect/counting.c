@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "collect/attribution.h"
 #include "collect/cpu_events.h"
-#include "collect/sampler_choice.h"
+#include "collect/planning.h"
 #include "collect/setup.h"
 #include "collect/wanted.h"
 
@@ -41,43 +41,6 @@ static int read_online(const struct live_options *options, struct cpuset *online
     if (options->target.some_cpus)
         cpuset_intersect(online, &options->target.cpus);
     return 0;
-}
-
-static int make_plan(struct counting *counting, const struct cpuset *online, struct layout *layout,
-                     struct failure *failure)
-{
-    const struct live_options *options = counting->options;
-    struct plan_request request = {
-        .sysfs = options->sysfs,
-        .procfs = options->procfs,
-        .cpus = online,
-        .events = options->events,
-        .topdown_level = options->topdown_level,
-        .topdown_method = options->topdown_method,
-        .user_only = options->user_only,
-        .kernel_only = options->kernel_only,
-    };
-
-    if (options->target.some_cpus) {
-        cpuset_for_each(cpu, &options->target.cpus)
-            if (!cpuset_has(online, cpu))
-                return fail(failure, ENODEV, "CPU %d isn't online; 'lscpu' lists those that are",
-                            cpu);
-    }
-    layout->cpu_count = cpuset_count(online);
-
-    /* Trying groups takes descriptors too, so first raise the limit for a plan of nothing. */
-    struct failure too_early;
-
-    cpu_events_reserve(&counting->plan, online, &too_early);
-
-    struct sampler_room room = sampler_room_hold(options->sampling, options, online);
-
-    request.beside_sampling = room.holds_counter;
-    int error = plan_make(&counting->plan, layout, &request, failure);
-
-    sampler_room_release(&room);
-    return error ? error : cpu_events_reserve(&counting->plan, online, failure);
 }
 
 static int watch_cpu(struct counting *counting, int cpu, struct failure *failure)
@@ -152,7 +115,7 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
     if (setup_needs_cgroups(options) && (error = hierarchy_choose(&hierarchy, cgroup, failure)))
         return error;
     if ((error = read_online(options, &online, failure)) ||
-        (error = make_plan(counting, &online, layout, failure)))
+        (error = planning_run(&counting->plan, layout, options, &online, failure)))
         return error;
     setup_fill(&setup, options, &counting->plan, layout, &hierarchy);
     if ((error = programs_open(&counting->programs, &setup, options,

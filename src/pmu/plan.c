@@ -205,6 +205,7 @@ static int write_plan(const struct planner *planner, struct plan *plan, struct l
                               "too many events: with one more for each group that takes turns they "
                               "need %zu places, and there are %d",
                               places, LAYOUT_MAX_COUNTERS);
+        plan->concessions += kind->lineup.rotating_count;
         plan->kinds[k].cpus = planner->machine.cores[k].cpus;
         layout_add_kind(layout, planner->machine.cores[k].pmu.name)->topdown = kind->topdown.setup;
         lineup_write(&kind->lineup, &plan->kinds[k], layout);

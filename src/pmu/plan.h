@@ -41,6 +41,7 @@ struct plan_kind {
 struct plan {
     struct plan_kind kinds[LAYOUT_MAX_KINDS];
     size_t kind_count;
+    unsigned concessions; /* how much was given up for want of counters; 0 if nothing was */
 };
 
 /* Tries the groups on one CPU of each kind, and fills in an empty layout but for `target`,
