@@ -26,6 +26,13 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 # Binding a symbol on its first call would add a thousand instructions to the loop's.
 $(BUILD)/workloads/known_loop: WORKLOAD_FLAGS += -Wl,-z,now
 
+# The x86 PMU model chooses a profile by the address of the code.
+ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),x86_64)
+$(BUILD)/workloads/bottleneck: WORKLOAD_FLAGS += -no-pie -fno-pie \
+	-Wl,--section-start=.fast=0x71100000,--section-start=.memory=0x71200000 \
+	-Wl,--section-start=.branchy=0x71300000
+endif
+
 guest-programs: all workloads $(BUILD)/agent
 
 $(BUILD)/agent: tests/lab/agent.c

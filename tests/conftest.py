@@ -7,6 +7,7 @@
 
     @pytest.mark.everywhere                               # the host and each standard guest
     @pytest.mark.machines("arm64", "ppc64le")             # just these; "host" is a name too
+    @pytest.mark.chips                                    # each x86 chip of the PMU model
     @pytest.mark.slow                                     # only in `make test-all`
 
 A script is POSIX sh, with only busybox's tools in a guest. It runs as root in a scratch folder
@@ -28,7 +29,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from cache import LabError  # noqa: E402
-from guests import GUESTS, STANDARD_GUESTS  # noqa: E402
+from chips import freeze, watchdog  # noqa: E402, F401
+from guests import CHIP_GUESTS, GUESTS, STANDARD_GUESTS  # noqa: E402
 from harness import GuestMachine, Host  # noqa: E402
 from rootfs import BuildError  # noqa: E402
 
@@ -52,6 +54,8 @@ def pytest_generate_tests(metafunc):
     names = []
     if metafunc.definition.get_closest_marker("everywhere"):
         names += ["host", *STANDARD_GUESTS]
+    if metafunc.definition.get_closest_marker("chips"):
+        names += CHIP_GUESTS
     if marker := metafunc.definition.get_closest_marker("machines"):
         names += checked(marker.args)
     if names:

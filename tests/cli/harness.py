@@ -68,8 +68,8 @@ class Result:
 
 
 class Machine:
-    """Has name, arch, cpus (how many), has_pmu, is_guest and workdir; and, in each subclass,
-    read(name) -> bytes and write(name, data) for files in the scratch folder."""
+    """Has name, arch, cpus (how many), has_pmu, chip, is_guest and workdir; and, in each
+    subclass, read(name) -> bytes and write(name, data) for files in the scratch folder."""
 
     def run(self, script, *, status=0, timeout=TIME_LIMIT, env=None):
         __tracebackhide__ = True
@@ -101,6 +101,7 @@ class Machine:
 class Host(Machine):
     name = "host"
     is_guest = False
+    chip = None
     arch = {"aarch64": "arm64"}.get(platform.machine(), platform.machine())
     cpus = os.cpu_count()
     has_pmu = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
@@ -143,7 +144,7 @@ class GuestMachine(Machine):
 
     def __init__(self, name, setup):
         self.name, self.arch, self.cpus = name, setup.arch.name, setup.cpu_count
-        self.has_pmu = setup.arch.has_pmu
+        self.has_pmu, self.chip, self.kernel = setup.has_pmu, setup.chip, setup.kernel
         self._setup = setup
         self._emulator = self._boot_error = None
 

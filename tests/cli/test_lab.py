@@ -41,6 +41,8 @@ def test_the_shell_has_a_terminal_that_curses_can_use(machine, prepared):
     ("vax", "riscv64"),
     ("--kernel 2.6 x86_64", "6.12, 6.1, 5.10"),
     ("--cpus 2 mips64el", "from 1 to 1"),
+    ("--chip 486 x86_64", "zen4"),
+    ("--chip zen4 arm64", "--chip is for x86_64"),
     ("--copy nowhere arm64", "cannot copy nowhere"),
     ("arm64 --cpus 2", "options go before ARCH"),
 ])

@@ -16,7 +16,7 @@ def mirror(label):
     return found[0] if found else None
 
 
-def sources(release):
+def sources(release, with_source):
     named = os.environ.get("BPFPMU_LAB_MIRROR")
     main, security = (named, None) if named else (mirror("Debian"), mirror("Debian-Security"))
     if not main:
@@ -24,19 +24,20 @@ def sources(release):
     suites = [(main, release), (security, f"{release}-security")]
     if release == "bookworm":
         suites.append((main, "bookworm-backports"))
-    return "".join(f"deb [signed-by={KEYRING}] {uri} {suite} main\n"
+    return "".join(f"{kind} [signed-by={KEYRING}] {uri} {suite} main\n"
+                   for kind in (["deb", "deb-src"] if with_source else ["deb"])
                    for uri, suite in suites if uri)
 
 
 class Archive:
     """An apt whose state is one temporary folder, and which believes nothing is installed."""
 
-    def __init__(self, release, architecture, state):
+    def __init__(self, release, architecture, state, with_source):
         self.state = state
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True)
         (state / "status").touch()
-        (state / "sources.list").write_text(sources(release))
+        (state / "sources.list").write_text(sources(release, with_source))
         settings = {
             "Dir::State": state, "Dir::State::status": state / "status", "Dir::Cache": state,
             "Dir::Etc::sourcelist": state / "sources.list",
@@ -71,6 +72,13 @@ class Archive:
         self._apt("apt-get", "install", "--download-only", *packages)
         self._unpack_downloads(folder)
 
+    def unpack_source(self, package, folder):
+        """The makers' own tarball, without Debian's patches."""
+        self._apt("apt-get", "source", "--download-only", package)
+        folder.mkdir()
+        call("tar", "-xf", next((self.state / "archives").glob(f"{package}_*.orig.tar.xz")),
+             "-C", folder, "--strip-components=1", "--no-same-owner")
+
     def unpack_newest(self, pattern, folder):
         """A listed package can be gone from the mirror, so this falls back on older ones."""
         names = [name for name in self._apt("apt-cache", "pkgnames").split()
@@ -88,9 +96,9 @@ class Archive:
 
 
 @contextlib.contextmanager
-def open_archive(release, architecture):
+def open_archive(release, architecture, with_source=False):
     with tempfile.TemporaryDirectory(prefix="bpfpmu-apt-") as state:
-        archive = Archive(release, architecture, Path(state))
+        archive = Archive(release, architecture, Path(state), with_source)
         try:
             yield archive
         except LabError as error:

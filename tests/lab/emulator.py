@@ -11,8 +11,10 @@ import time
 from pathlib import Path
 
 import debian_archive
+import model_qemu
 import rootfs
 from cache import LabError, call
+from guests import CHIPS
 
 APPEND, RUN, KEYS, RESIZE, CANCEL = b"A", b"R", b"K", b"W", b"C"
 READY, OUTPUT, ERRORS, STATUS = b"r", b"o", b"e", b"s"
@@ -30,9 +32,19 @@ def qemu_tree():
                                packages + ["opensbi"])
 
 
+def qemu_with_board(guest):
+    if guest.chip:
+        # A name of the board's own, or bpfpmu would see QEMU's and take the chip for a guest.
+        return ["env", f"PMU_MODEL_CHIP={guest.chip}", model_qemu.program(), "-M", "q35",
+                "-cpu", CHIPS[guest.chip], "-smbios", "type=1,manufacturer=Model,product=Board"]
+    loader = next(qemu_tree().glob("usr/lib/*/ld-linux*.so*"))
+    return [loader, "--library-path", loader.parent,
+            qemu_tree() / f"usr/bin/qemu-system-{guest.arch.emulator}",
+            *(guest.board or guest.arch.board).split()]
+
+
 def qemu_command(guest, initramfs, real_time):
     arch, tree = guest.arch, qemu_tree()
-    loader = next(tree.glob("usr/lib/*/ld-linux*.so*"))
     # The kernel is quiet because the console carries frames. It speaks up again if it crashes.
     kernel_options = [f"console={arch.console}", "loglevel=1", "panic=-1", "mitigations=off",
                       "cryptomgr.notests", "sysctl.net.core.bpf_jit_enable=1",
@@ -41,21 +53,23 @@ def qemu_command(guest, initramfs, real_time):
     kernel_options.append("sysctl.kernel.perf_cpu_time_max_percent=0")
     if guest.cgroups == "v2":
         kernel_options.append("cgroup_no_v1=all")
-    command = [loader, "--library-path", loader.parent,
-               tree / f"usr/bin/qemu-system-{arch.emulator}",
-               *(guest.board or arch.board).split(),
+    if guest.chip:
+        kernel_options += ["norandmaps", "nokaslr", "dis_ucode_ldr", "tsc=reliable"]
+    command = [*qemu_with_board(guest),
                "-L", tree / "usr/share/qemu", "-L", tree / "usr/share/seabios",
                "-accel", "tcg", "-smp", str(guest.cpu_count), "-m", "1024", "-nodefaults",
                "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "stdio", "-kernel", guest.kernel_source.image(arch),
                "-initrd", initramfs, "-append", " ".join(kernel_options)]
-    if guest.counts_instructions:
-        command += ["-icount", f"shift={arch.icount_shift},sleep={'on' if real_time else 'off'}"]
+    # The model counts instructions for each CPU itself, and needs QEMU's count as its clock.
+    if guest.counts_instructions or guest.chip:
+        shift = 0 if guest.chip else arch.icount_shift
+        command += ["-icount", f"shift={shift},sleep={'on' if real_time else 'off'}"]
     return command
 
 
 def prepare(guest):
-    qemu_tree()
+    qemu_with_board(guest)
     guest.kernel_source.image(guest.arch)
     rootfs.build(guest.arch)
 

@@ -53,6 +53,22 @@ ARCHES = {arch.name: arch for arch in [
 ]}
 
 
+INTEL = "Nehalem,level=0x1c,family=6,stepping=8"
+AMD = ("qemu64,vendor=AuthenticAMD,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,xlevel=0x80000022,"
+       "family=25,stepping=1")
+# The chips of pmu_model/, and the rest of their CPUID. Linux asks for no leaf above the levels.
+CHIPS = {
+    "spr": f"{INTEL},model=0x8f,-hypervisor",
+    "spr-guest": f"{INTEL},model=0x8f",
+    "icl": f"{INTEL},model=0x6a,-hypervisor",
+    "skl": f"{INTEL},model=0x55,-hypervisor",
+    "adl": f"{INTEL},model=0x97,-hypervisor",
+    "zen4": f"{AMD},model=0x11,-hypervisor",
+    "zen3": f"{AMD},model=0x01,-hypervisor",
+}
+QUICK_CHIPS = ("zen4", "spr", "adl")
+
+
 @dataclass(frozen=True)
 class Guest:
     """One way to boot an architecture. None stands for the architecture's default."""
@@ -62,6 +78,7 @@ class Guest:
     cgroups: str = "v2"
     icount: bool = True
     board: str | None = None
+    chip: str | None = None
 
     @property
     def arch(self):
@@ -69,7 +86,13 @@ class Guest:
 
     @property
     def cpu_count(self):
+        if self.chip:
+            return self.cpus or (2 if self.chip == "adl" else 1)
         return self.cpus or self.arch.cpus
+
+    @property
+    def has_pmu(self):
+        return self.arch.has_pmu or bool(self.chip)
 
     @property
     def counts_instructions(self):
@@ -82,6 +105,8 @@ class Guest:
 
     @property
     def is_slow(self):
+        if self.chip:
+            return self.chip not in QUICK_CHIPS or bool(self.kernel)
         return isinstance(self.kernel_source, BuiltKernel)
 
 
@@ -96,8 +121,18 @@ STANDARD_GUESTS = {
     "mips64el": Guest("mips64el"),
 }
 
+# What the marker `chips` stands for.
+CHIP_GUESTS = {
+    **{chip: Guest("x86_64", chip=chip) for chip in CHIPS},
+    **{f"{chip}-6.1": Guest("x86_64", kernel="6.1", chip=chip) for chip in CHIPS},
+    # Linux 5.10 has no driver for Sapphire Rapids or Alder Lake.
+    **{f"{chip}-5.10": Guest("x86_64", kernel="5.10", chip=chip)
+       for chip in ("icl", "skl", "zen4", "zen3")},
+}
+
 GUESTS = {
     **STANDARD_GUESTS,
+    **CHIP_GUESTS,
     "arm64-6.12": Guest("arm64", kernel="6.12"),
     "arm64-smp": Guest("arm64", cpus=2),
     "riscv64-smp": Guest("riscv64", cpus=2),

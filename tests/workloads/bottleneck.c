@@ -1,63 +1,199 @@
-/* bottleneck chase|branches|arithmetic [MILLIONS]: so many steps of a loop with one plain limit. */
-#include <err.h>
-#include <stdint.h>
+/* Work with known answers on the lab's x86 PMU model, where the address of the code selects its
+ * profile: fast, memory or branchy. Tasks take the names of their profiles.
+ *   bottleneck spin PROFILE MILLIONS        that many instructions
+ *   bottleneck mix MILLIONS                 that many in each profile, 10 million at a time
+ *   bottleneck pingpong A B ROUNDS LENGTH   two processes take turns of LENGTH instructions
+ *   bottleneck short COUNT LENGTH           children of each profile, one after another
+ *   bottleneck naps PROFILE ROUNDS LENGTH   work, then sleep 200 us
+ *   bottleneck freeze MASK                  stop those general counters, as a host may
+ *   bottleneck tally                        the model's counts so far
+ * The counts are of RDPMC, RDMSR, WRMSR and the PMU's interrupts. pingpong prints them for each
+ * switch; with HOLD set it waits that many seconds first, for an observer to attach. */
+#include <stdio.h>
 #include <stdlib.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#define CHASE_NODES (32 << 20) /* 128 MiB, past most last-level caches */
+#define TALLY_LEAF 0x4f000000
+#define FREEZE_LEAF 0x4f000001
+#define PROFILES 3
+#define LOOP_LENGTH 50
+#define MILLION 1000000
 
-static volatile uint64_t sink;
+#define FUNCTION(section, name, body)                                                       \
+    asm(".pushsection " section ",\"ax\"\n.globl " name "\n.type " name ",@function\n" name \
+        ":\n" body "\n.size " name ",.-" name "\n.popsection")
+#define NOPS(n) ".rept " #n "\nnop\n.endr\n"
+#define REPEAT(body) "1:" body "dec %rdi\njnz 1b\nret"
 
-/* The links are a generator of full period, so one cycle visits every node in no regular order. */
-static void chase(long steps)
+FUNCTION(".fast", "spin_fast", REPEAT(NOPS(48)));
+FUNCTION(".memory", "spin_memory", REPEAT(NOPS(48)));
+FUNCTION(".branchy", "leaf", NOPS(7) "ret");
+FUNCTION(".branchy", "spin_branchy", REPEAT(NOPS(20) "call leaf\n" NOPS(19)));
+
+/* The C library's code would run in another profile. */
+static inline __attribute__((always_inline)) long call(long number, long a, const void *b, long c)
 {
-    uint32_t *next = malloc(CHASE_NODES * sizeof(*next)), node = 0;
-
-    if (!next)
-        err(1, "malloc");
-    for (uint32_t i = 0; i < CHASE_NODES; i++)
-        next[i] = (i * 1664525 + 1013904223) % CHASE_NODES;
-    while (steps--)
-        node = next[node];
-    sink = node;
-    free(next);
+    asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
+    return number;
 }
 
-static uint64_t next_random(uint64_t state)
+#define PLAYER(name)                                                                          \
+    void spin_##name(long loops);                                                             \
+    __attribute__((section("." #name))) static void play_##name(int in, int out, long rounds, \
+                                                                long loops)                   \
+    {                                                                                         \
+        for (char byte = 0; rounds--; call(SYS_write, out, &byte, 1)) {                       \
+            call(SYS_read, in, &byte, 1);                                                     \
+            spin_##name(loops);                                                               \
+        }                                                                                     \
+    }
+PLAYER(fast)
+PLAYER(memory)
+PLAYER(branchy)
+
+static const struct profile {
+    const char *name;
+    void (*spin)(long loops);
+    void (*play)(int in, int out, long rounds, long loops);
+} profiles[PROFILES] = {{"fast", spin_fast, play_fast},
+                        {"memory", spin_memory, play_memory},
+                        {"branchy", spin_branchy, play_branchy}};
+
+struct tally {
+    unsigned rdpmc, rdmsr, wrmsr, interrupts;
+};
+
+static struct tally ask_model(unsigned leaf, unsigned argument)
 {
-    return state * 6364136223846793005 + 1442695040888963407;
+    struct tally tally;
+
+    __cpuid_count(leaf, argument, tally.rdpmc, tally.rdmsr, tally.wrmsr, tally.interrupts);
+    return tally;
 }
 
-/* A volatile store can't become a conditional move. */
-static void branches(long steps)
+static void print_tally(struct tally since, double divisor)
 {
-    for (uint64_t state = 1; steps--;) {
-        state = next_random(state);
-        if (state >> 63)
-            sink = state;
+    struct tally now = ask_model(TALLY_LEAF, 0);
+
+    printf("rdpmc %.2f rdmsr %.2f wrmsr %.2f interrupts %.2f\n",
+           (now.rdpmc - since.rdpmc) / divisor, (now.rdmsr - since.rdmsr) / divisor,
+           (now.wrmsr - since.wrmsr) / divisor, (now.interrupts - since.interrupts) / divisor);
+}
+
+static const struct profile *become(const char *name)
+{
+    for (int i = 0; i < PROFILES; i++) {
+        if (!strcmp(name, profiles[i].name)) {
+            prctl(PR_SET_NAME, name);
+            return &profiles[i];
+        }
+    }
+    fprintf(stderr, "no profile %s: there are fast, memory and branchy\n", name);
+    exit(2);
+}
+
+static void spin(char **words)
+{
+    become(words[0])->spin(atol(words[1]) * MILLION / LOOP_LENGTH);
+}
+
+static void mix(char **words)
+{
+    for (long i = 0; i < PROFILES * atol(words[0]) / 10; i++)
+        profiles[i % PROFILES].spin(10 * MILLION / LOOP_LENGTH);
+}
+
+static void pingpong(char **words)
+{
+    int pipes[2][2];
+    struct rusage usage;
+
+    if (pipe(pipes[0]) || pipe(pipes[1]))
+        exit(1);
+    for (int side = 0; side < 2; side++) {
+        if (fork())
+            continue;
+        become(words[side])
+            ->play(pipes[side][0], pipes[!side][1], atol(words[2]), atol(words[3]) / LOOP_LENGTH);
+        _exit(0);
+    }
+    sleep(atoi(getenv("HOLD") ?: "0"));
+
+    struct tally before = ask_model(TALLY_LEAF, 0);
+
+    if (write(pipes[0][1], "", 1) != 1)
+        exit(1);
+    while (wait(NULL) > 0)
+        continue;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    print_tally(before, usage.ru_nvcsw + usage.ru_nivcsw);
+}
+
+static void short_children(char **words)
+{
+    long count = atol(words[0]), loops = atol(words[1]) / LOOP_LENGTH;
+
+    for (long i = 0; i < count; i++, wait(NULL)) {
+        if (call(SYS_fork, 0, NULL, 0))
+            continue;
+        call(SYS_prctl, PR_SET_NAME, profiles[i % PROFILES].name, 0);
+        profiles[i % PROFILES].spin(loops);
+        call(SYS_exit, 0, NULL, 0);
     }
 }
 
-static void arithmetic(long steps)
+static void naps(char **words)
 {
-    uint64_t state = 1;
+    const struct profile *profile = become(words[0]);
+    long rounds = atol(words[1]), loops = atol(words[2]) / LOOP_LENGTH;
 
-    while (steps--)
-        state = next_random(state);
-    sink = state;
+    for (long i = 0; i < rounds; i++, usleep(200))
+        profile->spin(loops);
+}
+
+static void freeze(char **words)
+{
+    ask_model(FREEZE_LEAF, strtoul(words[0], NULL, 0));
+}
+
+static void tally(char **words)
+{
+    (void)words;
+    print_tally((struct tally){0}, 1);
 }
 
 int main(int argc, char **argv)
 {
-    long steps = (argc > 2 ? atol(argv[2]) : 10) * 1000000;
+    static const struct {
+        const char *name;
+        int words;
+        void (*run)(char **words);
+    } modes[] = {{"spin", 2, spin},         {"mix", 1, mix},
+                 {"pingpong", 4, pingpong}, {"short", 2, short_children},
+                 {"naps", 3, naps},         {"freeze", 1, freeze},
+                 {"tally", 0, tally}};
 
-    if (argc > 1 && !strcmp(argv[1], "chase"))
-        chase(steps);
-    else if (argc > 1 && !strcmp(argv[1], "branches"))
-        branches(steps);
-    else if (argc > 1 && !strcmp(argv[1], "arithmetic"))
-        arithmetic(steps);
-    else
-        errx(2, "usage: bottleneck chase|branches|arithmetic [MILLIONS]");
-    return 0;
+    for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
+        if (argc == 2 + modes[i].words && !strcmp(argv[1], modes[i].name)) {
+            modes[i].run(argv + 2);
+            return 0;
+        }
+    }
+    fputs("usage: see the top of bottleneck.c\n", stderr);
+    return 2;
 }
+#else
+int main(void)
+{
+    fputs("bottleneck runs only on x86-64\n", stderr);
+    return 2;
+}
+#endif
