@@ -28,7 +28,7 @@ const struct cpu_model *cpu_model_next(const struct cpu_model *model)
 const struct cpu_model *cpu_model_find(const char *cpuid, const char *pmu)
 {
     for (const struct cpu_model *model = NULL; (model = cpu_model_next(model));)
-        if ((!model->pmu || !strcmp(model->pmu, pmu)) &&
+        if ((!model->pmu || !fnmatch(model->pmu, pmu, FNM_EXTMATCH)) &&
             !fnmatch(model->cpuid, cpuid, FNM_EXTMATCH | FNM_CASEFOLD))
             return model;
     return generic_models;

@@ -13,7 +13,7 @@ struct cpu_event {
 struct cpu_model {
     const char *name;
     const char *cpuid;              /* an extended glob over the syntax of PERF_CPUID */
-    const char *pmu;                /* on a hybrid part; NULL for any */
+    const char *pmu;                /* a glob too, on a hybrid part; NULL for any */
     unsigned width;                 /* slots per cycle; 0 to take it from caps/slots */
     const struct cpu_event *events; /* up to one with no name; may be NULL */
     const struct method *methods[CPU_MAX_METHODS + 1]; /* the best first */

@@ -1,4 +1,4 @@
-/* Arm's topdown methodology for Neoverse, and Ampere's variant of it. */
+/* Arm's topdown methodology for Neoverse, and Ampere's and NVIDIA's variants of it. */
 #include "arch/arm64/formulas.h"
 
 #include "arch/formula.h"
@@ -15,7 +15,8 @@ static struct slot_shares add_level1(struct formula *f, struct adjustments adjus
     double frontend = (formula_count(f, "stall_slot_frontend") - adjust.false_stalls) / slots;
     double backend = formula_count(f, "stall_slot_backend") / slots;
     double stalled = (formula_count(f, "stall_slot") - adjust.false_stalls) / slots;
-    double used = 1 - (isnan(stalled) ? frontend + backend : stalled);
+    /* It is a spare, so it may be missing, or stay at 0 behind a hypervisor's filter. */
+    double used = 1 - (formula_count(f, "stall_slot") > 0 ? stalled : frontend + backend);
     double kept = formula_count(f, "op_retired") / formula_count(f, "op_spec");
     struct slot_shares shares = {
         .retiring = used * kept,
@@ -54,11 +55,8 @@ static void compute_n2_erratum(struct formula *f)
 }
 
 /* Arm gives level 2 as shares of stalled cycles, which split the parent's slots here. */
-static void compute_n3(struct formula *f)
+static void add_level2(struct formula *f, struct slot_shares shares)
 {
-    struct slot_shares shares =
-        add_level1(f, (struct adjustments){formula_correction(f, "stall_frontend_flush"), 0, 0});
-
     formula_add_level2(f, FETCH_LATENCY,
                        shares.frontend_bound *
                            formula_fraction(formula_count(f, "stall_frontend_membound"),
@@ -69,6 +67,13 @@ static void compute_n3(struct formula *f)
                                             formula_count(f, "stall_backend")));
 }
 
+static void compute_n3(struct formula *f)
+{
+    double flushes = formula_correction(f, "stall_frontend_flush");
+
+    add_level2(f, add_level1(f, (struct adjustments){flushes, 0, 0}));
+}
+
 #define STALLS "stall_slot_backend", "stall_slot_frontend"
 /* clang-format off */
 #define LEVEL1 \
@@ -76,6 +81,11 @@ static void compute_n3(struct formula *f)
     {"op_spec", 1}, \
     {"stall_slot_frontend", 1}, \
     {"stall_slot_backend", 1}
+#define LEVEL2 \
+    {"stall_backend_membound", 2}, \
+    {"stall_backend", 2}, \
+    {"stall_frontend_membound", 2}, \
+    {"stall_frontend", 2}
 #define NEOVERSE_EVENTS \
     LEVEL1, \
     {"br_mis_pred", 1, ROLE_CORRECTION}, \
@@ -121,11 +131,38 @@ const struct method arm_n3 = {
     .witnesses = {STALLS},
     .events = {LEVEL1,
                {"stall_frontend_flush", 1, ROLE_CORRECTION},
-               {"stall_backend_membound", 2},
-               {"stall_backend", 2},
-               {"stall_frontend_membound", 2},
-               {"stall_frontend", 2},
+               LEVEL2,
                {"stall_slot", 1, ROLE_SPARE}},
+};
+
+#define OWN_FRONTEND_STALLS "stall_slot_frontend_without_mispred"
+
+/* A thread has half the slots while the core runs two, so slots are counted, not derived. */
+static void compute_t410(struct formula *f)
+{
+    double slots = formula_count(f, "cpu_slot");
+    double stalled = formula_count(f, "stall_slot") / slots;
+    double backend = formula_count(f, "stall_slot_backend") / slots;
+    double own = formula_count(f, OWN_FRONTEND_STALLS);
+    double frontend = own > 0 ? own / slots : stalled - backend;
+    double retiring = (1 - stalled) * formula_count(f, "op_retired") / formula_count(f, "op_spec");
+    struct slot_shares shares = {retiring, 1 - retiring - frontend - backend, frontend, backend};
+
+    formula_add_level1(f, slots, shares);
+    add_level2(f, shares);
+}
+
+const struct method nvidia_t410 = {
+    .name = "nvidia-t410",
+    .compute = compute_t410,
+    .witnesses = {"stall_slot"},
+    .events = {{"cpu_slot", 1},
+               {"stall_slot", 1},
+               {"stall_slot_backend", 1},
+               {"op_retired", 1},
+               {"op_spec", 1},
+               {OWN_FRONTEND_STALLS, 1, ROLE_CORRECTION},
+               LEVEL2},
 };
 
 /* Erratum AC03_CPU_29 spoils the events that count frontend stalls. */

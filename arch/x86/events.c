@@ -60,6 +60,16 @@ const struct cpu_event lioncove_events[] = {
     {0},
 };
 
+/* Level 1 alone. On Nova Lake and Diamond Rapids only counter 3 counts memory_bound_slots,
+ * but Linux 7.2 would put it on any. */
+const struct cpu_event architectural_events[] = {
+    {"topdown.slots_p", "event=0xa4,umask=0x01"},
+    {"topdown.backend_bound_slots", "event=0xa4,umask=0x02"},
+    {"uops_retired.slots", "event=0xc2,umask=0x02"},
+    {"idq_bubbles.core", "event=0x9c,umask=0x01"},
+    {0},
+};
+
 const struct cpu_event atom_events[] = {
     {"topdown_fe_bound.frontend_latency", "event=0x71,umask=0x72"},
     {"topdown_bad_speculation.mispredict", "event=0x73,umask=0x04"},
@@ -88,6 +98,7 @@ const struct cpu_event zen4_events[] = {
     {0},
 };
 
+/* Zen 6 has the same codes, and calls the last bp_fe_redir.resync. */
 const struct cpu_event zen5_events[] = {
     {"ex_ret_ops", "event=0xc1"},
     {"de_src_op_disp.all", "event=0xaa,umask=0x07"},

@@ -110,6 +110,21 @@ def e_core(model, counters, retiring):
 ALDER_LAKE_E = replace(e_core("97", 6, 0xc2), pmu="cpu_atom", type=10, files={"cpus": "0-8191"})
 SIERRA_FOREST = e_core("AF", 8, 0x72)
 LUNAR_LAKE_P.files = {"cpus": "0-8191"}
+ARROW_LAKE_P = replace(LUNAR_LAKE_P, cpuid="GenuineIntel-6-C6")
+PANTHER_LAKE_P = replace(LUNAR_LAKE_P, cpuid="GenuineIntel-6-CC")
+NOVA_LAKE_P = replace(LUNAR_LAKE_P, cpuid="GenuineIntel-18-1", counters=8)
+DIAMOND_RAPIDS = replace(NOVA_LAKE_P, cpuid="GenuineIntel-19-1", pmu="cpu", files={})
+DIAMOND_RAPIDS_GUEST = replace(SAPPHIRE_RAPIDS_GUEST, cpuid="GenuineIntel-19-1",
+                               raw={**DIAMOND_RAPIDS.raw, "slots": 0x1a4})
+GRAND_RIDGE = e_core("B6", 8, 0x72)
+ARROW_LAKE_LOW_POWER = replace(e_core("C5", 8, 0x72), pmu="cpu_lowpower", type=11,
+                               files={"cpus": "0-8191"})
+CLEARWATER_FOREST = e_core("DD", 8, 0x2c2)
+CLEARWATER_FOREST.named.update({"topdown-fe-bound": 0x19c, "topdown-be-bound": 0x2a4})
+ARROW_LAKE_E = replace(CLEARWATER_FOREST, cpuid="GenuineIntel-6-C6", pmu="cpu_atom", type=10,
+                       files={"cpus": "0-8191"})
+PANTHER_LAKE_E = replace(ARROW_LAKE_E, cpuid="GenuineIntel-6-CC")
+NOVA_LAKE_E = replace(ARROW_LAKE_E, cpuid="GenuineIntel-18-3")
 
 
 def atom(width):
@@ -133,6 +148,7 @@ ZEN = {"retired": 0xc1, "dispatched": 0x7aa, "frontend": 0x1000001a0, "backend":
 ZEN3 = amd("25-1", {"queue_empty": 0xa9})
 ZEN4 = amd("25-11", {**ZEN, "starved": 0x1060001a0, "machine_clears": 0x96})
 ZEN5 = amd("26-2", {**ZEN, "starved": 0x1080001a0, "machine_clears": 0x19f})
+ZEN6 = replace(ZEN5, cpuid="AuthenticAMD-26-50")
 
 
 def zen(width):
@@ -166,7 +182,17 @@ EARLY_NEOVERSE_N2, NEOVERSE_N2 = arm("410fd490"), arm("410fd493")
 N3_EVENTS = {"flush": 0x8162, "frontend_memory": 0x8158, "backend_memory": 0x8164}
 NEOVERSE_N3, NEOVERSE_V3 = arm("410fd8e0", 20, raw=N3_EVENTS), arm("410fd841", raw=N3_EVENTS)
 UNKNOWN_ARM = arm("510f0010", slots=4)
+T410 = arm("4e0f0100", 8, slots=10, raw={"slots": 0x1e1, "own_frontend": 0x1e2,
+                                         "frontend_memory": 0x8158, "backend_memory": 0x8164})
 AMPERE_ONE = arm("c00fac30", 10, slots=4, raw={"cache": 0xd20d, "tlb": 0xd20e})
+
+
+def under_kvm(cpu):
+    """The slot events count, but sysfs shows neither them nor the width."""
+    hidden = {name: code for name, code in cpu.named.items() if name.startswith("stall_slot")}
+    shown = {name: code for name, code in cpu.named.items() if name not in hidden}
+    return replace(cpu, named=shown, raw={**cpu.raw, **hidden},
+                   files={**cpu.files, "caps/slots": "0x00000000"})
 
 
 def neoverse(width, frontend_cost=0, backend_cost=0, erratum=0, recovery="br_mis_pred"):
@@ -181,6 +207,19 @@ def neoverse(width, frontend_cost=0, backend_cost=0, erratum=0, recovery="br_mis
                          stall_slot_frontend=frontend, stall_slot_backend=backend,
                          stall_slot=frontend + backend, **{recovery: rate},
                          **(level2 if recovery == "flush" else {}))
+    return counts
+
+
+def t410(width):
+    def counts(s):
+        recovering = 0.04
+        stalled = s.frontend_bound + recovering + s.backend_bound
+        return per_cycle(s, "cycles", slots=width, op_retired=width * s.retiring,
+                         op_spec=width * (1 - stalled), own_frontend=width * s.frontend_bound,
+                         stall_slot_frontend=width * (s.frontend_bound + recovering),
+                         stall_slot_backend=width * s.backend_bound, stall_slot=width * stalled,
+                         frontend_memory=s.fetch_latency, stall_frontend=s.frontend_bound,
+                         backend_memory=s.memory_bound, stall_backend=s.backend_bound)
     return counts
 
 

@@ -15,7 +15,7 @@ INTEL_LISTS = {
     "3F": "haswellx", "3D": "broadwell", "4F": "broadwellx", "56": "broadwellde", "5E": "skylake",
     "55-4": "skylakex", "55-7": "cascadelakex", "7E": "icelake", "6A": "icelakex",
     "8C": "tigerlake", "A7": "rocketlake", "8F": "sapphirerapids", "CF": "emeraldrapids",
-    "AD": "graniterapids", "BE": "alderlaken", "AF": "sierraforest"}
+    "AD": "graniterapids", "BE": "alderlaken", "AF": "sierraforest", "B6": "grandridge"}
 HYBRID_LISTS = {"97": "alderlake", "AA": "meteorlake", "BD": "lunarlake"}
 CPUS = [
     *((f"GenuineIntel-6-{model}", "cpu", f"x86/{name}") for model, name in INTEL_LISTS.items()),
@@ -23,6 +23,8 @@ CPUS = [
       for pmu in ("cpu_core", "cpu_atom")),
     ("AuthenticAMD-23-31", "cpu", "x86/amdzen2"), ("AuthenticAMD-25-1", "cpu", "x86/amdzen3"),
     ("AuthenticAMD-25-11", "cpu", "x86/amdzen4"), ("AuthenticAMD-26-2", "cpu", "x86/amdzen5"),
+    ("0x00000000410fd4f0", "cpu", "arm64"), ("0x00000000410fd8e0", "cpu", "arm64"),
+    ("0x000000004e0f0100", "cpu", "arm64"),
     ("0x00000000c00fac30", "cpu", "arm64/ampere/ampereone"),
     ("0x004d0200", "cpu", "powerpc/power8"), ("0x004e1202", "cpu", "powerpc/power9"),
     ("0x00800200", "cpu", "powerpc/power10"),
@@ -31,7 +33,8 @@ CPUS = [
 # What Linux 6.12 doesn't list under these names.
 UNLISTED = {"cycles", "instructions", "idq_bubbles.fetch_latency",
             "de_no_dispatch_per_slot.no_ops_from_frontend_cycles", "stall_frontend_flush",
-            "stall_frontend_membound", "stall_backend_membound"}
+            "stall_frontend_membound", "stall_backend_membound", "cpu_slot",
+            "stall_slot_frontend_without_mispred"}
 
 
 def config_of(entry):

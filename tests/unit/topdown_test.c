@@ -301,7 +301,7 @@ static void cpus_are_recognised(void **state)
         {"AuthenticAMD-25-11", "cpu", "AMD Zen 4"},
         {"AuthenticAMD-25-A0-2", "cpu", "AMD Zen 4"},
         {"AuthenticAMD-26-2-1", "cpu", "AMD Zen 5"},
-        {"AuthenticAMD-26-50", "cpu", "unknown CPU"},
+        {"AuthenticAMD-26-30", "cpu", "unknown CPU"},
         {"0x00000000413fd0c1", "armv8", "Arm Neoverse N1"},
         {"0x410fd492", "armv8", "Arm Neoverse N2 before r0p3"},
         {"0x000000006d0fd490", "armv8", "Arm Neoverse N2 before r0p3"},
