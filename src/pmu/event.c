@@ -221,8 +221,10 @@ static int resolve_tracepoint(struct event *event, const struct event_spec *type
 }
 
 /* With no filter every exclude bit stays 0, as some RISC-V PMUs refuse them all. */
-static void set_filter(struct event *event, bool user, bool kernel)
+static void set_filter(struct event *event, const struct machine *machine, bool user, bool kernel)
 {
+    /* One open event that counts in guests would keep those with a mediated PMU from starting. */
+    event->attr.exclude_guest = event->on_core && machine->mediates_pmu;
     event->attr.exclude_kernel = user && !kernel;
     event->attr.exclude_user = kernel && !user;
     event->attr.exclude_hv = user != kernel;
@@ -242,7 +244,7 @@ static int apply_modifiers(struct event *event, const struct event_spec *spec,
     if ((user && context->kernel_only) || (kernel && context->user_only))
         return fail_usage(failure, "%s contradicts --all-%s; drop one of them", event->name,
                           context->user_only ? "user" : "kernel");
-    set_filter(event, user || context->user_only, kernel || context->kernel_only);
+    set_filter(event, context->machine, user || context->user_only, kernel || context->kernel_only);
     for (const char *letter = spec->modifiers; context->for_sampling && *letter; letter++)
         if (*letter == 'p' && event->attr.precise_ip < 3)
             event->attr.precise_ip++;
@@ -275,7 +277,7 @@ bool event_resolve_name(struct event *event, const char *name, const struct even
 {
     start_event(event, name);
     event->found = find_on_core(event, name, context);
-    set_filter(event, context->user_only, context->kernel_only);
+    set_filter(event, context->machine, context->user_only, context->kernel_only);
     return event->found;
 }
 

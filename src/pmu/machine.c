@@ -9,6 +9,15 @@
 #include "base/text.h"
 #include "pmu/cpuid.h"
 
+/* Frees `text`, which may be NULL. */
+static bool mentions(char *text, const char *word)
+{
+    bool found = text && strcasestr(text, word);
+
+    free(text);
+    return found;
+}
+
 static void add_core(struct machine *machine, const char *name)
 {
     struct core core = {.has_pmu = true};
@@ -46,6 +55,12 @@ static void share_out_cpus(struct machine *machine)
     }
 }
 
+/* Intel's driver then shows one PMU for all kinds of core, and lets any event take any counter. */
+static bool is_unknown_to_kernel(const struct core *core)
+{
+    return mentions(pmu_read(&core->pmu, "caps/pmu_name"), "generic_arch");
+}
+
 static void recognise(const struct machine *machine, struct core *core)
 {
     char *forced = memory_strdup(getenv("BPFPMU_CPUID"));
@@ -54,13 +69,19 @@ static void recognise(const struct machine *machine, struct core *core)
                              core->has_pmu ? cpuset_next(&core->cpus, 0) : 0);
     /* A CPU's raw codes would mean something else to one of the kernel's software PMUs. */
     bool is_hardware = core->pmu.type == PERF_TYPE_RAW || core->pmu.type >= PERF_TYPE_MAX;
+    bool takes_codes = is_forced || (is_hardware && !is_unknown_to_kernel(core));
 
     snprintf(core->cpuid, sizeof(core->cpuid), "%s", is_forced ? text_trim(forced) : found);
-    core->model =
-        is_forced || is_hardware ? cpu_model_find(core->cpuid, core->pmu.name) : generic_models;
+    core->model = takes_codes ? cpu_model_find(core->cpuid, core->pmu.name) : generic_models;
     core->width = core->model->width ?: pmu_read_number(&core->pmu, "caps/slots");
     free(forced);
     free(found);
+}
+
+static bool mediates_pmu(const struct machine *machine, const char *module)
+{
+    return mentions(
+        file_read("%s/module/%s/parameters/enable_mediated_pmu", machine->sysfs, module), "Y");
 }
 
 void machine_init(struct machine *machine, const char *sysfs, const char *procfs)
@@ -78,6 +99,7 @@ void machine_init(struct machine *machine, const char *sysfs, const char *procfs
     for (size_t k = 0; k < machine->core_count; k++)
         recognise(machine, &machine->cores[k]);
     share_out_cpus(machine);
+    machine->mediates_pmu = mediates_pmu(machine, "kvm_intel") || mediates_pmu(machine, "kvm_amd");
 }
 
 void machine_release(struct machine *machine)
@@ -93,15 +115,6 @@ struct cpuset machine_online_cpus(const struct machine *machine)
     cpuset_parse(&cpus, list ?: "0");
     free(list);
     return cpus;
-}
-
-/* Frees `text`, which may be NULL. */
-static bool mentions(char *text, const char *word)
-{
-    bool found = text && strcasestr(text, word);
-
-    free(text);
-    return found;
 }
 
 bool machine_has_smt(const struct machine *machine)
@@ -136,6 +149,10 @@ const char *machine_hypervisor(const struct machine *machine)
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
         if (mentions(file_read("%s/%s", machine->sysfs, signs[i].file), signs[i].word))
             return signs[i].name;
+    /* EC2 rents bare metal too, and Arm has no flag that tells them apart. */
+    if (mentions(file_read("%s/class/dmi/id/sys_vendor", machine->sysfs), "amazon ec2") &&
+        !mentions(file_read("%s/class/dmi/id/product_name", machine->sysfs), ".metal"))
+        return "Nitro";
     return mentions(cpuid_read_field(machine->procfs, "flags"), "hypervisor") ? "unidentified"
                                                                               : NULL;
 }
@@ -143,10 +160,12 @@ const char *machine_hypervisor(const struct machine *machine)
 const char *machine_why_absent(const struct machine *machine, const struct core *core)
 {
     if (core->has_pmu)
-        return "this CPU, or its hypervisor, doesn't offer the event";
+        return is_unknown_to_kernel(core) && core->model == generic_models
+                   ? "this kernel doesn't know the CPU, and offers few events; use a newer kernel"
+                   : "this CPU's PMU doesn't offer the event";
     if (machine_hypervisor(machine))
         return "this virtual machine has no PMU; use bare metal, or turn on the hypervisor's "
                "virtual PMU";
-    return "the kernel found no PMU; in a virtual machine turn on the virtual PMU, or else use a "
-           "kernel that knows this CPU";
+    return "the kernel found no PMU; use a kernel that has a driver for this CPU's, and check that "
+           "the firmware leaves it on";
 }

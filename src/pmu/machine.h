@@ -19,6 +19,7 @@ struct machine {
     const char *sysfs, *procfs;
     struct core cores[LAYOUT_MAX_KINDS];
     size_t core_count; /* at least 1 */
+    bool mediates_pmu; /* KVM hands the whole PMU to a guest while it runs */
     struct tracefs tracefs;
 };
 

@@ -25,12 +25,31 @@ static int fail_denied(int error, const char *procfs, struct failure *failure)
                 have.paranoid);
 }
 
+/* Takes a copy, as the kernel may write its own size there. */
+static int open_event(struct perf_event_attr attr, int cpu, int leader)
+{
+    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+/* Apple's PMU, and any that KVM is lending whole to a guest, may refuse to count in guests. */
+static int open_for_host_if_need_be(struct perf_event_attr attr, int cpu, int leader)
+{
+    int fd = open_event(attr, cpu, leader);
+
+    if (fd != -EOPNOTSUPP || attr.exclude_guest)
+        return fd;
+    attr.exclude_guest = true;
+    fd = open_event(attr, cpu, leader);
+    /* A PMU that takes no exclude bit says EINVAL, which would hide the cause. */
+    return fd == -EINVAL ? -EOPNOTSUPP : fd;
+}
+
 int plan_open_event(const struct perf_event_attr *attr, int cpu, int leader, const char *procfs,
                     struct failure *failure)
 {
-    struct perf_event_attr copy = *attr; /* the kernel may write its own size here */
-    int fd = (int)syscall(SYS_perf_event_open, &copy, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-    int error = errno;
+    int fd = open_for_host_if_need_be(*attr, cpu, leader), error = -fd;
 
     if (fd >= 0)
         return fd;
