@@ -9,6 +9,7 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "collect/kernel.h"
 #include "collect/setup.h"
 #include "count.skel.h"
 #include "count_lean.skel.h"
@@ -124,6 +125,10 @@ static int explain_load_error(int error, const struct live_options *options,
     if (error == -ENOMEM || error == -E2BIG)
         return fail(failure, -error, "no kernel memory for %u tasks; lower --max-tasks",
                     options->max_tasks);
+
+    const char *obstacle = kernel_obstacle(options->sysfs ?: "/sys");
+    if (obstacle)
+        return fail(failure, -error, "can't load the BPF programs: %s", obstacle);
     if (options->btf)
         return fail(failure, -error,
                     "can't load the BPF programs with '%s' (%s); it must be this kernel's BTF, and "
@@ -131,7 +136,7 @@ static int explain_load_error(int error, const struct live_options *options,
                     options->btf, strerror(-error));
     return fail(failure, -error,
                 "can't load the BPF programs (%s); they need Linux 5.10 or later with BPF events, "
-                "and -v shows the verifier's log",
+                "not locked down for confidentiality, and -v shows the verifier's log",
                 strerror(-error));
 }
 
@@ -229,9 +234,16 @@ int programs_open(struct programs **out, const struct setup *setup,
                     "this kernel has no BTF in " KERNEL_BTF
                     "; boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE");
 
+    libbpf_set_print(options->verbose ? print_libbpf : NULL);
+    if (kernel_ring_may_sleep(options->btf))
+        return fail(
+            failure, EOPNOTSUPP,
+            "this PREEMPT_RT kernel's BPF ring buffer has a lock that can sleep, so using it "
+            "at a context switch could hang the machine; boot a kernel without PREEMPT_RT, "
+            "or Linux 6.12 or later");
+
     struct programs *programs = memory_new(1, sizeof(*programs));
 
-    libbpf_set_print(options->verbose ? print_libbpf : NULL);
     programs->open_options.sz = sizeof(programs->open_options);
     programs->open_options.btf_custom_path = options->btf;
     programs->setup = *setup;
