@@ -6,6 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "collect/probe_counters.h"
 #include "collect/probe_run.h"
 #include "model/measure.h"
 #include "model/profile.h"
@@ -13,8 +15,7 @@
 #include "pmu/privileges.h"
 #include "pmu/trial.h"
 
-#define USE_REAL_PMU "use bare metal, or a virtual machine whose PMU passes these events through"
-#define FREE_COUNTERS "if other programs are counting, such as perf, stop them"
+#define MEND_COUNTERS "mend the counters check"
 /* In cycles or nanoseconds. A frequency would start with a burst of interrupts while the kernel
  * seeks the period, which a slow virtual PMU may never get out of. */
 #define SAMPLE_PERIOD 2000003
@@ -24,7 +25,13 @@ struct prober {
     const struct live_options *options;
     struct machine machine;
     struct cpuset online;
-    bool privileged, has_cycles[LAYOUT_MAX_KINDS];
+    bool privileged;
+    const char *hypervisor;
+    struct {
+        bool has_pmu, has_cycles;
+        bool busy;            /* others hold some of its counters */
+        size_t topdown_check; /* its place in the diagnosis; 0 unless level 1 has events */
+    } kinds[LAYOUT_MAX_KINDS];
 };
 
 static void add_gap(struct prober *prober, const char *name, const char *pmu,
@@ -48,6 +55,29 @@ static void add_untried(struct prober *prober, const char *name, const char *pmu
     add_dependent(prober, name, pmu, CHECK_UNTRIED,
                   prober->privileged ? "counting to work" : "privileges",
                   prober->privileged ? "kernel" : "privileges");
+}
+
+static void add_without_cycles(struct prober *prober, const char *name, const char *pmu,
+                               size_t kind)
+{
+    bool has_pmu = prober->kinds[kind].has_pmu;
+
+    add_dependent(prober, name, pmu, CHECK_MISSING, has_pmu ? "a free counter" : "a PMU",
+                  has_pmu ? "counters" : "pmu");
+}
+
+static const char *how_to_get_a_pmu(const struct prober *prober)
+{
+    return prober->hypervisor
+               ? "use bare metal, or a virtual machine whose PMU passes these events through"
+               : "use a kernel that knows this CPU, and firmware that leaves the PMU to it";
+}
+
+/* Whether freeing counters would help with what the planner or the sampler gave as its reason. */
+static bool is_for_want_of_counters(const struct prober *prober, size_t kind, const char *reason)
+{
+    return prober->kinds[kind].busy &&
+           (strstr(reason, "watchdog") || strstr(reason, "free") || strstr(reason, "no counter"));
 }
 
 static void check_privileges(struct prober *prober)
@@ -93,13 +123,13 @@ static void check_btf(struct prober *prober)
 static void check_hypervisor(struct prober *prober)
 {
     diagnosis_add(prober->diagnosis, "hypervisor", NULL, CHECK_OK, "%s",
-                  machine_hypervisor(&prober->machine) ?: "none found");
+                  prober->hypervisor ?: "none found");
 }
 
 static void check_kernel(struct prober *prober, struct probe_run *run)
 {
     struct utsname system;
-    bool counts = prober->privileged && !probe_run_open(run, prober->options, NULL, 2) &&
+    bool counts = prober->privileged && !probe_run_open(run, prober->options, NULL, 1) &&
                   !probe_run_exercise(run, NULL, NULL);
 
     uname(&system);
@@ -118,69 +148,6 @@ static void check_kernel(struct prober *prober, struct probe_run *run)
                       system.release, system.machine, finding);
     if (status != CHECK_OK)
         check_set_remedy(check, "use Linux 5.10 or later, with BPF and tracepoints; -v says more");
-}
-
-/* The sysctl is also on where the watchdog runs from a timer, as on POWER and most Arm servers. */
-static bool watchdog_holds_counter(const struct event_context *context, struct trial *trial)
-{
-    enum trial_result next;
-    struct event cycles;
-
-    if (!machine_has_nmi_watchdog(context->machine))
-        return false;
-    event_resolve_name(&cycles, "cycles", context);
-    trial_count_counters(trial, &cycles, &next);
-    return next == TRIAL_STARVED;
-}
-
-struct free_counters {
-    const char *event;
-    size_t count;
-    enum trial_result next;
-};
-
-static struct free_counters count_free_for(const char *name, const struct event_context *context,
-                                           struct trial *trial)
-{
-    struct free_counters found = {.event = name};
-    struct event event;
-
-    event_resolve_name(&event, name, context);
-    found.count = trial_count_counters(trial, &event, &found.next);
-    return found;
-}
-
-/* No PMU has a fixed counter for the first two, but POWER ties each branch event to one counter.
- * Any PMU can count the last. */
-static struct free_counters count_free(const struct event_context *context, struct trial *trial)
-{
-    struct free_counters branches = count_free_for("branch-misses", context, trial);
-    struct free_counters fetches = count_free_for("L1-icache-loads", context, trial);
-
-    if (fetches.count > branches.count)
-        return fetches;
-    return branches.count ? branches : count_free_for("instructions", context, trial);
-}
-
-static void check_counters(struct prober *prober, const struct event_context *context,
-                           struct trial *trial)
-{
-    const char *pmu = context->core->pmu.name;
-    struct free_counters found = count_free(context, trial);
-    size_t count = found.count;
-    bool held = found.next == TRIAL_STARVED, watchdog = watchdog_holds_counter(context, trial);
-    struct check *check = diagnosis_add(prober->diagnosis, "counters", pmu,
-                                        !count             ? CHECK_MISSING
-                                        : held || watchdog ? CHECK_LIMITED
-                                                           : CHECK_OK,
-                                        "%zu free for %s%s", count, found.event,
-                                        watchdog ? ", and the NMI watchdog holds one for cycles"
-                                        : held   ? ", and one more opens but doesn't run"
-                                                 : "");
-
-    check->value = (long)count;
-    if (check->status != CHECK_OK)
-        check_set_remedy(check, watchdog ? "sysctl kernel.nmi_watchdog=0" : FREE_COUNTERS);
 }
 
 /* Before the live source opens, which would hold counters of its own. */
@@ -203,32 +170,41 @@ static void check_pmu(struct prober *prober, size_t kind)
     event_resolve_name(&cycles, "cycles", &context);
 
     const char *missing = trial_vet(&trial, &cycles, NULL);
-    prober->has_cycles[kind] = !missing;
+    bool starved = missing && trial_run(&trial, &(struct trial_group){{&cycles.attr}, 1}, NULL) ==
+                                  TRIAL_STARVED;
+
+    prober->kinds[kind].has_cycles = !missing;
+    prober->kinds[kind].has_pmu = !missing || starved;
     if (trial.error) {
         add_untried(prober, "pmu", pmu);
         add_untried(prober, "counters", pmu);
-    } else if (missing) {
-        add_gap(prober, "pmu", pmu, CHECK_MISSING, missing, USE_REAL_PMU);
-        add_dependent(prober, "counters", pmu, CHECK_MISSING, "a PMU", "pmu");
+    } else if (!prober->kinds[kind].has_pmu) {
+        add_gap(prober, "pmu", pmu, CHECK_MISSING, missing, how_to_get_a_pmu(prober));
+        add_without_cycles(prober, "counters", pmu, kind);
     } else {
-        diagnosis_add(prober->diagnosis, "pmu", pmu, CHECK_OK, "%s opens and runs cycles", pmu);
-        check_counters(prober, &context, &trial);
+        diagnosis_add(prober->diagnosis, "pmu", pmu, CHECK_OK, "%s opens %s", pmu,
+                      starved ? "cycles, but its counters are busy" : "and runs cycles");
+        prober->kinds[kind].busy = probe_counters(prober->diagnosis, &context, &trial);
     }
 }
 
-static void check_ipc(struct prober *prober, const char *pmu, struct value ipc)
+static void check_ipc(struct prober *prober, size_t kind, struct value ipc)
 {
+    const char *pmu = prober->machine.cores[kind].pmu.name;
+
     if (ipc.missing)
-        add_gap(prober, "ipc", pmu, CHECK_MISSING, ipc.missing, USE_REAL_PMU);
+        add_gap(prober, "ipc", pmu, CHECK_MISSING, ipc.missing,
+                is_for_want_of_counters(prober, kind, ipc.missing) ? MEND_COUNTERS
+                                                                   : how_to_get_a_pmu(prober));
     else if (ipc.flags & FLAG_IMPLAUSIBLE)
         add_gap(prober, "ipc", pmu, CHECK_MISSING, "a busy loop gives implausible counts",
-                USE_REAL_PMU);
+                how_to_get_a_pmu(prober));
     else
         diagnosis_add(prober->diagnosis, "ipc", pmu, CHECK_OK, "%.2f in a busy loop", ipc.number);
 }
 
-/* The planner's first remark on this kind of core, or NULL. */
-static const char *find_note(const struct layout *layout, const char *pmu)
+/* The planner's first remark on this kind of core that has those words, or NULL. */
+static const char *find_note(const struct layout *layout, const char *pmu, const char *words)
 {
     size_t length = strlen(pmu);
 
@@ -237,47 +213,69 @@ static const char *find_note(const struct layout *layout, const char *pmu)
 
         if (layout->kind_count > 1 && (strncmp(note, pmu, length) != 0 || note[length] != ':'))
             continue;
-        if (strstr(note, "topdown") || strstr(note, "stall ratios"))
+        if (strstr(note, words))
             return layout->kind_count > 1 ? note + length + 2 : note;
     }
     return NULL;
 }
 
-static void check_topdown(struct prober *prober, const struct measures *measures, size_t index)
+static const char *how_to_get_topdown(const struct prober *prober, size_t kind, const char *reason)
 {
-    const struct core_kind *kind = &measures->layout->kinds[index];
+    if (is_for_want_of_counters(prober, kind, reason))
+        return MEND_COUNTERS;
+    return prober->hypervisor
+               ? "use bare metal, with a CPU that counts more of it, as listed in "
+                 "docs/cpu-support.md"
+               : "use a CPU that counts more of it, as listed in docs/cpu-support.md";
+}
+
+static const char *topdown_check_name(unsigned level)
+{
+    return level == 1 ? "topdown" : "topdown_level2";
+}
+
+static void check_topdown(struct prober *prober, const struct measures *measures, size_t index,
+                          unsigned level)
+{
+    const struct layout *layout = measures->layout;
+    const struct core_kind *kind = &layout->kinds[index];
     const struct kind_measures *measured = &measures->kinds[index];
     const struct method *method = method_find(kind->topdown.method);
-    const char *note = find_note(measures->layout, kind->name);
+    const char *name = topdown_check_name(level);
+    const char *note =
+        find_note(layout, kind->name, "topdown") ?: find_note(layout, kind->name, "stall ratios");
     const char *missing =
         measured->topdown.invalid ? "its counts contradict each other" : measured->topdown.missing;
     /* Where even cycles are wrong, the counts say nothing about topdown in particular. */
     bool proven = !measured->ipc.missing && !(measured->ipc.flags & FLAG_IMPLAUSIBLE);
+    bool planned = method && kind->topdown.level >= level;
     struct check *check;
 
-    if (!method || (missing && proven)) {
-        check = diagnosis_add(prober->diagnosis, "topdown", kind->name, CHECK_MISSING, "%s",
-                              method ? missing : note ?: missing);
+    if (!planned || (missing && proven)) {
+        check = diagnosis_add(prober->diagnosis, name, kind->name, CHECK_MISSING, "%s",
+                              planned ? missing : find_note(layout, kind->name, "level 2") ?: note ?: missing ?: MEASURE_NO_PART);
         check->value = 0;
     } else {
         bool stalls = method->style == STYLE_STALLS;
 
-        check = diagnosis_add(prober->diagnosis, "topdown", kind->name,
-                              note ? CHECK_LIMITED : CHECK_OK, "%s, by the %s formulas%s%s",
-                              stalls                     ? "stall ratios"
-                              : kind->topdown.level == 2 ? "level 2"
-                                                         : "level 1",
+        check = diagnosis_add(prober->diagnosis, name, kind->name, note ? CHECK_LIMITED : CHECK_OK,
+                              "%s, by the %s formulas%s%s",
+                              stalls       ? "stall ratios"
+                              : level == 2 ? "level 2"
+                                           : "level 1",
                               method->name, note ? ": " : "", note ?: "");
-        check->value = stalls ? 0 : kind->topdown.level;
+        check->value = stalls ? 0 : level;
     }
-    if (method && !proven) {
+    if (planned && !proven) {
         check->status = CHECK_UNTRIED;
         check_set_remedy(check, "mend the ipc check");
     } else if (check->status != CHECK_OK) {
-        check_set_remedy(check,
-                         "use a CPU that counts more of it, as listed in docs/cpu-support.md, "
-                         "on bare metal and with its counters free");
+        check_set_remedy(check, how_to_get_topdown(prober, index, check->detail));
     }
+    if (check->value == 1)
+        prober->kinds[index].topdown_check = prober->diagnosis->count - 1;
+    else if (check->value == 2)
+        prober->diagnosis->checks[prober->kinds[index].topdown_check].value = 2;
 }
 
 static int cpu_of_kind(const struct prober *prober, size_t kind)
@@ -295,18 +293,46 @@ static void check_metrics(struct prober *prober, struct probe_run *run, size_t k
     if (!prober->diagnosis->can_count) {
         add_untried(prober, "ipc", pmu);
         add_untried(prober, "topdown", pmu);
-    } else if (!prober->has_cycles[kind]) {
-        add_dependent(prober, "ipc", pmu, CHECK_MISSING, "a PMU", "pmu");
-        add_dependent(prober, "topdown", pmu, CHECK_MISSING, "a PMU", "pmu");
+    } else if (!prober->kinds[kind].has_cycles) {
+        add_without_cycles(prober, "ipc", pmu, kind);
+        add_without_cycles(prober, "topdown", pmu, kind);
     } else if (probe_run_exercise(run, &prober->machine.cores[kind].cpus, NULL)) {
         add_gap(prober, "ipc", pmu, CHECK_UNTRIED, run->failure.message, "try again with -v");
         add_dependent(prober, "topdown", pmu, CHECK_UNTRIED, "counts", "ipc");
     } else {
         measure_row(&measures, run->source->layout, run->snapshot->total,
                     run->snapshot->interval_ns);
-        check_ipc(prober, pmu, measures.kinds[kind].ipc);
-        check_topdown(prober, &measures, kind);
+        check_ipc(prober, kind, measures.kinds[kind].ipc);
+        check_topdown(prober, &measures, kind, 1);
     }
+}
+
+static void check_level2(struct prober *prober, size_t kind)
+{
+    const struct core *core = &prober->machine.cores[kind];
+    const char *name = topdown_check_name(2);
+    struct measures measures;
+    struct probe_run run;
+
+    if (cpu_of_kind(prober, kind) < 0)
+        return;
+    if (!prober->diagnosis->can_count) {
+        add_untried(prober, name, core->pmu.name);
+        return;
+    }
+    if (!prober->kinds[kind].topdown_check) {
+        add_dependent(prober, name, core->pmu.name, CHECK_MISSING, "level 1", "topdown");
+        return;
+    }
+    if (probe_run_open(&run, prober->options, NULL, 2) ||
+        probe_run_exercise(&run, &core->cpus, NULL)) {
+        add_gap(prober, name, core->pmu.name, CHECK_UNTRIED, run.failure.message,
+                "try again with -v");
+    } else {
+        measure_row(&measures, run.source->layout, run.snapshot->total, run.snapshot->interval_ns);
+        check_topdown(prober, &measures, kind, 2);
+    }
+    probe_run_close(&run);
 }
 
 /* Returns why nothing arrived, or NULL. */
@@ -324,6 +350,29 @@ static const char *try_sampling(struct probe_run *run, const char *event, bool b
     return branches && !profile->branches.count ? "samples arrive, but hold no branches" : NULL;
 }
 
+static void check_branch_records(struct prober *prober, struct probe_run *run)
+{
+    const char *name = "branch_records", *missing;
+
+    if (!prober->kinds[0].has_cycles) {
+        add_without_cycles(prober, name, NULL, 0);
+    } else if (!(missing = try_sampling(run, NULL, true))) {
+        diagnosis_add(prober->diagnosis, name, NULL, CHECK_OK, "samples carry them");
+    } else {
+        /* The sampler's own advice doesn't know whether there is a hypervisor. */
+        const char *advice = strstr(missing, ": that needs") ?: strchrnul(missing, ';');
+        struct check *check = diagnosis_add(prober->diagnosis, name, NULL, CHECK_MISSING, "%.*s",
+                                            (int)(advice - missing), missing);
+
+        check->remedy =
+            is_for_want_of_counters(prober, 0, missing)
+                ? memory_strdup(MEND_COUNTERS)
+                : memory_printf(
+                      "use %s with Intel LBR, AMD BRS or LbrExtV2, POWER BHRB or Arm BRBE",
+                      prober->hypervisor ? "bare metal" : "a CPU and a kernel");
+    }
+}
+
 static void check_sampling(struct prober *prober, struct probe_run *run)
 {
     if (!prober->diagnosis->can_count || !run->source) {
@@ -331,7 +380,8 @@ static void check_sampling(struct prober *prober, struct probe_run *run)
         add_untried(prober, "branch_records", NULL);
         return;
     }
-    bool on_cycles = prober->has_cycles[0] && !try_sampling(run, "cycles", false);
+    bool on_cycles = prober->kinds[0].has_cycles && !try_sampling(run, "cycles", false);
+    bool starved = prober->kinds[0].has_pmu && !prober->kinds[0].has_cycles;
     const char *missing = on_cycles ? NULL : try_sampling(run, "cpu-clock", false);
 
     if (on_cycles)
@@ -339,14 +389,18 @@ static void check_sampling(struct prober *prober, struct probe_run *run)
     else
         add_gap(prober, "sampling", NULL, missing ? CHECK_MISSING : CHECK_LIMITED,
                 missing ?: "on cpu-clock only, which misses code that runs with interrupts off",
-                missing ? "try again with -v" : "use a PMU that has an overflow interrupt");
-    if (!prober->has_cycles[0])
-        add_dependent(prober, "branch_records", NULL, CHECK_MISSING, "a PMU", "pmu");
-    else if ((missing = try_sampling(run, NULL, true)))
-        add_gap(prober, "branch_records", NULL, CHECK_MISSING, missing,
-                "use bare metal with Intel LBR, AMD Zen 3 or later, POWER BHRB or Arm BRBE");
-    else
-        diagnosis_add(prober->diagnosis, "branch_records", NULL, CHECK_OK, "samples carry them");
+                missing   ? "try again with -v"
+                : starved ? MEND_COUNTERS
+                          : "use a PMU that has an overflow interrupt");
+    check_branch_records(prober, run);
+}
+
+static bool has_any_cycles(const struct prober *prober)
+{
+    for (size_t k = 0; k < prober->machine.core_count; k++)
+        if (prober->kinds[k].has_cycles)
+            return true;
+    return false;
 }
 
 void probe_machine(struct diagnosis *diagnosis, const struct live_options *options)
@@ -356,6 +410,7 @@ void probe_machine(struct diagnosis *diagnosis, const struct live_options *optio
 
     machine_init(&prober.machine, options->sysfs, options->procfs);
     prober.online = machine_online_cpus(&prober.machine);
+    prober.hypervisor = machine_hypervisor(&prober.machine);
     check_privileges(&prober);
     check_btf(&prober);
     check_hypervisor(&prober);
@@ -364,12 +419,15 @@ void probe_machine(struct diagnosis *diagnosis, const struct live_options *optio
     check_kernel(&prober, &run);
     for (size_t k = 0; k < prober.machine.core_count; k++)
         check_metrics(&prober, &run, k);
-    /* Topdown may have taken the counter that sampling needs. */
-    if (diagnosis->can_count && prober.has_cycles[0]) {
+    /* Each run holds counters that the next may need. */
+    if (has_any_cycles(&prober))
+        probe_run_close(&run);
+    for (size_t k = 0; k < prober.machine.core_count; k++)
+        check_level2(&prober, k);
+    if (diagnosis->can_count && !run.source) {
         struct live_options user_mode = *options;
 
         user_mode.user_only = true;
-        probe_run_close(&run);
         diagnosis->can_count = !probe_run_open(&run, &user_mode, "page-faults", 0);
     }
     check_sampling(&prober, &run);

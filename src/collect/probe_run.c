@@ -36,7 +36,7 @@ static void keep_busy(void)
             continue;
 }
 
-static int take_snapshot(struct probe_run *run)
+int probe_run_snapshot(struct probe_run *run)
 {
     snapshot_free(run->snapshot);
     run->snapshot = NULL;
@@ -48,14 +48,14 @@ static int take_snapshot(struct probe_run *run)
 static int measure_busy(struct probe_run *run, const struct sampling_request *sampling)
 {
     struct source *source = run->source;
-    int error = take_snapshot(run);
+    int error = probe_run_snapshot(run);
 
     if (!error && sampling)
         error = source->ops->start_sampling(source, sampling, &run->failure);
     if (error)
         return error;
     keep_busy();
-    error = take_snapshot(run);
+    error = probe_run_snapshot(run);
     if (sampling)
         source->ops->stop_sampling(source);
     return error;
@@ -82,4 +82,6 @@ void probe_run_close(struct probe_run *run)
     snapshot_free(run->snapshot);
     if (run->source)
         run->source->ops->close(run->source);
+    run->snapshot = NULL;
+    run->source = NULL;
 }

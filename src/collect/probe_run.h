@@ -17,5 +17,7 @@ int probe_run_open(struct probe_run *run, const struct live_options *given, cons
 /* Keeps one of `cpus` busy for a moment, or any CPU if that is NULL. `sampling` may be NULL too. */
 int probe_run_exercise(struct probe_run *run, const struct cpuset *cpus,
                        const struct sampling_request *sampling);
-/* Also after a failure to open. */
+/* Ends the interval, and puts it in `snapshot`. */
+int probe_run_snapshot(struct probe_run *run);
+/* Also after a failure to open, and a second time. */
 void probe_run_close(struct probe_run *run);

@@ -20,7 +20,12 @@ struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const
                                     sizeof(struct check));
 
     struct check *check = &diagnosis->checks[diagnosis->count++];
-    *check = (struct check){name, memory_strdup(pmu), status, -1, memory_strdup(detail), NULL};
+    *check = (struct check){.name = name,
+                            .pmu = memory_strdup(pmu),
+                            .status = status,
+                            .value = -1,
+                            .total = -1,
+                            .detail = memory_strdup(detail)};
     return check;
 }
 
@@ -33,9 +38,19 @@ void check_set_remedy(struct check *check, const char *otherwise)
         *separator = '\0';
 }
 
+void check_add_holder(struct check *check, int pid, const char *comm)
+{
+    check->holders = memory_grow(check->holders, check->holder_count, &check->holder_capacity,
+                                 sizeof(struct holder));
+    check->holders[check->holder_count++] = (struct holder){pid, memory_strdup(comm)};
+}
+
 void diagnosis_release(struct diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->count; i++) {
+        for (size_t h = 0; h < diagnosis->checks[i].holder_count; h++)
+            free(diagnosis->checks[i].holders[h].comm);
+        free(diagnosis->checks[i].holders);
         free(diagnosis->checks[i].pmu);
         free(diagnosis->checks[i].detail);
         free(diagnosis->checks[i].remedy);

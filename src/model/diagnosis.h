@@ -12,12 +12,21 @@ enum check_status {
     CHECK_UNTRIED, /* an earlier gap stood in the way */
 };
 
+/* A process with perf events open. */
+struct holder {
+    int pid;
+    char *comm; /* raw, untrusted bytes */
+};
+
 struct check {
     const char *name; /* static */
     char *pmu;        /* the kind of core that it is about, or NULL */
     enum check_status status;
     long value; /* what a script would compare, such as the counters free; or -1 */
+    long total; /* what `value` is a part of, or -1 */
     char *detail, *remedy;
+    struct holder *holders;
+    size_t holder_count, holder_capacity;
 };
 
 struct diagnosis {
@@ -45,6 +54,7 @@ struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const
     __attribute__((format(printf, 5, 6)));
 /* A detail that reads "cause; remedy" is split in two. Any other gets `otherwise` as its remedy. */
 void check_set_remedy(struct check *check, const char *otherwise);
+void check_add_holder(struct check *check, int pid, const char *comm);
 void diagnosis_release(struct diagnosis *diagnosis);
 
 struct listed_event *event_listing_add(struct event_listing *listing, const char *name,

@@ -15,6 +15,20 @@ static const char *const status_names[] = {
     [CHECK_UNTRIED] = "untried",
 };
 
+static json_t *list_holders(const struct check *check)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < check->holder_count; i++) {
+        json_t *holder = json_object();
+
+        json_object_set_new(holder, "pid", json_integer(check->holders[i].pid));
+        json_object_set_new(holder, "comm", jsonl_text(check->holders[i].comm));
+        json_array_append_new(list, holder);
+    }
+    return list;
+}
+
 static void write_check(FILE *out, const struct check *check)
 {
     json_t *line = jsonl_new("check");
@@ -25,6 +39,8 @@ static void write_check(FILE *out, const struct check *check)
     json_object_set_new(line, "value", check->value < 0 ? json_null() : json_integer(check->value));
     json_object_set_new(line, "detail", jsonl_text(check->detail));
     json_object_set_new(line, "remedy", jsonl_text(check->remedy));
+    json_object_set_new(line, "total", check->total < 0 ? json_null() : json_integer(check->total));
+    json_object_set_new(line, "holders", list_holders(check));
     jsonl_write(out, line);
 }
 

@@ -3,11 +3,12 @@
 import pytest
 
 import stand_in_cpus as cpus
+from chips import GENERAL_COUNTERS
 from made_up import IPC_EVENTS, MadeUpSysfs
 from stand_in import StandIn
 
 CHECKS = ["privileges", "btf", "hypervisor", "cpu", "pmu", "counters", "kernel", "ipc", "topdown",
-          "sampling", "branch_records"]
+          "topdown_level2", "sampling", "branch_records"]
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
 
 
@@ -16,7 +17,8 @@ def checks_of(result):
     assert {check["name"] for check in checks} == set(CHECKS)
     for check in checks:
         assert bool(check["remedy"]) == (check["status"] != "ok"), check
-    return {check["name"]: check for check in checks}
+    # Of a hybrid CPU, the first kind of core.
+    return {check["name"]: check for check in reversed(checks)}
 
 
 def statuses(checks, *names):
@@ -90,8 +92,94 @@ def test_a_kind_of_core_that_is_offline_is_untried(machine):
 def test_held_counters_are_counted_out(machine):
     checks = checks_of(StandIn(machine, cpus.ZEN4, held=1, watchdog=True).run("doctor", "-j"))
     assert (checks["counters"]["value"], checks["counters"]["status"]) == (4, "limited")
-    assert checks["counters"]["remedy"] == "sysctl kernel.nmi_watchdog=0"
+    assert checks["counters"]["total"] == 6
+    assert checks["counters"]["remedy"].endswith("; sysctl kernel.nmi_watchdog=0")
     assert "Zen 4" in checks["cpu"]["detail"] and "take turns" in checks["topdown"]["detail"]
+
+
+def doctor_among(machine, *processes):
+    """Runs doctor as PID 7 of a made-up procfs, with two counters held. Each process is a PID, a
+    name, and what its one descriptor is."""
+    for pid, name, target in (7, "bpfpmu", "perf_event"), *processes:
+        machine.write(f"proc/{pid}/comm", name + "\n")
+        machine.run(f"mkdir proc/{pid}/fd; ln -s 'anon_inode:[{target}]' proc/{pid}/fd/3")
+    machine.run("ln -s 7 proc/self")
+    sysfs = StandIn(machine, cpus.ZEN4, held=2)
+    # It can't count there, as it isn't the process that it seems.
+    return lambda options: sysfs.run("doctor", f"--procfs proc {options}", status=1)
+
+
+def test_holders_are_named_but_their_names_are_not_trusted(machine):
+    hostile = "a; \x1b[2J\nb"
+    doctor = doctor_among(machine, (8, hostile, "perf_event"), (9, "idle", "eventfd"))
+    counters = checks_of(doctor("-j"))["counters"]
+    assert counters["holders"] == [{"pid": 8, "comm": hostile}]
+    assert counters["remedy"] == "stop the programs that are counting"
+    assert r"open in a; \x1b[2J\x0ab (PID 8)" in doctor("").stdout
+
+
+def test_a_crowd_of_holders_is_cut_short(machine):
+    doctor = doctor_among(machine, *((pid, "bpfpmu", "perf_event") for pid in range(10, 16)))
+    counters = checks_of(doctor("-j"))["counters"]
+    assert len(counters["holders"]) == 6 and counters["detail"].endswith(") and 2 more")
+    assert counters["remedy"] == "stop the other bpfpmu, or start it with --leave-counters N"
+
+
+def test_a_holder_that_is_out_of_sight_is_not_guessed(machine):
+    detail = checks_of(doctor_among(machine)("-j"))["counters"]["detail"]
+    assert "4 of 6" in detail and "isn't visible" in detail and "watchdog" not in detail
+
+
+def chip_of(machine):
+    return machine.name.removesuffix("-6.1").removesuffix("-5.10")
+
+
+@pytest.mark.machines("zen4")
+@pytest.mark.parametrize("watchdog", [False], indirect=True)
+def test_topdown_is_judged_by_level_1(machine, watchdog):
+    checks = checks_of(machine.run("bpfpmu doctor -j"))
+    assert statuses(checks, "counters", "topdown", "topdown_level2") == ["ok", "ok", "limited"]
+    assert checks["topdown"]["value"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.chips
+def test_a_chip_has_its_counters_less_the_watchdogs(machine, watchdog):
+    chip = chip_of(machine)
+    result = machine.run("bpfpmu doctor -j")
+    checks = checks_of(result)
+    counters, total = checks["counters"], GENERAL_COUNTERS[chip]
+    # Intel's watchdog sits on a fixed counter.
+    assert (counters["value"], counters["total"], counters["holders"]) == (
+        total - (watchdog and chip.startswith("zen")), total, [])
+    assert ("The NMI watchdog holds" in counters["detail"]) == watchdog
+    assert counters["remedy"] == ("sysctl kernel.nmi_watchdog=0" if watchdog else None)
+    assert statuses(checks, "pmu", "ipc", "sampling") == ["ok"] * 3
+    if chip != "spr-guest":
+        assert "bare metal" not in result.stdout and "virtual" not in result.stdout
+    if chip == "zen3":
+        assert checks["topdown_level2"]["status"] == "missing"
+
+
+@pytest.mark.machines("arm64", "spr")
+def test_busy_counters_are_not_a_missing_pmu(machine):
+    result = machine.run("hold_counters 0 bpfpmu doctor -j & echo $! >pid; wait $!")
+    checks = checks_of(result)
+    assert statuses(checks, "pmu", "counters", "ipc") == ["ok", "missing", "missing"]
+    pid, counters = int(machine.read("pid")), checks["counters"]
+    assert (counters["value"], counters["holders"]) == (0, [{"pid": pid, "comm": "hold_counters"}])
+    assert f"hold_counters (PID {pid})" in counters["detail"]
+    assert "needs a PMU" not in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.machines("zen4")
+def test_another_bpfpmu_is_told_to_leave_counters(machine):
+    counters = checks_of(machine.run(
+        "bpfpmu stat -o out -e branches,branch-misses -- bpfpmu doctor -j"))["counters"]
+    assert (counters["value"], [holder["comm"] for holder in counters["holders"]]) == (
+        3, ["bpfpmu"])
+    assert "--leave-counters N" in counters["remedy"]
 
 
 @pytest.mark.machines("arm64", "ppc64le")

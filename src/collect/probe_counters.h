@@ -1,0 +1,9 @@
+/* How many counters one kind of core has, how many are free, and who holds the rest. */
+#pragma once
+
+#include "model/diagnosis.h"
+#include "pmu/trial.h"
+
+/* Adds the check "counters". Returns whether others hold any. */
+bool probe_counters(struct diagnosis *diagnosis, const struct event_context *context,
+                    struct trial *trial);

@@ -1,0 +1,7 @@
+/* The other processes that have perf events open. procfs doesn't say which events, so one that is
+ * listed may hold no counter. It hides other PID namespaces, and other users but from root. */
+#pragma once
+
+#include "model/diagnosis.h"
+
+void probe_holders(struct check *check, const char *procfs);
