@@ -5,10 +5,13 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "collect/probe.h"
+#include "collect/verify.h"
 #include "view/diagnosis_printer.h"
+#include "view/verdict_printer.h"
 
 enum {
     KEY_EVENTS = 0x100,
+    KEY_VERIFY,
     KEY_FORMAT,
     KEY_SYSFS,
     KEY_PROCFS,
@@ -17,11 +20,12 @@ enum {
 
 struct doctor_options {
     struct count_options count;
-    bool events, json;
+    bool events, verify, json;
 };
 
 static const struct argp_option doctor_option_table[] = {
     {"events", KEY_EVENTS, NULL, 0, "List the events that -e can name instead", 0},
+    {"verify", KEY_VERIFY, NULL, 0, "Check the counts against loops with known answers instead", 0},
     {"format", KEY_FORMAT, "FORMAT", 0, "table (the default) or json", 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
     {"sysfs", KEY_SYSFS, "DIR", 0, "Where the host's /sys is mounted", 0},
@@ -38,6 +42,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     switch (key) {
     case KEY_EVENTS:
         options->events = true;
+        return 0;
+    case KEY_VERIFY:
+        options->verify = true;
         return 0;
     case KEY_FORMAT:
         options->json = !strcasecmp(text_trim(value), "json");
@@ -59,6 +66,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case 'v':
         options->count.live.verbose = true;
         return 0;
+    case ARGP_KEY_END:
+        if (options->events && options->verify)
+            options_refuse("give --events or --verify, not both");
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -68,8 +79,8 @@ static const struct argp doctor_argp = {
     .options = doctor_option_table,
     .parser = parse_option,
     .doc = "Find what this machine can measure by trying it, with a remedy for each gap.\v"
-           "The exit status is 1 if nothing can be counted. A machine with no PMU still counts "
-           "time, switches and faults.",
+           "The exit status is 1 if nothing can be counted, or if a check of --verify fails. A "
+           "machine with no PMU still counts time, switches and faults.",
 };
 
 static int list_events(const struct doctor_options *options)
@@ -92,6 +103,24 @@ static int diagnose(const struct doctor_options *options)
     return diagnosis.can_count ? 0 : 1;
 }
 
+static int verify(const struct doctor_options *options)
+{
+    struct evidence evidence = {0};
+    struct verdicts verdicts;
+    struct failure failure;
+    int status;
+
+    if (verify_machine(&evidence, &options->count.live, &failure)) {
+        status = failure_report(&failure);
+    } else {
+        verdicts_reach(&verdicts, &evidence);
+        verdicts_print(stdout, &evidence, &verdicts, options->json);
+        status = verdicts.tally[VERDICT_FAIL] || !verdicts.tally[VERDICT_PASS];
+    }
+    evidence_release(&evidence);
+    return status;
+}
+
 int doctor_main(int argc, char **argv)
 {
     struct doctor_options options = {0};
@@ -100,7 +129,9 @@ int doctor_main(int argc, char **argv)
     count_options_init(&options.count);
     options_parse(&doctor_argp, argc, argv, &options);
 
-    int status = options.events ? list_events(&options) : diagnose(&options);
+    int status = options.events   ? list_events(&options)
+                 : options.verify ? verify(&options)
+                                  : diagnose(&options);
     count_options_release(&options.count);
     if (!fflush(stdout) && !ferror(stdout))
         return status;
