@@ -28,7 +28,7 @@ static __always_inline __u64 channel_advance(struct cpu_state *cpu, __u64 channe
 }
 
 /* The event's clock isn't ours, so "all of the time" is carried over exactly rather than by value.
- */
+ * Both of its times stand still outside its turn, so they can't show that one began or ended. */
 static __always_inline __u64 leader_read_timed(struct cpu_state *cpu, __u32 first_event,
                                                __u64 group, __u64 channel)
 {
@@ -40,9 +40,21 @@ static __always_inline __u64 leader_read_timed(struct cpu_state *cpu, __u32 firs
     cpu->baseline_enabled[group] = value.enabled;
     channel_advance(cpu, channel, value.running);
     channel_advance(cpu, channel + 1, value.counter);
-    if (cpu->delta[channel] == enabled)
+    if (enabled && cpu->delta[channel] == enabled && !(cpu->changing_groups | cpu->changed_groups))
         cpu->delta[channel] = cpu->delta[CHANNEL_ENABLED];
     return (__s32)error;
+}
+
+static __always_inline void group_square(struct cpu_state *cpu, kind_t *kind, __u64 group)
+{
+    __u64 channel = kind->groups[group].channel, count = kind->groups[group].count;
+    __u64 squares = kind->groups[group].squares, running = cpu->delta[channel] | 1;
+
+    for (__u64 i = 0; i < count; i++) {
+        __u64 delta = cpu->delta[channel + 1 + i];
+
+        cpu->delta[squares + i] = (delta << (SQUARES_SHIFT + 8)) / running * delta >> 8;
+    }
 }
 
 static __always_inline void group_read(struct cpu_state *cpu, __u32 first_event, kind_t *kind,
@@ -67,6 +79,8 @@ static __always_inline void group_read(struct cpu_state *cpu, __u32 first_event,
         for (next = channel; next <= last; next++)
             *(volatile __u64 *)&cpu->delta[next] = 0;
     }
+    if (kind->groups[group].mode != GROUP_PINNED)
+        group_square(cpu, kind, group);
 }
 
 static __always_inline void counters_read(struct cpu_state *cpu, __u32 cpu_number, kind_t *kind,
@@ -77,6 +91,8 @@ static __always_inline void counters_read(struct cpu_state *cpu, __u32 cpu_numbe
     cpu->read_ns = now;
     for (__u64 group = 0; group < kind->group_count; group++)
         group_read(cpu, cpu_number * setup.event_stride, kind, group);
+    if (setup.rotates)
+        cpu->changed_groups = cpu->changing_groups;
 }
 
 /* The first read in a while is slow to reach the counter, which would take a few percent of its

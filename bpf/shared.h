@@ -9,9 +9,11 @@
 #define COMM_SIZE 16
 
 /* A channel is something that a read adds to. The first is the time since the last read. Each group
- * follows with the part of that time for which it ran, and then its counters. */
+ * follows with the part of that time for which it ran, and then its counters. Last, each rotating
+ * counter has one for count * count / running time, which gives the spread of its rate. */
 #define CHANNEL_ENABLED 0
-#define MAX_CHANNELS (1 + MAX_GROUPS + MAX_COUNTERS)
+#define MAX_CHANNELS (1 + MAX_GROUPS + 2 * MAX_COUNTERS)
+#define SQUARES_SHIFT 16 /* bits after the point in those last channels */
 
 /* A block holds one kind of core's channels. When estimating, a struct unread follows them, and
  * then the sums and the sums of squares of the channels over the sampled stretches. A stretch is a
@@ -38,6 +40,7 @@ struct group_setup {
     __u32 channel; /* of its running time */
     __u32 count;
     __u32 mode;
+    __u32 squares; /* the first of its last channels, if it rotates */
 };
 
 struct kind_setup {
@@ -66,6 +69,7 @@ struct setup {
     __u8 inherit, nested_namespace, count_idle, count_outside;
     __u8 track_cgroups, has_controller, estimate, has_counters;
     __u8 rows_by_thread, rows_by_process, rows_by_cgroup, rows_by_cpu;
+    __u8 rotates, padding[3];
     struct kind_setup kinds[MAX_KINDS];
 };
 
@@ -96,8 +100,16 @@ struct task_identity {
     char comm[COMM_SIZE], process_comm[COMM_SIZE];
 };
 
+/* See bpf/pieces.h. */
+struct piece {
+    __u32 group_turn, ns;
+};
+
+#define PIECE_SQUARE_UNIT 65536 /* square nanoseconds */
+
 struct tally {
     __u64 cpu_ns, wait_ns, switches, involuntary_switches, migrations, faults, major_faults;
+    __u64 own_pieces, shared_pieces; /* sums of squares, as in struct pieces */
     __u32 partial;
     __s32 free_reads_used;
 };
@@ -119,6 +131,7 @@ struct task_entry {
     struct ran_record ran;
     struct task_identity who;
     __u64 ended_ns;
+    struct piece piece;
     __u32 last_cpu;
     __u16 dead, missed;
     /* The task's own counters in the kernel, when it last ran. */
@@ -182,6 +195,11 @@ struct cpu_state {
     __u64 read_ns, stretch_start_ns, window_start_ns, random;
     __u32 unread_stretches, window_switches;
     __u64 serial;
+    __u32 group_turn;     /* set by the loader; no two turns on any CPUs share a number */
+    __u8 changing_groups; /* set by the loader between two turns */
+    __u8 changed_groups;  /* as that was at the last read */
+    __u8 padding[2];
+    struct piece pieces[ACCOUNT_COUNT];
     __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
     __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
     struct account accounts[2][ACCOUNT_COUNT]
@@ -191,6 +209,6 @@ struct cpu_state {
 #define MAX_ENTRY_SIZE \
     (sizeof(struct task_entry) + MAX_KINDS * BLOCK_WORDS(MAX_CHANNELS) * sizeof(__u64))
 
-_Static_assert(sizeof(struct task_entry) == 248, "no hidden padding");
+_Static_assert(sizeof(struct task_entry) == 272, "no hidden padding");
 _Static_assert(sizeof(struct cpu_state) % 64 == 0, "CPUs share no cache line");
 _Static_assert(sizeof(struct control) == 72, "`born` is written often, so it has its own line");

@@ -3,6 +3,7 @@
 
 #include "bpf/entry.h"
 #include "bpf/estimate.h"
+#include "bpf/pieces.h"
 #include "bpf/target.h"
 
 /* A row's counts are carried no longer than this, which bounds what a hidden switch can take. */
@@ -174,6 +175,7 @@ static __always_inline void slice_charge(const struct turn *turn, kind_t *kind,
 
     account->tally.cpu_ns += slice_ns;
     account->tally.switches += turn->switching;
+    pieces_add(cpu, owner, &account->tally, hidden ? NULL : entry, slice_ns);
     if (counted)
         slice_charge_counters(cpu, kind, &account->tally, account->block, outcome, stretch_ns);
     if (hidden && entry)
@@ -264,6 +266,7 @@ static __always_inline bool slice_turn_unread(const struct turn *turn, enum owne
 
     account->tally.cpu_ns += slice_ns;
     account->tally.switches++;
+    pieces_add(cpu, last_owner, &account->tally, entry, slice_ns);
     if (entry)
         slice_charge_usage(turn, &account->tally, entry, slice_ns);
     if (ESTIMATES)

@@ -70,17 +70,22 @@ static struct reading *fill_readings(struct reading *reading, const struct kind_
                                      const __u64 *block, bool estimated)
 {
     for (size_t g = 0; g < kind->group_count; g++) {
-        unsigned running = kind->groups[g].channel;
-        uint64_t enabled_ns = block[CHANNEL_ENABLED];
+        const struct group_setup *group = &kind->groups[g];
+        uint64_t enabled_ns = block[CHANNEL_ENABLED], running_ns = block[group->channel];
 
-        for (unsigned channel = running + 1; channel <= running + kind->groups[g].count;
-             channel++) {
+        for (unsigned i = 0; i < group->count; i++) {
+            unsigned channel = group->channel + 1 + i;
+            double squares = group->mode == GROUP_PINNED ? 0 : block[group->squares + i];
             double deviation = estimated ? block[BLOCK_SQUARES(kind->channel_count) + channel] : 0;
 
-            /* A rotating group is timed by another clock, so it can be a little over. */
-            *reading++ = (struct reading){block[channel], enabled_ns,
-                                          block[running] < enabled_ns ? block[running] : enabled_ns,
-                                          deviation * deviation};
+            *reading++ = (struct reading){
+                .count = block[channel],
+                .enabled_ns = enabled_ns,
+                /* A rotating group is timed by another clock, so it can be a little over. */
+                .running_ns = running_ns < enabled_ns ? running_ns : enabled_ns,
+                .variance = deviation * deviation,
+                .squares = squares / (1 << SQUARES_SHIFT),
+            };
         }
     }
     return reading;
@@ -104,6 +109,9 @@ static struct row *row_from(const struct task_entry *entry, const struct setup *
         .faults = tally->faults,
         .major_faults = tally->major_faults,
     };
+    /* An account has no pieces of its own. */
+    row->pieces.own = (double)(tally->own_pieces ?: tally->shared_pieces) * PIECE_SQUARE_UNIT;
+    row->pieces.shared = (double)tally->shared_pieces * PIECE_SQUARE_UNIT;
     for (size_t k = 0; k < setup->kind_count; k++)
         reading = fill_readings(reading, &setup->kinds[k], entry->blocks + setup->kinds[k].block,
                                 estimated);

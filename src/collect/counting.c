@@ -9,6 +9,7 @@
 #include "collect/attribution.h"
 #include "collect/cpu_events.h"
 #include "collect/planning.h"
+#include "collect/rotation.h"
 #include "collect/setup.h"
 #include "collect/wanted.h"
 
@@ -19,6 +20,7 @@ struct counting {
     struct wanted *wanted;
     struct programs *programs;
     struct cpu_events *events;
+    struct rotation *rotation;
     struct cgroup_paths *paths;
     struct harvest *harvest;
     pid_t command_pid;
@@ -61,6 +63,7 @@ static int watch_cpu(struct counting *counting, int cpu, struct failure *failure
 
     cpuset_add(&counting->cpus, cpu);
     __atomic_store_n(&state->watched, true, __ATOMIC_RELEASE);
+    rotation_add_cpu(counting->rotation, cpu);
     return error;
 }
 
@@ -86,7 +89,8 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->kernel_bytes = programs_kernel_bytes(programs);
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
-    if ((error = harvest_open(&counting->harvest, programs, counting->paths, failure)))
+    if ((error = harvest_open(&counting->harvest, programs, counting->paths, failure)) ||
+        (error = rotation_open(&counting->rotation, programs, counting->events, failure)))
         return error;
     if (counting->wanted && (error = wanted_publish(counting->wanted, programs, failure)))
         return error;
@@ -149,6 +153,7 @@ void counting_close(struct counting *counting)
         return;
     harvest_close(counting->harvest);
     cgroup_paths_free(counting->paths);
+    rotation_close(counting->rotation);
     cpu_events_free(counting->events);
     programs_close(counting->programs);
     wanted_free(counting->wanted);
@@ -163,6 +168,16 @@ int counting_fd(const struct counting *counting)
 void counting_service(struct counting *counting)
 {
     harvest_drain(counting->harvest);
+}
+
+int counting_turn_fd(const struct counting *counting)
+{
+    return rotation_fd(counting->rotation);
+}
+
+void counting_turn(struct counting *counting)
+{
+    rotation_service(counting->rotation);
 }
 
 static void fill_statistics(struct counting *counting, struct snapshot *snapshot)

@@ -18,6 +18,9 @@ void counting_close(struct counting *counting);
 /* Call counting_service() when this is readable. */
 int counting_fd(const struct counting *counting);
 void counting_service(struct counting *counting);
+/* Likewise, but it is -1 unless groups take turns. */
+int counting_turn_fd(const struct counting *counting);
+void counting_turn(struct counting *counting);
 /* Ends the interval, and fills in an empty snapshot. */
 int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure);
 bool counting_target_ended(struct counting *counting);

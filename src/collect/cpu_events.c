@@ -16,7 +16,8 @@ struct cpu_events {
     const struct plan *plan;
     const struct programs *programs;
     const char *procfs;
-    int *fds; /* indexed like the map; -1 where there is none */
+    int *fds;          /* indexed like the map; -1 where there is none */
+    bool *switched_on; /* likewise, for the leaders of rotating groups */
 };
 
 int cpu_events_reserve(const struct plan *plan, const struct cpuset *cpus, struct failure *failure)
@@ -58,7 +59,8 @@ struct cpu_events *cpu_events_new(const struct plan *plan, const struct programs
 {
     struct cpu_events *events = memory_new(1, sizeof(*events));
 
-    *events = (struct cpu_events){plan, programs, procfs, NULL};
+    *events = (struct cpu_events){.plan = plan, .programs = programs, .procfs = procfs};
+    events->switched_on = memory_new(slot_count(events), sizeof(bool));
     events->fds = memory_new(slot_count(events), sizeof(int));
     memset(events->fds, -1, slot_count(events) * sizeof(int));
     return events;
@@ -83,6 +85,7 @@ void cpu_events_free(struct cpu_events *events)
         return;
     close_slots(events, 0, slot_count(events));
     free(events->fds);
+    free(events->switched_on);
     free(events);
 }
 
@@ -114,7 +117,7 @@ static int open_slot(struct cpu_events *events, const struct group *group, __u32
                      struct perf_event_attr attr, struct failure *failure)
 {
     attr.disabled = slot == group->leader_slot;
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 
     int fd = plan_open_event(&attr, group->cpu, events->fds[group->leader_slot], events->procfs,
                              failure);
@@ -138,7 +141,8 @@ static int open_group(struct cpu_events *events, const struct group *group, stru
         error = open_slot(events, group, group->leader_slot + i, group->attrs[i], failure);
     if (!error && group->setup->mode == GROUP_CLOCKED)
         error = open_slot(events, group, group->clock_slot, clock, failure);
-    if (!error && ioctl(events->fds[group->leader_slot], PERF_EVENT_IOC_ENABLE, 0))
+    if (!error && (group->setup->mode == GROUP_PINNED || events->switched_on[group->leader_slot]) &&
+        ioctl(events->fds[group->leader_slot], PERF_EVENT_IOC_ENABLE, 0))
         error = fail(failure, errno, "can't start the events on CPU %d: %s", group->cpu,
                      strerror(errno));
     if (error)
@@ -158,31 +162,46 @@ int cpu_events_open(struct cpu_events *events, int cpu, struct failure *failure)
     return error;
 }
 
-/* After hotplug an event that isn't pinned reads without error, but its clock stands still. */
+void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on)
+{
+    __u32 slot = group_at(events, cpu, group).leader_slot;
+
+    events->switched_on[slot] = on;
+    if (events->fds[slot] >= 0)
+        ioctl(events->fds[slot], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* After hotplug an event that isn't pinned reads without error, but never runs. One that is only
+ * waiting for another user's counters looks the same, and loses nothing by being opened again. */
 static bool is_frozen(int fd)
 {
     struct {
-        uint64_t count, enabled;
+        uint64_t count, running;
     } first, second;
 
     return read(fd, &first, sizeof(first)) != sizeof(first) ||
-           read(fd, &second, sizeof(second)) != sizeof(second) || first.enabled == second.enabled;
+           read(fd, &second, sizeof(second)) != sizeof(second) || first.running == second.running;
 }
 
 void cpu_events_repair(struct cpu_events *events, int cpu)
 {
     const struct cpu_state *state = &events->programs->cpus[cpu];
-    bool stopped[MAX_GROUPS] = {0}, any_stopped = false, pinned_runs = false;
+    bool stopped[MAX_GROUPS] = {0}, any_stopped = false, pinned_runs = false, frozen = false;
     size_t count = group_count(events, cpu);
     struct failure ignored;
 
     for (size_t g = 0; g < count; g++)
         pinned_runs |= group_at(events, cpu, g).setup->mode == GROUP_PINNED && !state->failed[g];
+    /* The group that has its turn speaks for those that are switched off. */
+    for (size_t g = 0; !pinned_runs && g < count; g++) {
+        __u32 slot = group_at(events, cpu, g).leader_slot;
+
+        frozen |= events->switched_on[slot] && is_frozen(events->fds[slot]);
+    }
     for (size_t g = 0; g < count; g++) {
         struct group group = group_at(events, cpu, g);
 
-        stopped[g] =
-            state->failed[g] || (!pinned_runs && is_frozen(events->fds[group.leader_slot]));
+        stopped[g] = state->failed[g] || frozen;
         if (stopped[g])
             close_slots(events, group.clock_slot, 1 + group.setup->count);
         any_stopped |= stopped[g];

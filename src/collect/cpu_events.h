@@ -13,7 +13,10 @@ int cpu_events_reserve(const struct plan *plan, const struct cpuset *cpus, struc
 struct cpu_events *cpu_events_new(const struct plan *plan, const struct programs *programs,
                                   const char *procfs);
 void cpu_events_free(struct cpu_events *events);
+/* Groups that rotate are opened switched off. */
 int cpu_events_open(struct cpu_events *events, int cpu, struct failure *failure);
+/* Switches a rotating group on or off. At most one may be on. */
+void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on);
 /* Opens again the groups that have stopped: they lost their counters, or their CPU went offline.
  * What still fails is left for the next call. */
 void cpu_events_repair(struct cpu_events *events, int cpu);

@@ -70,13 +70,20 @@ static int live_next(struct source *source, struct snapshot **out, struct failur
 static void live_service(struct source *source)
 {
     struct live *live = live_of(source);
-    struct epoll_event ready[2];
+    struct epoll_event ready[3];
+    /* The wake-ups are taken first, so that one which comes meanwhile isn't lost. */
+    int count = epoll_wait(source->fd, ready, ARRAY_SIZE(ready), 0);
 
+    for (int i = 0; i < count; i++) {
+        if (ready[i].data.fd != counting_turn_fd(live->counting))
+            continue;
+        counting_turn(live->counting);
+        if (count == 1)
+            return;
+    }
     counting_service(live->counting);
     if (live->sampler)
         sampler_service(live->sampler);
-    /* Takes the wake-ups, so that the descriptor isn't readable again until the next. */
-    epoll_wait(source->fd, ready, ARRAY_SIZE(ready), 0);
 }
 
 static bool live_target_ended(struct source *source)
@@ -87,7 +94,7 @@ static bool live_target_ended(struct source *source)
 static int poll_on(struct live *live, int fd, struct failure *failure)
 {
     if (epoll_ctl(live->source.fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.fd = fd}))
         return fail(failure, errno, "can't wait for the kernel's records: %s", strerror(errno));
     return 0;
 }
@@ -199,6 +206,8 @@ int live_open(struct source **source, const struct live_options *options, struct
                               failure);
     if (!error)
         error = poll_on(live, counting_fd(live->counting), failure);
+    if (!error && counting_turn_fd(live->counting) >= 0)
+        error = poll_on(live, counting_turn_fd(live->counting), failure);
     free(container_cgroup);
     if (error) {
         live_close(&live->source);

@@ -93,6 +93,21 @@ static void fill_kind(struct kind_setup *setup, const struct plan_kind *plan,
     setup->channel_count = channel;
 }
 
+/* Returns whether any group rotates. */
+static bool add_square_channels(struct kind_setup *kind)
+{
+    unsigned before = kind->channel_count;
+
+    for (struct group_setup *group = kind->groups; group < kind->groups + kind->group_count;
+         group++) {
+        if (group->mode == GROUP_PINNED)
+            continue;
+        group->squares = kind->channel_count;
+        kind->channel_count += group->count;
+    }
+    return kind->channel_count > before;
+}
+
 void setup_fill(struct setup *setup, const struct live_options *options, const struct plan *plan,
                 const struct layout *layout, const struct hierarchy *hierarchy)
 {
@@ -113,11 +128,12 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         struct kind_setup *kind = &setup->kinds[k];
 
         fill_kind(kind, &plan->kinds[k], &layout->kinds[k]);
+        if (setup->event_stride < kind->channel_count)
+            setup->event_stride = kind->channel_count;
+        setup->rotates |= add_square_channels(kind);
         kind->block = setup->block_words;
         setup->block_words +=
             setup->estimate ? BLOCK_WORDS(kind->channel_count) : kind->channel_count;
-        if (setup->event_stride < kind->channel_count)
-            setup->event_stride = kind->channel_count;
     }
     setup->entry_size = sizeof(struct task_entry) + setup->block_words * sizeof(__u64);
     while (setup->ring_size < (uint64_t)options->max_tasks * RING_BYTES_PER_TASK)

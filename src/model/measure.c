@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "model/scaling.h"
 
 /* Far outside what any working core does, even in an emulator. */
 #define PLAUSIBLE_NS_PER_EVENT (100 * NS_PER_US)
@@ -12,7 +13,7 @@
 #define PLAUSIBLE_AFTER_INSTRUCTIONS 1e6
 
 #define NO_COUNTER "the counter never ran while this did; it was taken, or its CPU just came online"
-#define NO_TURN "this ran too briefly for the rotating counter to get a turn"
+#define FEW_TURNS "the rotating counter got too few turns while this ran"
 #define NOT_READ "no counter was read while this ran"
 #define OTHER_KIND "this didn't run on a kind of core that counts it"
 #define NO_CYCLES "no cycles were counted"
@@ -76,7 +77,11 @@ static void tally_add(struct tally *tally, const struct core_kind *kind, size_t 
     tally->enabled_ns += (double)reading->enabled_ns;
     tally->running_ns += (double)reading->running_ns;
     if (!reading->running_ns && (reading->enabled_ns || !reading->count)) {
-        tally->gap = !reading->enabled_ns ? NOT_READ : counter->rotates ? NO_TURN : NO_COUNTER;
+        tally->gap = !reading->enabled_ns ? NOT_READ : counter->rotates ? FEW_TURNS : NO_COUNTER;
+        return;
+    }
+    if (counter->rotates && scaling_lacks_turns(row, reading)) {
+        tally->gap = FEW_TURNS;
         return;
     }
     if (reading->running_ns < reading->enabled_ns) {
@@ -90,6 +95,10 @@ static void tally_add(struct tally *tally, const struct core_kind *kind, size_t 
     /* Events come whole, unless sysfs gives them a unit such as joules. */
     tally->number += counter->scale >= 1 ? round(number) : number;
     tally->variance += reading->variance * factor * factor;
+    if (reading->variance > 0)
+        tally->flags |= FLAG_ESTIMATED;
+    if (counter->rotates)
+        tally->variance += scaling_variance(row, reading) * pow(fmax(number, factor), 2);
     tally->measured++;
 }
 
@@ -102,10 +111,8 @@ static struct value tally_value(const struct tally *tally, const struct row *row
     value.flags |= row->flags & (FLAG_ESTIMATED | FLAG_PARTIAL);
     if (tally->gap)
         value.flags |= FLAG_PARTIAL;
-    if (tally->variance > 0) {
-        value.flags |= FLAG_ESTIMATED;
+    if (tally->variance > 0)
         value.error = value.number > 0 ? 2 * sqrt(tally->variance) / value.number : 1;
-    }
     return value;
 }
 
@@ -268,10 +275,15 @@ static struct value divide_terms(struct ipc_terms terms)
         return terms.cycles;
     if (!(terms.cycles.number > 0))
         return absent(NO_CYCLES);
-    /* The two errors mostly cancel, so taking them as independent is on the safe side. */
+    unsigned flags = terms.cycles.flags | terms.instructions.flags;
+
+    /* The errors of two estimates mostly cancel, so taking them as independent is on the safe side.
+     * Those of counters that take turns can add up, as one sees what the other misses. */
     return (struct value){.number = terms.instructions.number / terms.cycles.number,
-                          .flags = terms.cycles.flags | terms.instructions.flags,
-                          .error = hypot(terms.cycles.error, terms.instructions.error)};
+                          .flags = flags,
+                          .error = flags & FLAG_SCALED
+                                       ? terms.cycles.error + terms.instructions.error
+                                       : hypot(terms.cycles.error, terms.instructions.error)};
 }
 
 /* What follows the name in "cycles:u" or "cpu_core/cycles/u", or NULL. */
@@ -361,6 +373,50 @@ static double topdown_error(const struct layout *layout, const struct core_kind 
     return hypot(base, worst);
 }
 
+/* Adds to each part's margin how far it moves when one input is wrong by its error. They are added
+ * in full, because the inputs of a group err together, and against those of the others. */
+static void add_margins(struct kind_measures *measures, const struct core_kind *kind,
+                        struct value *values, size_t input)
+{
+    const struct value given = values[input];
+    struct topdown lower, higher;
+
+    values[input].number = given.number / (1 + given.error);
+    compute_topdown(kind, values, 0, &lower);
+    values[input].number = given.number * (1 + given.error);
+    compute_topdown(kind, values, 0, &higher);
+    values[input] = given;
+    for (size_t i = 0; i < measures->topdown.part_count; i++) {
+        const struct topdown_part *part = &measures->topdown.parts[i];
+        const struct topdown_part *low = topdown_find(&lower, part->name) ?: part;
+        const struct topdown_part *high = topdown_find(&higher, part->name) ?: part;
+
+        measures->margins[i] +=
+            fmax(fabs(low->value - part->value), fabs(high->value - part->value));
+    }
+}
+
+/* Returns the largest, as a share of the whole. */
+static double fill_margins(struct kind_measures *measures, const struct core_kind *kind,
+                           struct value *values)
+{
+    const struct topdown *topdown = &measures->topdown;
+    double largest = 0, whole = 0;
+
+    for (size_t c = 0; c < kind->counter_count; c++)
+        if (values[c].error > 0)
+            add_margins(measures, kind, values, c);
+    for (size_t i = 0; i < topdown->part_count; i++) {
+        largest = fmax(largest, measures->margins[i]);
+        whole += topdown->parts[i].parent ? 0 : topdown->parts[i].value;
+    }
+    /* A part that was clamped to 0 doesn't move with any one input, but can with several. */
+    for (size_t i = 0; i < topdown->part_count; i++)
+        if (topdown->parts[i].value == 0)
+            measures->margins[i] = largest;
+    return topdown->parts[0].family == TOPDOWN_CPI_STACK && whole > 0 ? largest / whole : largest;
+}
+
 /* Returns the flags of all the kind's counters. */
 static unsigned measure_kind(struct kind_measures *measures, const struct layout *layout,
                              const struct row *row, size_t index)
@@ -387,7 +443,9 @@ static unsigned measure_kind(struct kind_measures *measures, const struct layout
         if ((flags & flag_names[i].flag) &&
             topdown_rests_on(kind, values, flag_names[i].flag, &measures->topdown))
             measures->topdown_flags |= flag_names[i].flag;
-    if (measures->topdown_flags & FLAG_ESTIMATED)
+    if (measures->topdown_flags & FLAG_SCALED)
+        measures->topdown_error = fill_margins(measures, kind, values);
+    else if (measures->topdown_flags & FLAG_ESTIMATED)
         measures->topdown_error = topdown_error(layout, kind, values);
     if (measures->topdown.invalid)
         measures->topdown_flags |= FLAG_INVALID;
@@ -444,8 +502,38 @@ struct value measure_part(const struct measures *measures, int kind, enum topdow
     for (size_t i = 0; i < of->topdown.part_count; i++) {
         const struct topdown_part *part = &of->topdown.parts[i];
 
-        if (part->family == family && !strcmp(part->name, name))
-            return (struct value){part->value, of->topdown_flags, of->topdown_error, NULL};
+        if (part->family != family || strcmp(part->name, name) != 0)
+            continue;
+        struct value value = {.number = part->value,
+                              .flags = of->topdown_flags,
+                              .error = of->topdown_error,
+                              .margin = of->margins[i]};
+
+        if (value.flags & FLAG_SCALED)
+            value.error = value.number != 0 ? value.margin / fabs(value.number) : value.margin > 0;
+        return value;
     }
     return absent(MEASURE_NO_PART);
+}
+
+bool measure_has_error(struct value value)
+{
+    return value.flags & FLAG_ESTIMATED || value.error > 0;
+}
+
+double measure_worst_error(const struct measures *measures, unsigned flag)
+{
+    const struct layout *layout = measures->layout;
+    double error = measures->ipc.flags & flag ? measures->ipc.error : 0;
+
+    for (size_t e = 0; e < layout->event_count; e++) {
+        struct value value = measure_event(layout, measures->row, e, NULL);
+
+        if (value.flags & flag)
+            error = fmax(error, value.error);
+    }
+    for (size_t k = 0; k < layout->kind_count; k++)
+        if (measures->kinds[k].topdown_flags & flag & FLAG_SCALED)
+            error = fmax(error, measures->kinds[k].topdown_error);
+    return error;
 }

@@ -6,9 +6,10 @@
 
 struct value {
     double number;
-    unsigned flags;      /* enum row_flag; none means exact */
-    double error;        /* of an estimate: two standard deviations, relative; 0 if unknown */
+    unsigned flags; /* enum row_flag; none means exact */
+    double error;   /* if estimated or scaled: two standard deviations, relative; 0 if unknown */
     const char *missing; /* why it isn't measured, or NULL; static, or the layout's */
+    double margin; /* of a scaled topdown part: its error in its own unit, as the part may be 0 */
 };
 
 struct kind_measures {
@@ -16,7 +17,8 @@ struct kind_measures {
     struct value ipc;
     struct topdown topdown; /* no parts if `topdown.missing` says why */
     unsigned topdown_flags;
-    double topdown_error;
+    double topdown_error;              /* relative to the whole */
+    double margins[TOPDOWN_MAX_PARTS]; /* of the parts, if they are scaled */
 };
 
 /* It borrows the layout and the row. */
@@ -38,6 +40,12 @@ void measure_row(struct measures *measures, const struct layout *layout, const s
                  uint64_t interval_ns);
 
 #define ALL_KINDS (-1)
+
+/* Whether outputs give the value's error. Older recordings have none for what is scaled. */
+bool measure_has_error(struct value value);
+/* The largest error among the row's counts and IPC that have `flag`, and for FLAG_SCALED its
+ * topdown. */
+double measure_worst_error(const struct measures *measures, unsigned flag);
 
 /* Partial where a hidden switch took time from the row. A total loses none that way. */
 struct value measure_cpu_time(const struct row *row);

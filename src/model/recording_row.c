@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "model/overhead.h"
 
-#define MAX_VARIANCE 1e60
+#define MAX_SQUARES 1e60
 
 /* A getter notes the first bad key and returns 0, so that a line is checked once. */
 struct fields {
@@ -104,6 +104,16 @@ static uint64_t get_reading(struct fields *fields, const json_t *pmu, const char
                     key);
 }
 
+/* 0 if it is absent. */
+static double get_squares(struct fields *fields, const json_t *object, const char *key,
+                          const char *name)
+{
+    double squares = json_number_value(json_object_get(json_object_get(object, key), name));
+
+    check(fields, squares >= 0 && squares < MAX_SQUARES, key);
+    return squares;
+}
+
 static void read_kind(struct fields *fields, const json_t *pmu, const struct core_kind *kind,
                       struct row *row)
 {
@@ -114,9 +124,8 @@ static void read_kind(struct fields *fields, const json_t *pmu, const struct cor
         reading->count = get_reading(fields, pmu, "counts", name);
         reading->enabled_ns = get_reading(fields, pmu, "enabled_ns", name);
         reading->running_ns = get_reading(fields, pmu, "running_ns", name);
-        reading->variance =
-            json_number_value(json_object_get(json_object_get(pmu, "variance"), name));
-        check(fields, reading->variance >= 0 && reading->variance < MAX_VARIANCE, "variance");
+        reading->variance = get_squares(fields, pmu, "variance", name);
+        reading->squares = get_squares(fields, pmu, "squares", name);
     }
 }
 
@@ -213,6 +222,8 @@ int row_line_read(const json_t *line, enum row_type type, struct snapshot *snaps
         read_names(&fields, &row->who, snapshot);
     }
     read_readings(&fields, snapshot->layout, row);
+    row->pieces.own = get_squares(&fields, line, "pieces", "own");
+    row->pieces.shared = get_squares(&fields, line, "pieces", "shared");
     row->flags = read_flags(line);
     place_row(snapshot, row);
     if (type == ROW_TOTAL) {

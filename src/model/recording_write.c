@@ -105,7 +105,7 @@ static void sheet_note(struct sheet *sheet, const char *name, struct value value
         set_named(
             sheet->missing, name,
             jsonl_text(sheet->compact && value.missing == of_run ? IN_HEADER : value.missing));
-    else if (value.flags & FLAG_ESTIMATED)
+    else if (measure_has_error(value))
         set_named(sheet->error, name, jsonl_ratio(value.error));
 }
 
@@ -185,6 +185,9 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
         slots |= part->family == TOPDOWN_SLOTS;
         json_object_set_new(jsonl_add_object(sheet->object, family), part->name,
                             jsonl_ratio(part->value));
+        if (kind->margins[i] > 0 && !sheet->compact)
+            json_object_set_new(jsonl_add_object(sheet->object, "margin"), part->name,
+                                jsonl_ratio(kind->margins[i]));
         sheet_note(sheet, family,
                    (struct value){.flags = kind->topdown_flags, .error = kind->topdown_error},
                    NULL);
@@ -224,6 +227,8 @@ static json_t *readings_to_json(const struct core_kind *kind, const struct row *
         set_named(running, name, jsonl_count(reading->running_ns));
         if (reading->variance > 0)
             set_named(jsonl_add_object(pmu, "variance"), name, jsonl_ratio(reading->variance));
+        if (reading->squares > 0)
+            set_named(jsonl_add_object(pmu, "squares"), name, jsonl_ratio(reading->squares));
     }
     set_times(pmu, "enabled_ns", enabled, compact);
     set_times(pmu, "running_ns", running, compact);
@@ -270,6 +275,10 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
     sheet_close(&sheet, measures.flags);
     if (row->flags & FLAG_PARTIAL)
         json_object_set_new(line, "missed", json_true());
+    if (row->pieces.shared > 0)
+        json_object_set_new(line, "pieces",
+                            json_pack("{s:o,s:o}", "own", jsonl_ratio(row->pieces.own), "shared",
+                                      jsonl_ratio(row->pieces.shared)));
     set_kinds(line, &measures, style.compact);
     if (row->type == ROW_TOTAL)
         overhead_to_json(line, &snapshot->lost, &snapshot->cost);

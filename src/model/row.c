@@ -22,10 +22,13 @@ void row_add(struct row *sum, const struct row *row, const struct layout *layout
     sum->usage.migrations += row->usage.migrations;
     sum->usage.faults += row->usage.faults;
     sum->usage.major_faults += row->usage.major_faults;
+    sum->pieces.own += row->pieces.own;
+    sum->pieces.shared += row->pieces.shared;
     for (size_t i = 0; i < layout->reading_count; i++) {
         sum->readings[i].count += row->readings[i].count;
         sum->readings[i].enabled_ns += row->readings[i].enabled_ns;
         sum->readings[i].running_ns += row->readings[i].running_ns;
         sum->readings[i].variance += row->readings[i].variance;
+        sum->readings[i].squares += row->readings[i].squares;
     }
 }

@@ -67,6 +67,14 @@ struct usage {
 struct reading {
     uint64_t count, enabled_ns, running_ns;
     double variance; /* of an estimated count; outputs give two standard deviations */
+    double squares;  /* if it rotates: count * count / running_ns of each read, summed */
+};
+
+/* A piece is the time that something ran within one turn of the rotating groups. These are sums of
+ * the squares of pieces, in square nanoseconds, and 0 where nothing rotates. */
+struct pieces {
+    double own;    /* each thread's by itself */
+    double shared; /* the row's part of those of all the tasks that were counted beside it */
 };
 
 struct row {
@@ -75,9 +83,10 @@ struct row {
     uint32_t tasks; /* distinct threads; 0 where they aren't told apart */
     struct identity who;
     struct usage usage;
+    struct pieces pieces;
     struct reading readings[]; /* layout->reading_count of them */
 };
 
 struct row *row_new(const struct layout *layout, enum row_type type);
-/* Adds usage, readings and flags; not `tasks` or the identity. */
+/* Adds usage, pieces, readings and flags; not `tasks` or the identity. */
 void row_add(struct row *sum, const struct row *row, const struct layout *layout);

@@ -28,6 +28,16 @@ static bool has_column(const struct metric_table *table, const struct metric *me
            (!metric->parent && strcmp(metric->part, "smt_contention") != 0);
 }
 
+static bool has_margins(const struct layout *layout)
+{
+    for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
+         kind++)
+        for (size_t c = 0; *kind->topdown.method && c < kind->counter_count; c++)
+            if (kind->counters[c].rotates)
+                return true;
+    return false;
+}
+
 static void write_headings(struct csv *csv, const struct metric_table *table)
 {
     static const char *const first[] = {"type", "time", "interval_ns"};
@@ -40,6 +50,8 @@ static void write_headings(struct csv *csv, const struct metric_table *table)
             csv_text(csv, table->metrics[i].name);
     for (size_t i = 0; i < ARRAY_SIZE(last); i++)
         csv_text(csv, last[i]);
+    if (has_margins(table->layout))
+        csv_text(csv, "margin");
     csv_end_line(csv);
 }
 
@@ -62,7 +74,7 @@ static void list_finish(struct list *list, struct csv *csv)
 }
 
 struct remarks {
-    struct list flags, coverage, error, missing;
+    struct list flags, coverage, error, missing, margin;
     const char *reason; /* of the names last put in `missing`, and still to be written */
 };
 
@@ -90,8 +102,10 @@ static void remark(struct remarks *remarks, const struct metric *metric,
         measure_event(measures->layout, measures->row, metric->index, &coverage);
     if (coverage < 1)
         fprintf(list_next(&remarks->coverage, " "), "%s=%.6g", metric->name, coverage);
-    if (value.flags & FLAG_ESTIMATED)
+    if (measure_has_error(value))
         fprintf(list_next(&remarks->error, " "), "%s=%.3g", metric->name, value.error);
+    if (value.margin > 0)
+        fprintf(list_next(&remarks->margin, " "), "%s=%.3g", metric->name, value.margin);
 }
 
 static void write_cell(struct csv *csv, const struct metric *metric,
@@ -132,6 +146,8 @@ static void write_row(struct csv *csv, const struct metric_table *table,
     list_finish(&remarks.coverage, csv);
     list_finish(&remarks.error, csv);
     list_finish(&remarks.missing, csv);
+    if (has_margins(snapshot->layout))
+        list_finish(&remarks.margin, csv);
     csv_end_line(csv);
 }
 

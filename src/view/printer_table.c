@@ -151,26 +151,19 @@ static void add_cell(struct table *table, const struct printer *printer, struct 
         table_add_value(table, metric.unit, value);
 }
 
-static double worst_error(const struct measures *measures)
-{
-    double error = measures->ipc.error;
-
-    for (size_t e = 0; e < measures->layout->event_count; e++)
-        error = fmax(error, measure_event(measures->layout, measures->row, e, NULL).error);
-    return error;
-}
-
 static void describe_flags(FILE *out, const struct measures *measures)
 {
     const char *before = "  (";
-    double error = worst_error(measures);
     double coverage = measure_coverage(measures->layout, measures->row);
 
     for (size_t i = 0; i < FLAG_COUNT; i++) {
         if (!(measures->flags & flag_names[i].flag))
             continue;
+        double error =
+            measure_worst_error(measures, flag_names[i].flag & (FLAG_ESTIMATED | FLAG_SCALED));
+
         fprintf(out, "%s%s", before, flag_names[i].name);
-        if (flag_names[i].flag == FLAG_ESTIMATED && error > 0)
+        if (error > 0)
             fprintf(out, " ±%.1f%%", ceil(error * 1000) / 10);
         if (flag_names[i].flag == FLAG_SCALED)
             fprintf(out, " from %.0f%%", fmin(coverage * 100, 99));

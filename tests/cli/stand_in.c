@@ -14,7 +14,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define MAX_FDS 4096
@@ -121,6 +123,8 @@ static long open_hardware(const struct perf_event_attr *attr, int pid, int cpu, 
         errno = counters ? EINVAL : ENOENT;
         return -1;
     }
+    if (!attr->pinned && !attr->sample_period)
+        swapped.disabled = false; /* see timerfd_create() */
     int fd = (int)REAL(syscall)(SYS_perf_event_open, &swapped, pid, cpu, leader, flags);
     if (fd < 0 || fd >= MAX_FDS)
         return fd;
@@ -161,6 +165,13 @@ FILE *fopen(const char *path, const char *mode)
     if (watchdog && strstr(path, "/sys/kernel/nmi_watchdog"))
         return fmemopen(watchdog, strlen(watchdog), "r");
     return REAL(fopen)(path, mode);
+}
+
+/* Groups that rotate all count all the time, so that formulas can be checked exactly. For that the
+ * timer of their turns, the only one that blocks, never fires. */
+int timerfd_create(int clock, int flags)
+{
+    return flags & TFD_NONBLOCK ? REAL(timerfd_create)(clock, flags) : eventfd(0, EFD_CLOEXEC);
 }
 
 int close(int fd)

@@ -53,8 +53,8 @@ static void add_run(struct bench *bench, enum side side, double ns, double instr
     struct snapshot *run = snapshot_new(bench->layout);
 
     run->total->usage.cpu_ns = (uint64_t)(ns * jitter(0.01));
-    run->total->readings[0] = (struct reading){(uint64_t)(ns * jitter(0.01)), 1000, 1000, 0};
-    run->total->readings[1] = (struct reading){(uint64_t)instructions, 1000, running_ns, 0};
+    run->total->readings[0] = (struct reading){(uint64_t)(ns * jitter(0.01)), 1000, 1000, 0, 0};
+    run->total->readings[1] = (struct reading){(uint64_t)instructions, 1000, running_ns, 0, 0};
     runs_add(bench->comparison->runs[side], run, (uint64_t)ns);
     snapshot_free(run);
 }

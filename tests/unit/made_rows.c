@@ -78,7 +78,8 @@ void made_counts(struct row *row, size_t kind, uint64_t cycles, double ipc)
                                       retired, cycles * 2 / 5, 1000};
 
     for (size_t c = 0; c < MADE_COUNTERS; c++)
-        row->readings[kind * MADE_COUNTERS + c] = (struct reading){counts[c], ns, ns, 0};
+        row->readings[kind * MADE_COUNTERS + c] =
+            (struct reading){.count = counts[c], .enabled_ns = ns, .running_ns = ns};
 }
 
 struct snapshot *made_total(struct snapshot *snapshot)

@@ -99,9 +99,9 @@ static void qualities_differ_in_csv(void **state)
     add_each_quality();
     print(PRINT_CSV);
     assert_contains(text, ",ipc,retiring,bad_speculation,frontend_bound,backend_bound,cycles,"
-                          "instructions,cache-misses,flags,coverage,error,missing\n");
-    assert_contains(text, ",0.5,0.125,0.05,0.1,0.725,1800000000,900000000,1000,,,,\n");
-    assert_contains(text, ",4000,scaled,cache-misses=0.25,,\n");
+                          "instructions,cache-misses,flags,coverage,error,missing,margin\n");
+    assert_contains(text, ",0.5,0.125,0.05,0.1,0.725,1800000000,900000000,1000,,,,,\n");
+    assert_contains(text, ",4000,scaled,cache-misses=0.25,,,\n");
     assert_contains(text, ",estimated,,ipc=0.02 ");
     assert_contains(text, ",800000000,,1000,,,,\"ipc instructions: the counter never ran");
 }

@@ -141,6 +141,8 @@ static void what_is_read_back_prints_the_same(void **state)
     row->flags = FLAG_ESTIMATED;
     row->readings[MADE_CYCLES].variance = 123456789;
     row->readings[MADE_MISSES].running_ns /= 3;
+    row->readings[MADE_MISSES].squares = 0.02;
+    row->pieces = (struct pieces){.own = 3e14, .shared = 1.2e15};
     row->usage.major_faults = 2;
     row->who.image = 2;
     row->who.started = MADE_START + 250 * NS_PER_MS;

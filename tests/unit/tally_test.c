@@ -35,6 +35,7 @@
 struct fixture {
     struct layout *layout;
     struct tally *tally;
+    double piece_ns; /* how long a row runs in each turn */
 };
 
 static int set_up(void **state)
@@ -42,6 +43,7 @@ static int set_up(void **state)
     struct fixture *fixture = *state = memory_new(1, sizeof(*fixture));
 
     fixture->layout = layout_new();
+    fixture->piece_ns = MS / 50.0;
     return 0;
 }
 
@@ -92,6 +94,7 @@ static void run_as(struct fixture *fixture, struct identity who, const struct re
         fixture->tally = tally_new(fixture->layout, KEY_CONTAINER, 2);
     row->who = who;
     row->usage.cpu_ns = MS;
+    row->pieces.shared = fixture->piece_ns * MS;
     memcpy(row->readings, readings, fixture->layout->reading_count * sizeof(*readings));
     snapshot->interval_ns = NS_PER_S;
     snapshot_add_row(snapshot, row);
@@ -149,10 +152,29 @@ static void time_that_missed_a_turn_is_scaled_with_the_next(void **state)
     assert_sample(MISSES, 1000);
 }
 
+static void intervals_with_too_few_turns_add_up_without_bias(void **state)
+{
+    struct fixture *fixture = *state;
+    unsigned seed = 1;
+    double truth = 0;
+
+    add_rotating_misses(fixture);
+    fixture->piece_ns = MS;
+    for (int i = 0; i < 6000; i++) {
+        uint64_t count = rand_r(&seed) % 2 ? 100 : 900;
+        bool seen = rand_r(&seed) % 3 == 0;
+
+        truth += (double)count;
+        run(fixture, "a", READINGS(EXACT(1), EXACT(1), SCALED(seen * count, MS, seen * MS)));
+    }
+    assert_float_equal((scrape(fixture, MISSES) / truth), 1, 0.04);
+}
+
 static void a_counter_that_never_runs_has_no_series(void **state)
 {
     add_rotating_misses(*state);
-    run(*state, "a", READINGS(EXACT(10), SCALED(0, MS, 0), SCALED(0, NS_PER_S, 0)));
+    for (int i = 0; i < 5; i++)
+        run(*state, "a", READINGS(EXACT(10), SCALED(0, MS, 0), SCALED(0, MS, 0)));
     assert_absent(MISSES);
     assert_absent(CYCLES);
     assert_sample(COVERAGE, 0);
@@ -274,6 +296,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TALLY_TEST(each_interval_is_scaled_by_its_own_coverage),
         TALLY_TEST(time_that_missed_a_turn_is_scaled_with_the_next),
+        TALLY_TEST(intervals_with_too_few_turns_add_up_without_bias),
         TALLY_TEST(a_counter_that_never_runs_has_no_series),
         TALLY_TEST(no_counter_falls_whatever_the_coverage),
         TALLY_TEST(topdown_is_in_slots_and_leaves_out_what_is_invalid),

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
 #include "base/memory.h"
 #include "model/overhead.h"
+#include "model/scaling.h"
 #include "view/serve/labels.h"
 
-/* The kernel rotates every few milliseconds, so a counter that misses this long will never run. */
-#define LONGEST_WAIT_NS (100 * NS_PER_MS)
+/* Enough for every group of the largest plan, so a counter that still lacks turns can't get any. */
+#define LONGEST_WAIT_TURNS 200
 
 static hashval_t hash_row(const void *row)
 {
@@ -114,19 +114,25 @@ static void add_quantities(const struct tally *tally, double *totals, const stru
     }
 }
 
-/* A row that runs in short bursts can miss a rotating counter's turn for a whole interval. That
- * time can't be scaled alone, and leaving it out would count too little, so it joins the next. */
-static bool misses_a_turn(const struct layout *layout, const struct row *row)
+/* In one interval a row can get too few turns to be scaled, or so few that its topdown parts
+ * disagree. Leaving that time out would count too little, so it joins the next. */
+static bool needs_more_turns(const struct layout *layout, const struct row *row)
 {
-    for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
-         kind++) {
-        for (size_t i = 0; i < kind->counter_count; i++) {
-            const struct reading *reading = &row->readings[kind->first_reading + i];
+    struct measures measures;
 
-            if (kind->counters[i].rotates && reading->enabled_ns && !reading->running_ns &&
-                reading->enabled_ns < LONGEST_WAIT_NS)
+    if (!(scaling_turns(row, row->usage.cpu_ns) < LONGEST_WAIT_TURNS))
+        return false;
+    measure_row(&measures, layout, row, 0);
+    for (size_t k = 0; k < layout->kind_count; k++) {
+        const struct core_kind *kind = &layout->kinds[k];
+        unsigned flags = measures.kinds[k].topdown_flags;
+
+        if (flags & FLAG_SCALED && flags & FLAG_INVALID)
+            return true;
+        for (size_t i = 0; i < kind->counter_count; i++)
+            if (kind->counters[i].rotates &&
+                scaling_lacks_turns(row, &row->readings[kind->first_reading + i]))
                 return true;
-        }
     }
     return false;
 }
@@ -137,8 +143,10 @@ static void add_row(struct tally *tally, struct tally_row *sum, const struct row
     sum->gone_since = 0;
     add_quantities(tally, sum->totals, row, interval_ns, false);
     row_add(sum->waiting, row, tally->layout);
+    if (sum->waiting->tasks < row->tasks)
+        sum->waiting->tasks = row->tasks;
     sum->waiting_ns += interval_ns;
-    if (misses_a_turn(tally->layout, sum->waiting))
+    if (needs_more_turns(tally->layout, sum->waiting))
         return;
     add_quantities(tally, sum->totals, sum->waiting, sum->waiting_ns, true);
     free(sum->waiting);

@@ -248,6 +248,9 @@ static int draw_kind(int y, const struct breakdown *breakdown, bool level_2)
         pen_printf(&pen, INK_FAINT, " %s", core->topdown.missing ? core->topdown.missing : "");
         return y + 1;
     }
+    if (level_2 && core->topdown_flags & FLAG_SCALED && core->topdown_error > 0)
+        pen_printf(&pen, INK_INEXACT, " error up to %.1f points",
+                   ceil(core->topdown_error * 1000) / 10);
     if (level_2 && kind->topdown.level > 1)
         return draw_tree(y + 1, breakdown);
     y = draw_legend(pen, breakdown);

@@ -1,0 +1,34 @@
+/* A piece is the time that a task ran within one turn of the rotating groups, and so what a group
+ * either sees or misses whole. The sum of their squares tells how many chances a group had; see
+ * src/model/scaling.c. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#define LONGEST_PIECE_NS (1 << 30) /* so that the sums can't overflow */
+
+/* Returns what `ns` adds to the piece's square, in PIECE_SQUARE_UNIT. */
+static __always_inline __u64 piece_grow(struct piece *piece, __u32 group_turn, __u64 ns)
+{
+    __u64 before = piece->group_turn == group_turn ? piece->ns : 0;
+    __u64 after = before + ns < LONGEST_PIECE_NS ? before + ns : LONGEST_PIECE_NS;
+
+    piece->group_turn = group_turn;
+    piece->ns = after;
+    return ((before + after) / 1024 + 1) * (ns / (PIECE_SQUARE_UNIT / 1024));
+}
+
+static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner, struct tally *account,
+                                       struct task_entry *entry, __u64 slice_ns)
+{
+    if (!setup.rotates)
+        return;
+    __u32 group_turn = *(volatile __u32 *)&cpu->group_turn;
+    __u64 shared = piece_grow(&cpu->pieces[owner % ACCOUNT_COUNT], group_turn, slice_ns);
+
+    account->shared_pieces += shared;
+    if (!entry)
+        return;
+    entry->tally.shared_pieces += shared;
+    entry->tally.own_pieces += piece_grow(&entry->piece, group_turn, slice_ns);
+}
