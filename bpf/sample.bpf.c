@@ -7,6 +7,7 @@
 #define THREAD_SLOTS 8192
 #define PROCESS_SLOTS 4096
 #define MAX_IPC 16
+#define LOWEST_CONTEXT_MARK ((__u64)-4095) /* PERF_CONTEXT_MAX */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -93,6 +94,10 @@ static __always_inline __u64 walk(void *context, __u64 *frames, __u64 room, __u6
 {
     long bytes = bpf_get_stack(context, frames, room * sizeof(__u64), flags);
 
+    /* For a precise event most kernels copy perf's own chain, where a mark heads each mode's part.
+     */
+    if (sample_options.precise && bytes > 0 && frames[0] >= LOWEST_CONTEXT_MARK)
+        bytes = bpf_get_stack(context, frames, room * sizeof(__u64), flags | 1 /* to skip */);
     return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
@@ -112,6 +117,9 @@ static __always_inline void read_stack(void *context, struct sample_value *sampl
         sample->frames[0] = address;
         return;
     }
+    /* The chain starts where the interrupt arrived, which is later. */
+    if (sample_options.precise)
+        sample->frames[0] = address;
     sample->kernel_depth = kernel;
     sample->depth = kernel + user < SAMPLE_FRAMES ? kernel + user : SAMPLE_FRAMES;
 }

@@ -13,7 +13,7 @@
 
 struct sample_options {
     __u32 sample_capacity, edge_capacity;
-    __u8 stacks, branches, no_user, no_kernel;
+    __u8 stacks, branches, no_user, no_kernel, precise;
 };
 
 struct sample_key {
