@@ -8,6 +8,7 @@
 #include "cmd/commands.h"
 #include "cmd/session.h"
 #include "model/metric.h"
+#include "model/profile.h"
 #include "model/recorder.h"
 #include "model/recording.h"
 #include "model/recording_lines.h"
@@ -37,6 +38,8 @@ struct record_options {
 struct run {
     struct recorder *recorder;
     struct row *total;
+    bool no_counter;
+    uint64_t stopped_ms;
 };
 
 static const struct argp_option record_table[] = {
@@ -144,6 +147,12 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
     struct run *run = context;
 
     row_add(run->total, snapshot->total, snapshot->layout);
+    if (snapshot->profile) {
+        if (snapshot->profile->setup.no_counter && !run->no_counter)
+            failure_warn(PROFILE_NO_COUNTER);
+        run->no_counter = snapshot->profile->setup.no_counter;
+        run->stopped_ms += snapshot->profile->lost.stopped_ms;
+    }
     return recorder_add(run->recorder, snapshot, failure);
 }
 
@@ -163,11 +172,17 @@ static void print_summary(const char *path, const struct recorder_totals *totals
 }
 
 /* Only the default event is tried for interrupts beforehand, as another may simply be rare. */
-static void warn_if_unsampled(const struct recorder_totals *totals, uint64_t cpu_ns)
+static void warn_if_unsampled(const struct run *run, const struct recorder_totals *totals)
 {
+    uint64_t cpu_ns = run->total->usage.cpu_ns;
     char time[METRIC_CELL_SIZE];
 
-    if (!totals->samples && !totals->lost.samples && cpu_ns >= LONGEST_UNSAMPLED_NS)
+    if (run->stopped_ms)
+        failure_warn("sampling was stopped for up to %s, summed over the CPUs, so shares may be "
+                     "skewed: another program took its counter, or a CPU came or went. --sample "
+                     "cpu-clock needs no counter",
+                     metric_format_ns(time, run->stopped_ms * NS_PER_MS));
+    else if (!totals->samples && !totals->lost.samples && cpu_ns >= LONGEST_UNSAMPLED_NS)
         failure_warn("%s of CPU time gave no sample: the event is too rare for this rate, or its "
                      "counter never interrupts, as in some virtual machines. --sample cpu-clock "
                      "works everywhere",
@@ -195,7 +210,7 @@ static int record(struct session *session, const struct record_options *options,
         error = recorder_finish(run.recorder, &totals, failure);
     if (!error) {
         if (!options->no_samples)
-            warn_if_unsampled(&totals, run.total->usage.cpu_ns);
+            warn_if_unsampled(&run, &totals);
         print_summary(options->recorder.path, &totals);
         error = require_metrics(options->count.require, source->layout, run.total, failure);
     }

@@ -1,7 +1,116 @@
 #include "collect/planning.h"
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "collect/cpu_events.h"
-#include "collect/sampler_choice.h"
+#include "collect/sampler_trial.h"
+
+struct draft {
+    struct plan plan;
+    struct layout *layout;
+};
+
+static void draft_free(struct draft *draft)
+{
+    if (draft)
+        layout_free(draft->layout);
+    free(draft);
+}
+
+/* `sampler`, unless NULL, holds its counter meanwhile. The draft is there to free in any case. */
+static int draft_make(struct draft **out, struct plan_request request,
+                      const struct sampler_choice *sampler, struct failure *failure)
+{
+    struct draft *draft = *out = memory_new(1, sizeof(*draft));
+    struct sampler_room room = {0};
+
+    draft->layout = layout_new();
+    if (sampler)
+        room = sampler_room_hold(sampler, request.cpus, request.procfs);
+    request.beside_sampling = room.count;
+    int error = plan_make(&draft->plan, draft->layout, &request, failure);
+
+    sampler_room_release(&room);
+    return error;
+}
+
+/* How much it measures at all, by turns or not. IPC counts only where it is exact. */
+static unsigned draft_reach(const struct draft *draft)
+{
+    const struct layout *layout = draft->layout;
+    unsigned reach = !layout->topdown_missing;
+
+    for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
+         kind++) {
+        reach += kind->cycles >= 0 && !kind->counters[kind->cycles].rotates;
+        reach += kind->topdown.level;
+    }
+    for (size_t i = 0; i < layout->event_count; i++)
+        reach += !layout->events[i].missing;
+    return reach;
+}
+
+static bool draft_is_better(const struct draft *draft, const struct draft *other)
+{
+    if (draft_reach(draft) != draft_reach(other))
+        return draft_reach(draft) > draft_reach(other);
+    return draft->plan.concessions < other->plan.concessions;
+}
+
+/* Leaves `best` NULL if no candidate runs. Why not comes again when sampling starts. */
+static int draft_beside_sampler(struct draft **best, const struct draft *alone,
+                                const struct plan_request *request, const struct sampler_need *need,
+                                struct failure *failure)
+{
+    const char *name;
+    int error = 0;
+
+    for (size_t rank = 0; !error && (name = sampler_candidate(need->request, rank)); rank++) {
+        struct sampler_choice choice;
+        struct failure ignored;
+        struct draft *draft;
+
+        if (*best && !draft_is_better(alone, *best))
+            break;
+        if (sampler_choose_event(&choice, name, need, &ignored))
+            continue;
+        error = draft_make(&draft, *request, &choice, failure);
+        if (!error && (!*best || draft_is_better(draft, *best))) {
+            draft_free(*best);
+            *best = draft;
+        } else {
+            draft_free(draft);
+        }
+    }
+    return error;
+}
+
+/* The default sampler has cpu-clock to fall back on, so it may make events take turns, but not go
+ * uncounted. It finds out by trial, when it starts, which event the plan has left room for. */
+static struct draft *settle(struct draft *alone, struct draft *beside,
+                            const struct sampling_request *sampling)
+{
+    if (!beside)
+        return alone;
+    if (sampling->event || sampling->branches)
+        return beside;
+    if (draft_reach(beside) < draft_reach(alone))
+        return alone;
+    if (draft_is_better(alone, beside))
+        layout_add_note(beside->layout, "sampling holds a counter that the counted events could "
+                                        "use; --sample cpu-clock frees it");
+    return beside;
+}
+
+static void draft_adopt(struct draft *draft, struct plan *plan, struct layout *layout)
+{
+    struct layout empty = *layout;
+
+    *plan = draft->plan;
+    *layout = *draft->layout;
+    *draft->layout = empty;
+}
 
 int planning_run(struct plan *plan, struct layout *layout, const struct live_options *options,
                  const struct cpuset *online, struct failure *failure)
@@ -16,6 +125,8 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
         .user_only = options->user_only,
         .kernel_only = options->kernel_only,
     };
+    struct sampler_need need = {.request = options->sampling, .options = options, .cpus = online};
+    struct draft *alone, *beside = NULL;
 
     if (options->target.some_cpus) {
         cpuset_for_each(cpu, &options->target.cpus)
@@ -23,18 +134,20 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
                 return fail(failure, ENODEV, "CPU %d isn't online; 'lscpu' lists those that are",
                             cpu);
     }
-    layout->cpu_count = cpuset_count(online);
 
     /* Trying groups takes descriptors too, so first raise the limit for a plan of nothing. */
     struct failure too_early;
 
     cpu_events_reserve(plan, online, &too_early);
 
-    struct sampler_room room = sampler_room_hold(options->sampling, options, online);
+    int error = draft_make(&alone, request, NULL, failure);
 
-    request.beside_sampling = room.holds_counter;
-    int error = plan_make(plan, layout, &request, failure);
-
-    sampler_room_release(&room);
+    if (!error && options->sampling)
+        error = draft_beside_sampler(&beside, alone, &request, &need, failure);
+    if (!error)
+        draft_adopt(settle(alone, beside, options->sampling), plan, layout);
+    draft_free(alone);
+    draft_free(beside);
+    layout->cpu_count = cpuset_count(online);
     return error ? error : cpu_events_reserve(plan, online, failure);
 }

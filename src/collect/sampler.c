@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "collect/counting.h"
 #include "collect/sampler_events.h"
@@ -21,6 +22,7 @@
 
 struct sampler {
     const struct counting *counting;
+    const char *sysfs;
     struct sampler_choice choice;
     struct sampler_wiring wiring;
     struct sample_bpf *program;
@@ -30,8 +32,9 @@ struct sampler {
     int epoll_fd;
     struct spaces *spaces;
     struct naming *naming;
-    struct profile *profile;         /* the interval's so far */
-    struct profile_losses ring_lost; /* since the last interval */
+    struct profile *profile;          /* the interval's so far */
+    struct profile_losses event_lost; /* since the last interval */
+    uint64_t settled_ns;              /* when the events were last opened or settled */
 };
 
 static struct sample_options options_for(const struct sampler_choice *choice, int cpu_count)
@@ -46,6 +49,7 @@ static struct sample_options options_for(const struct sampler_choice *choice, in
         .branches = choice->setup.branches,
         .no_user = choice->no_user,
         .no_kernel = choice->no_kernel,
+        .precise = choice->precise,
     };
 }
 
@@ -119,12 +123,24 @@ static int open_notices(struct sampler *sampler, struct failure *failure)
     return watch(sampler, ring_buffer__epoll_fd(sampler->notices), failure);
 }
 
-static int open_events(struct sampler *sampler, struct failure *failure)
+/* Counting keeps a CPU that has gone offline, where no event opens. */
+static struct cpuset cpus_to_sample(const struct sampler *sampler)
+{
+    struct cpuset cpus = *counting_cpus(sampler->counting), online;
+    char *list = file_read("%s/devices/system/cpu/online", sampler->sysfs);
+
+    if (list && cpuset_parse(&online, list))
+        cpuset_intersect(&cpus, &online);
+    free(list);
+    return cpus;
+}
+
+static int open_events(struct sampler *sampler, const struct cpuset *cpus, struct failure *failure)
 {
     sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
-    int error = sampler_events_open(&sampler->events, &sampler->wiring,
-                                    counting_cpus(sampler->counting), failure);
+    int error = sampler_events_open(&sampler->events, &sampler->wiring, cpus, failure);
 
+    sampler->settled_ns = duration_now(CLOCK_MONOTONIC);
     return error ? error : watch(sampler, sampler_events_fd(sampler->events), failure);
 }
 
@@ -135,24 +151,26 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     struct sampler *sampler = memory_new(1, sizeof(*sampler));
 
     sampler->counting = counting;
+    sampler->sysfs = options->sysfs;
     sampler->epoll_fd = -1;
     sampler->spaces = spaces_new(options->procfs);
     sampler->profile = profile_new();
     sampler->wiring = (struct sampler_wiring){.choice = &sampler->choice,
                                               .procfs = options->procfs,
                                               .spaces = sampler->spaces,
-                                              .lost = &sampler->ring_lost};
+                                              .lost = &sampler->event_lost};
     /* What tasks map on the other CPUs goes unreported. */
     if (options->target.some_cpus)
         spaces_doubt(sampler->spaces);
 
-    int error =
-        sampler_choose(&sampler->choice, request, options, counting_cpus(counting), failure);
+    struct cpuset cpus = cpus_to_sample(sampler);
+    struct sampler_need need = {request, options, &cpus, counting_plan(counting)};
+    int error = sampler_choose(&sampler->choice, &need, failure);
 
     if (!error)
         read_kernel_symbols(sampler, options->procfs);
     if (error || (error = load(sampler, failure)) || (error = open_notices(sampler, failure)) ||
-        (error = open_events(sampler, failure))) {
+        (error = open_events(sampler, &cpus, failure))) {
         sampler_close(sampler);
         return error;
     }
@@ -182,23 +200,37 @@ int sampler_fd(const struct sampler *sampler)
     return sampler->epoll_fd;
 }
 
-static int reopen_events(struct sampler *sampler, struct failure *failure)
+static int reopen_events(struct sampler *sampler, const struct cpuset *cpus,
+                         struct failure *failure)
 {
     sampler_events_close(sampler->events);
     sampler->events = NULL;
     spaces_doubt(sampler->spaces);
-    int error = open_events(sampler, failure);
+    int error = open_events(sampler, cpus, failure);
 
     return error == -ENODEV ? 0 : error;
+}
+
+/* False if the events have to be opened again. */
+static bool settle_events(struct sampler *sampler, const struct cpuset *cpus, uint64_t now)
+{
+    uint64_t elapsed_ms = (now - sampler->settled_ns) / NS_PER_MS + 1;
+
+    sampler->settled_ns = now;
+    cpuset_for_each(cpu, cpus)
+        if (sampler_choice_attr(&sampler->choice, cpu) &&
+            !(sampler->events && cpuset_has(sampler_events_cpus(sampler->events), cpu)))
+            sampler->event_lost.stopped_ms += elapsed_ms;
+    return sampler->events && sampler_events_settle(sampler->events, cpus);
 }
 
 static int empty_tables(struct sampler *sampler, struct failure *failure)
 {
     uint64_t now = duration_now(CLOCK_MONOTONIC);
+    struct cpuset cpus = cpus_to_sample(sampler);
 
     sampler_tables_switch(&sampler->tables);
-    bool alive =
-        sampler->events && sampler_events_settle(sampler->events, counting_cpus(sampler->counting));
+    bool alive = settle_events(sampler, &cpus, now);
 
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
@@ -206,7 +238,7 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
                                      sampler->naming, failure);
 
     spaces_expire(sampler->spaces, now);
-    return error || alive ? error : reopen_events(sampler, failure);
+    return error || alive ? error : reopen_events(sampler, &cpus, failure);
 }
 
 void sampler_service(struct sampler *sampler)
@@ -255,12 +287,11 @@ int sampler_collect(struct sampler *sampler, struct snapshot *snapshot, struct f
     if (error)
         return error;
     profile->setup = sampler->choice.setup;
-    profile->lost.mappings = sampler->ring_lost.mappings;
-    profile->lost.throttles = sampler->ring_lost.throttles;
+    profile_losses_add(&profile->lost, &sampler->event_lost);
     name_threads_as_rows(profile, snapshot);
     snapshot->profile = profile;
     snapshot->lost.samples += profile->lost.samples;
     sampler->profile = profile_new();
-    sampler->ring_lost = (struct profile_losses){0};
+    sampler->event_lost = (struct profile_losses){0};
     return 0;
 }

@@ -3,20 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <time.h>
 
-#include "base/duration.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "collect/sampler_trial.h"
 #include "pmu/sampling.h"
 
 #define BRS_DEFAULT_PERIOD 500009 /* taken branches */
-#define TRIAL_PERIOD 100000
-#define TRIAL_NS (20 * NS_PER_MS)
 #define INTEL_BRANCHES_CODE 0x00c4
 
 #define NEEDS_FOR_BRANCHES                                                                     \
@@ -87,13 +82,15 @@ static int check_event(const struct sampling_event *event, const struct perf_eve
 static struct perf_event_attr sampling_attr(struct perf_event_attr attr,
                                             const struct profile_setup *setup)
 {
-    attr.disabled = true;
+    attr.disabled = attr.pinned = true;
     attr.freq = !setup->period;
     attr.sample_period = setup->period ? setup->period : setup->frequency;
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     /* It shares a ring with the records of mmap, and so has to share their clock. */
     attr.use_clockid = true;
     attr.clockid = CLOCK_MONOTONIC;
+    /* Or Intel's driver gathers precise samples in batches, which go past the program. */
+    attr.wakeup_events = attr.precise_ip > 0;
     /* Or the kernel refuses a program that walks stacks. */
     if (setup->stacks && attr.precise_ip)
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -112,10 +109,17 @@ const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *c
     return NULL;
 }
 
-static int explain_refusal(const struct profile_setup *setup, int error, struct failure *failure)
+static int explain_refusal(const struct sampler_choice *choice, int error, struct failure *failure)
 {
+    const struct profile_setup *setup = &choice->setup;
+
     if (error != ENOENT && error != EOPNOTSUPP && error != EINVAL)
         return -error;
+    if (choice->precise && choice->kinds[0].attr.type != PERF_TYPE_SOFTWARE)
+        return fail(failure, error,
+                    "can't sample %s: this CPU has no precise samples of it%s, or none with these "
+                    "settings. Leave out the p",
+                    setup->event, setup->branches ? " with branch records" : "");
     if (setup->branches)
         return fail(failure, error, "can't record branches with %s here: " NEEDS_FOR_BRANCHES,
                     setup->event);
@@ -125,45 +129,14 @@ static int explain_refusal(const struct profile_setup *setup, int error, struct 
                                 : "its counter can't interrupt, or not with these settings");
 }
 
-/* A pinned event that got no counter reads as empty. */
-static bool gets_counter(int fd)
+static int describe_event(struct sampler_choice *choice, const char *name,
+                          const struct sampler_need *need, struct failure *failure)
 {
-    uint64_t values[2];
-
-    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0 && read(fd, values, sizeof(values)) > 0;
-}
-
-static int try_open(const struct sampler_choice *choice, const struct cpuset *cpus,
-                    const char *procfs, struct failure *failure)
-{
-    int cpu = cpuset_next(cpus, 0);
-
-    while (cpu >= 0 && !sampler_choice_attr(choice, cpu))
-        cpu = cpuset_next(cpus, cpu + 1);
-    if (cpu < 0)
-        return fail(failure, ENOENT, "can't sample %s: none of the chosen CPUs counts it",
-                    choice->setup.event);
-    int fd = plan_open_event(sampler_choice_attr(choice, cpu), cpu, -1, procfs, failure);
-
-    if (fd < 0)
-        return explain_refusal(&choice->setup, -fd, failure);
-    bool runs = gets_counter(fd);
-
-    close(fd);
-    return runs ? 0
-                : fail(failure, EBUSY,
-                       "can't sample %s: no counter is free. Count less, as with --td-level 0, or "
-                       "stop other profilers",
-                       choice->setup.event);
-}
-
-static int choose_event(struct sampler_choice *choice, const char *name,
-                        const struct sampling_request *request, const struct live_options *options,
-                        const struct cpuset *cpus, struct failure *failure)
-{
+    const struct sampling_request *request = need->request;
+    const struct live_options *options = need->options;
     struct plan_request paths = {.sysfs = options->sysfs,
                                  .procfs = options->procfs,
-                                 .cpus = cpus,
+                                 .cpus = need->cpus,
                                  .user_only = options->user_only,
                                  .kernel_only = options->kernel_only};
     struct profile_setup *setup = &choice->setup;
@@ -180,93 +153,69 @@ static int choose_event(struct sampler_choice *choice, const char *name,
     if (error)
         return error;
     snprintf(setup->event, sizeof(setup->event), "%s", event.name);
+    choice->hybrid = event.kind_count > 1;
     for (const struct sampling_kind *kind = event.kinds; kind < event.kinds + event.kind_count;
          kind++) {
         if (!kind->has_event)
             continue;
         if ((error = check_event(&event, &kind->attr, setup, failure)))
             return error;
-        struct perf_event_attr attr = sampling_attr(kind->attr, setup);
-
-        /* The default takes turns with the counted events, or gives way to cpu-clock. */
-        attr.pinned = request->event || request->branches;
         choice->no_user = kind->attr.exclude_user;
         choice->no_kernel = kind->attr.exclude_kernel;
-        choice->kinds[choice->kind_count].cpus = kind->cpus;
-        choice->kinds[choice->kind_count++].attr = attr;
+        choice->precise = kind->attr.precise_ip;
+        choice->kinds[choice->kind_count++] =
+            (struct sampler_kind){kind->cpus, sampling_attr(kind->attr, setup)};
     }
-    return try_open(choice, cpus, options->procfs, failure);
+    return 0;
 }
 
-/* An event can open and yet never give a sample: a virtual PMU may raise no interrupt, and a small
- * one may have no counter left. So this thread samples itself until it gets one. */
-static bool gives_samples(struct perf_event_attr attr)
+const char *sampler_candidate(const struct sampling_request *request, size_t rank)
 {
-    size_t size = 2 * sysconf(_SC_PAGESIZE);
+    /* On Intel CPUs ref-cycles has a counter of its own, which nothing else can use. */
+    static const char *const defaults[] = {"cycles", "ref-cycles"};
 
-    attr.disabled = attr.freq = attr.exclude_user = false;
-    attr.sample_period = TRIAL_PERIOD;
-    int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    volatile struct perf_event_mmap_page *ring =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    uint64_t end = duration_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_NS;
-    bool sampled = ring == MAP_FAILED; /* which proves nothing against it */
-
-    while (!sampled && duration_now(CLOCK_THREAD_CPUTIME_ID) < end)
-        for (int i = 0; i < TRIAL_PERIOD && !sampled; i++)
-            sampled = ring->data_head;
-    if (ring != MAP_FAILED)
-        munmap((void *)ring, size);
-    if (fd >= 0)
-        close(fd);
-    return sampled;
+    if (request->event)
+        return rank ? NULL : request->event;
+    return rank < ARRAY_SIZE(defaults) ? defaults[rank] : NULL;
 }
 
-int sampler_choose(struct sampler_choice *choice, const struct sampling_request *request,
-                   const struct live_options *options, const struct cpuset *cpus,
+int sampler_choose_event(struct sampler_choice *choice, const char *name,
+                         const struct sampler_need *need, struct failure *failure)
+{
+    int error = describe_event(choice, name, need, failure);
+
+    if (error)
+        return error;
+    error = sampler_trial_fit(choice, need->plan, need->cpus, need->options->procfs, failure);
+    if (error)
+        return explain_refusal(choice, -error, failure);
+    /* A named event may simply be rare, and branch records have nothing to fall back on. */
+    if (need->request->event || need->request->branches ||
+        choice->kinds[0].attr.type == PERF_TYPE_SOFTWARE ||
+        sampler_trial_interrupts(choice, need->cpus))
+        return 0;
+    return fail(failure, ETIME, "can't sample %s: its counter never interrupts", name);
+}
+
+int sampler_choose(struct sampler_choice *choice, const struct sampler_need *need,
                    struct failure *failure)
 {
-    if (request->event)
-        return choose_event(choice, request->event, request, options, cpus, failure);
-    int error = choose_event(choice, "cycles", request, options, cpus, failure);
+    const struct sampling_request *request = need->request;
+    int error = sampler_choose_event(choice, sampler_candidate(request, 0), need, failure);
+    bool no_counter = error == -EBUSY;
+    struct failure ignored; /* the first candidate's is the one to report */
+    const char *name;
 
+    for (size_t rank = 1; error && (name = sampler_candidate(request, rank)); rank++)
+        if (!sampler_choose_event(choice, name, need, &ignored))
+            return 0;
+    if (!error || request->event)
+        return error;
     if (request->branches && error == -ENOENT)
         return fail(failure, ENOENT, "can't record branches here: " NEEDS_FOR_BRANCHES);
-    /* With several kinds of core, the trial might run on one that its event doesn't count. */
-    if (request->branches ||
-        (!error && (choice->kind_count > 1 || gives_samples(choice->kinds[0].attr))))
+    if (request->branches)
         return error;
-    return choose_event(choice, "cpu-clock", request, options, cpus, failure);
-}
-
-struct sampler_room sampler_room_hold(const struct sampling_request *request,
-                                      const struct live_options *options, const struct cpuset *cpus)
-{
-    struct sampler_room room = {0};
-    struct sampler_choice choice;
-    struct failure ignored; /* it comes again when sampling starts */
-
-    if (!request || !(request->event || request->branches) ||
-        sampler_choose(&choice, request, options, cpus, &ignored))
-        return room;
-    for (size_t k = 0; k < choice.kind_count; k++) {
-        struct perf_event_attr attr = choice.kinds[k].attr;
-
-        cpuset_intersect(&choice.kinds[k].cpus, cpus);
-        int cpu = cpuset_next(&choice.kinds[k].cpus, 0);
-
-        attr.disabled = false;
-        int fd = cpu < 0 ? -1 : plan_open_event(&attr, cpu, -1, options->procfs, &ignored);
-
-        if (fd >= 0)
-            room.fds[room.count++] = fd;
-        room.holds_counter |= fd >= 0 && attr.type != PERF_TYPE_SOFTWARE;
-    }
-    return room;
-}
-
-void sampler_room_release(struct sampler_room *room)
-{
-    while (room->count)
-        close(room->fds[--room->count]);
+    error = sampler_choose_event(choice, "cpu-clock", need, failure);
+    choice->setup.no_counter = no_counter;
+    return error;
 }

@@ -13,8 +13,9 @@
 #include "pmu/plan.h"
 
 #define RING_BYTES (256 * 1024)
+#define CLOCK_SLACK_NS NS_PER_MS /* between an event's times and ours */
 
-/* The kernel's records. Each ends with its time. */
+/* The kernel's records. Those of the ring's own event end with their time. */
 union record {
     struct perf_event_header header;
     struct {
@@ -34,6 +35,10 @@ union record {
         struct perf_event_header header;
         uint64_t id, count;
     } lost;
+    struct {
+        struct perf_event_header header;
+        uint64_t count;
+    } lost_samples;
 };
 
 struct queued {
@@ -42,8 +47,9 @@ struct queued {
 };
 
 struct cpu_event {
-    int fd;
-    uint64_t enabled_ns;
+    int cpu, fd;
+    struct sampler_reading last;
+    uint64_t last_ns; /* when that was */
 };
 
 struct sampler_events {
@@ -58,24 +64,46 @@ struct sampler_events {
     uint64_t arrivals;
 };
 
+static void enqueue(struct sampler_events *events, const struct perf_event_header *header)
+{
+    struct queued queued = {.arrival = events->arrivals++};
+
+    queued.record = memory_new(1, header->size + sizeof(union record));
+    memcpy(queued.record, header, header->size);
+    memcpy(&queued.time, (const char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
+    events->queue =
+        memory_grow(events->queue, events->queue_count, &events->queue_capacity, sizeof(queued));
+    events->queue[events->queue_count++] = queued;
+}
+
 static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
 {
     struct sampler_events *events = context;
-    struct queued queued = {.arrival = events->arrivals++};
+    struct profile_losses *lost = events->wiring.lost;
 
     (void)cpu;
-    if (header->type == PERF_RECORD_THROTTLE) {
-        events->wiring.lost->throttles++;
-    } else if (header->type == PERF_RECORD_LOST) {
-        events->wiring.lost->mappings += ((union record *)header)->lost.count;
+    switch (header->type) {
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        enqueue(events, header);
+        break;
+    case PERF_RECORD_LOST:
+        lost->mappings += ((union record *)header)->lost.count;
         spaces_doubt(events->wiring.spaces);
-    } else {
-        queued.record = memory_new(1, header->size + sizeof(union record));
-        memcpy(queued.record, header, header->size);
-        memcpy(&queued.time, (char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
-        events->queue = memory_grow(events->queue, events->queue_count, &events->queue_capacity,
-                                    sizeof(queued));
-        events->queue[events->queue_count++] = queued;
+        break;
+    case PERF_RECORD_THROTTLE:
+        lost->throttles++;
+        break;
+    case PERF_RECORD_SAMPLE:
+        lost->undelivered++;
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        lost->undelivered += ((union record *)header)->lost_samples.count;
+        break;
+    default:
+        break;
     }
     return LIBBPF_PERF_EVENT_CONT;
 }
@@ -193,12 +221,18 @@ static int start_cpu(struct sampler_events *events, int cpu, int ring_fd, struct
 
     if (fd < 0)
         return fd;
-    events->sampling[events->sampling_count++].fd = fd;
-    /* The ring is only for the kernel's word that it has throttled the event. */
+    struct cpu_event *event = &events->sampling[events->sampling_count++];
+
+    *event = (struct cpu_event){.cpu = cpu, .fd = fd};
+    /* The ring is only for the kernel's word of throttling, and of samples that went astray. */
     if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, wiring->program_fd) ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
-        return fail(failure, errno, "can't sample %s on CPU %d: %s", wiring->choice->setup.event,
-                    cpu, strerror(errno));
+        return fail(
+            failure, errno, "can't sample %s on CPU %d: %s", wiring->choice->setup.event, cpu,
+            errno == EPROTO
+                ? "this kernel gives no stacks with its precise samples. Leave out the p or -g"
+                : strerror(errno));
+    event->last_ns = duration_now(CLOCK_MONOTONIC);
     return 0;
 }
 
@@ -244,19 +278,56 @@ int sampler_events_fd(const struct sampler_events *events)
     return perf_buffer__epoll_fd(events->rings);
 }
 
+const struct cpuset *sampler_events_cpus(const struct sampler_events *events)
+{
+    return &events->cpus;
+}
+
+/* False for an event that has lost its counter, which reads as empty until it is enabled again. */
+static bool take_reading(struct cpu_event *event)
+{
+    bool has_counter = read(event->fd, &event->last, sizeof(event->last)) == sizeof(event->last);
+
+    event->last_ns = duration_now(CLOCK_MONOTONIC);
+    return has_counter;
+}
+
+/* Returns for how long it didn't run since the last call, at most. */
+static uint64_t settle_event(struct cpu_event *event, bool *alive)
+{
+    struct cpu_event before = *event;
+    bool has_counter = take_reading(event);
+    uint64_t elapsed = event->last_ns - before.last_ns;
+    uint64_t enabled = event->last.enabled_ns - before.last.enabled_ns;
+    uint64_t running = event->last.running_ns - before.last.running_ns;
+
+    if (!has_counter) {
+        ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+        take_reading(event);
+        return elapsed;
+    }
+    if (running + CLOCK_SLACK_NS >= elapsed)
+        return 0;
+    /* Its clock also lags ours when we are held up. Only a stopped event's stands still. */
+    struct cpu_event again = *event;
+
+    if (take_reading(&again) && again.last.running_ns == event->last.running_ns) {
+        *alive = false;
+        return elapsed - running;
+    }
+    return enabled > running + CLOCK_SLACK_NS ? enabled - running : 0;
+}
+
 /* Reading an event interrupts its CPU, which can't happen in the middle of a sample. */
 bool sampler_events_settle(struct sampler_events *events, const struct cpuset *cpus)
 {
     bool alive = memcmp(&events->cpus, cpus, sizeof(*cpus)) == 0;
 
     for (size_t i = 0; i < events->sampling_count; i++) {
-        struct cpu_event *event = &events->sampling[i];
-        struct {
-            uint64_t count, enabled_ns;
-        } value = {0};
+        uint64_t stopped_ns = settle_event(&events->sampling[i], &alive);
 
-        alive &= read(event->fd, &value, sizeof(value)) > 0 && value.enabled_ns > event->enabled_ns;
-        event->enabled_ns = value.enabled_ns;
+        if (cpuset_has(cpus, events->sampling[i].cpu))
+            events->wiring.lost->stopped_ms += (stopped_ns + NS_PER_MS - 1) / NS_PER_MS;
     }
     return alive;
 }

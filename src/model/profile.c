@@ -23,6 +23,9 @@ const struct profile_loss_kind profile_loss_kinds[] = {
     LOSS(bad_ranges, "Ranges left out as running backwards or too far"),
     LOSS(mappings, "Records of mmap, fork and exec lost (some code may lack names)"),
     LOSS(throttles, "Times that the kernel paused sampling as too costly (sample less often)"),
+    LOSS(undelivered, "Precise samples that the kernel didn't deliver"),
+    LOSS(stopped_ms,
+         "Milliseconds, at most, in which a CPU's sampler was stopped (shares may be skewed)"),
 };
 
 const char *const binary_type_names[] = {
@@ -269,6 +272,12 @@ void profile_add_range(struct profile *profile, const struct profile_thread *thr
     range->start = start;
     range->end = end;
     range->count += count;
+}
+
+void profile_losses_add(struct profile_losses *sum, const struct profile_losses *losses)
+{
+    for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
+        profile_loss(sum, kind) += profile_loss(losses, kind);
 }
 
 void profile_weight_add(struct profile_weight *sum, const struct profile_weight *weight)

@@ -10,6 +10,9 @@
 #define PROFILE_MAX_DEPTH 256 /* frames in a stack */
 #define PROFILE_MAX_NAME 4096 /* bytes; a longer name or path is cut */
 #define PROFILE_UNKNOWN "[unknown]"
+#define PROFILE_NO_COUNTER                                                                      \
+    "no counter is free for sampling, so the samples are of cpu-clock, which misses code that " \
+    "runs with interrupts off"
 
 enum binary_type {
     BINARY_FILE,      /* an ELF file, or "[vdso]" */
@@ -95,15 +98,17 @@ struct profile_range {
 
 /* What is in no table. These belong to no task, so a filter doesn't change them. */
 struct profile_losses {
-    uint64_t samples;    /* a map was full */
-    uint64_t stacks;     /* samples kept, but without their callers */
-    uint64_t branches;   /* branch records and ranges that a full map refused */
-    uint64_t incomplete; /* branch records that lack one end */
-    uint64_t wrong_path; /* branch records of speculation that was thrown away */
-    uint64_t filtered;   /* samples and branch records that --all-user or --all-kernel excludes */
-    uint64_t bad_ranges; /* ranges that run backwards, or too far to be true */
-    uint64_t mappings;   /* records of mmap, fork and exec, without which code may lack names */
-    uint64_t throttles;  /* times that the kernel paused sampling as too costly */
+    uint64_t samples;     /* a map was full */
+    uint64_t stacks;      /* samples kept, but without their callers */
+    uint64_t branches;    /* branch records and ranges that a full map refused */
+    uint64_t incomplete;  /* branch records that lack one end */
+    uint64_t wrong_path;  /* branch records of speculation that was thrown away */
+    uint64_t filtered;    /* samples and branch records that --all-user or --all-kernel excludes */
+    uint64_t bad_ranges;  /* ranges that run backwards, or too far to be true */
+    uint64_t mappings;    /* records of mmap, fork and exec, without which code may lack names */
+    uint64_t throttles;   /* times that the kernel paused sampling as too costly */
+    uint64_t undelivered; /* precise samples that the kernel dropped, or sent past the program */
+    uint64_t stopped_ms;  /* in which the event didn't run: at most, and summed over the CPUs */
 };
 
 /* A member of struct profile_losses: its key in JSON, and its words in a report. */
@@ -122,6 +127,7 @@ struct profile_setup {
     char event[128];            /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
     uint64_t frequency, period; /* one is set */
     bool stacks, branches;
+    bool no_counter; /* the default became cpu-clock for want of one */
 };
 
 #define PROFILE_TABLE(type)  \
@@ -185,6 +191,7 @@ typedef bool (*profile_filter)(const struct identity *who, void *context);
 bool profile_merge(struct profile *sum, const struct profile *part, profile_filter filter,
                    void *context);
 
+void profile_losses_add(struct profile_losses *sum, const struct profile_losses *losses);
 void profile_weight_add(struct profile_weight *sum, const struct profile_weight *weight);
 void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_outcomes *outcomes);
 /* Approximate, as the counts between two samples go to the second. NAN if not measured. */

@@ -157,8 +157,7 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
         if (!filter || filter(&part->threads.items[i]->who, context))
             threads[i] = profile_add_thread(sum, &part->threads.items[i]->who);
     merge_tables(import, part, threads);
-    for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
-        profile_loss(&sum->lost, kind) += profile_loss(&part->lost, kind);
+    profile_losses_add(&sum->lost, &part->lost);
     free(threads);
     profile_import_free(import);
     return true;

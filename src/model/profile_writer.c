@@ -238,6 +238,8 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
                                in_range(setup->period ? setup->period : setup->frequency), "stacks",
                                setup->stacks, "branches", setup->branches, "lost", lost));
 
+    if (setup->no_counter)
+        json_object_set_new(line, "no_counter", json_true());
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
         if (profile_loss(&profile->lost, kind))
             json_object_set_new(lost, profile_loss_kinds[kind].key,

@@ -36,6 +36,10 @@ void profile_print_losses(FILE *out, const struct profile *profile,
         write_profile_line(out, profile);
         return;
     }
+    if (profile->setup.no_counter && options->format == PRINT_CSV)
+        failure_warn(PROFILE_NO_COUNTER);
+    else if (profile->setup.no_counter)
+        table_print_note(out, PROFILE_NO_COUNTER);
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++) {
         uint64_t count = profile_loss(&profile->lost, kind);
 

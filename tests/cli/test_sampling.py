@@ -1,5 +1,7 @@
 """Samples, stacks and function IPC, from `record` through `report`."""
 
+import re
+
 import pytest
 
 from made_up import IPC_EVENTS, MadeUpSysfs
@@ -73,6 +75,25 @@ def test_stacks_run_from_main_to_the_leaf(machine):
     assert ";main;work;heavy " in machine.run("bpfpmu report --format folded").stdout
 
 
+@pytest.mark.machines("host", "x86_64-6.1")
+@pytest.mark.parametrize("rate", ["-F 2000", "-c 500000"])
+def test_a_precise_event_has_the_same_stacks(machine, rate):
+    record = f"bpfpmu record --sample cpu-clock:p -g {rate} --"
+    machine.run(f"{record} three_to_one 200")
+    lines = report(machine)
+    assert lines["function"][0]["function"] == "heavy"
+    assert share(lines, "work", "total_share") > 0.6
+    machine.run(f"{record} dd if=/dev/zero of=/dev/null bs=1 count=50000")
+    stacks = machine.run("bpfpmu report --format folded").stdout
+    assert re.search(r"^dd;(.*;)?[^;]*[^]];entry_SYSCALL.*;vfs_read", stacks, re.M)
+
+
+@pytest.mark.machines("x86_64-5.10")
+def test_says_when_a_precise_event_can_have_no_stacks(machine):
+    result = machine.run("bpfpmu record --sample cpu-clock:p -g -- true", status=125)
+    assert "Leave out the p or -g" in result.stderr
+
+
 def test_all_user_keeps_the_kernel_out(machine):
     copying = "dd if=/dev/zero of=/dev/null bs=1 count=300000"
     both = profile(machine, f"-g -- {copying}")
@@ -111,20 +132,16 @@ FULL_PMU = "-e cycles,instructions,r08,r11,r08:u,r11:u,r08:k"
 
 
 @pytest.mark.machines("arm64")
-def test_a_named_event_gets_a_counter_before_the_counted_ones(machine):
-    machine.run(f"bpfpmu record {FULL_PMU} --sample cycles -c 1000000 -- three_to_one 50")
+@pytest.mark.parametrize("options, advised", [("--sample cycles", False), ("", True)])
+def test_the_sampler_gets_a_counter_before_the_counted_events(machine, options, advised):
+    """Its samples aren't judged: this emulator can lose an overflow while groups take turns."""
+    machine.run(f"bpfpmu record {FULL_PMU} {options} -- three_to_one 50")
     lines = report(machine)
-    assert lines.one("profile")["event"] == "cycles" and share(lines, "heavy", "samples") > 3
+    assert lines.one("profile")["event"] == "cycles"
+    assert "stopped_ms" not in lines.one("profile")["lost"]
     coverage = lines.one("total")["coverage"]
     assert coverage["cycles"] == coverage["instructions"] == 1 > coverage["r08"] > 0
-
-
-@pytest.mark.machines("arm64")
-def test_the_default_event_gives_way_to_the_counted_ones(machine):
-    machine.run(f"bpfpmu record {FULL_PMU} -- three_to_one 20")
-    lines = report(machine)
-    assert lines.one("profile")["event"] == "cpu-clock" and share(lines, "heavy", "samples") > 3
-    assert set(lines.one("total")["coverage"].values()) == {1}
+    assert any("--sample cpu-clock" in note for note in lines.one("header")["notes"]) == advised
 
 
 @pytest.mark.machines("arm64")
@@ -159,6 +176,16 @@ def test_sampling_resumes_on_a_cpu_that_returns(machine):
         online=/sys/devices/system/cpu/cpu1/online
         bpfpmu record -I 100 -- sh -c "echo 0 >$online; echo 1 >$online; sleep 0.5
                                        taskset 2 three_to_one 300" """)
+    assert share(report(machine), "heavy", "samples") > 50
+    assert report(machine).one("profile")["lost"]["stopped_ms"] > 0
+
+
+@pytest.mark.machines("x86_64-6.1")
+def test_sampling_goes_on_while_a_cpu_is_offline(machine):
+    machine.run("""
+        online=/sys/devices/system/cpu/cpu1/online
+        trap "echo 1 >$online" EXIT
+        bpfpmu record -I 100 -- sh -c "echo 0 >$online; sleep 0.5; three_to_one 300" """)
     assert share(report(machine), "heavy", "samples") > 50
 
 
