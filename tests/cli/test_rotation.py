@@ -154,28 +154,28 @@ def test_an_idle_cpu_is_left_alone(machine):
         count() { awk '/LOC|CAL|RES/ {n += $3} END {print n}' /proc/interrupts; }
         before=$(count); sleep 1; echo $(($(count) - before))
     """)
-    interrupts = machine.run(f"taskset 1 bpfpmu stat -a -j -o out -e {crowd(16)} -- sh watch")
-    assert "scaled" in machine.json("out").one("total")["flags"]
-    # The kernel's own rotation makes 250.
-    assert int(interrupts.stdout) < 150
+    interrupts = machine.run(f"taskset 1 bpfpmu stat -j -o out -e {crowd(16)} -- sh watch")
+    for kind in machine.json("out").one("header")["pmus"]:
+        assert kind["counters"][-1]["rotates"]
+    # About 25 come anyway. The kernel's own rotation adds 250, and turns there would add 120.
+    assert int(interrupts.stdout) < 80
 
 
 @pytest.mark.slow
 @pytest.mark.machines("adl", "adl-6.1")
 @pytest.mark.parametrize("pinned", [["cycles", "instructions"], []], ids=["pinned", "none pinned"])
 def test_turns_resume_on_a_cpu_that_returns(machine, pinned):
-    events = [f"{event}:u" for event in copies(16)]
+    events = [f"{event}:u" for event in copies(10)]
+    # `stat` repairs once a second. Two emulated CPUs make turns costly, and so 20 ms long.
     machine.run(f"""
         trap 'echo 1 >{CPU_1_ONLINE}' EXIT
-        bpfpmu stat -j -o out -I 1s -e {",".join(pinned + events)} -- sh -c '
+        bpfpmu stat -j -o out -e {",".join(pinned + events)} -- sh -c '
             echo 0 >{CPU_1_ONLINE}; echo 1 >{CPU_1_ONLINE}
-            lines=$(grep -c total out)
-            until [ $(grep -c total out) -gt $lines ]; do sleep 0.05; done
-            taskset 2 bottleneck spin fast 150'
+            sleep 1.2; taskset 2 bottleneck spin fast 500'
     """)
     row = machine.json("out").one("row", comm="fast")
     for event in events:
-        assert row["counts"][event] == pytest.approx(150e6, rel=0.25), row
+        assert row["counts"][event] == pytest.approx(500e6, rel=0.05), row
 
 
 @pytest.mark.slow

@@ -149,7 +149,7 @@ static void counts_charged_to_the_other_task_fail(void **state)
 static void a_partial_count_is_excused_only_for_being_low(void **state)
 {
     (void)state;
-    core->user.ours.instructions = (struct value){5e7, FLAG_PARTIAL, 0, NULL};
+    core->user.ours.instructions = (struct value){.number = 5e7, .flags = FLAG_PARTIAL};
     assert_result("known_instructions", NOT_CHECKED);
     core->user.ours.instructions.number = 2e8;
     assert_result("known_instructions", FAIL);
