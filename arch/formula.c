@@ -3,9 +3,6 @@
 #include <assert.h>
 #include <string.h>
 
-/* Tens of milliseconds, which hold an interrupt or a switch and the stalls that follow it. */
-#define STUCK_AFTER_CYCLES 1e8
-
 static const struct {
     const char *parent, *name, *sibling;
 } details[] = {
@@ -13,26 +10,30 @@ static const struct {
     [BRANCH_MISPREDICTS] = {"bad_speculation", "branch_mispredicts", "machine_clears"},
     [FETCH_LATENCY] = {"frontend_bound", "fetch_latency", "fetch_bandwidth"},
     [MEMORY_BOUND] = {"backend_bound", "memory_bound", "core_bound"},
+    [RESOURCE_BOUND] = {"backend_bound", "resource_bound", "core_bound"},
 };
 
-double formula_count(const struct formula *formula, const char *event)
+static double count_or(const struct formula *formula, const char *event, double otherwise)
 {
     for (size_t i = 0; i < formula->input_count; i++)
         if (!strcmp(formula->inputs[i].name, event))
             return formula->inputs[i].count;
-    return NAN;
+    return otherwise;
+}
+
+double formula_count(const struct formula *formula, const char *event)
+{
+    return count_or(formula, event, NAN);
 }
 
 double formula_correction(const struct formula *formula, const char *event)
 {
-    double count = formula_count(formula, event);
-
-    return isnan(count) ? 0 : count;
+    return count_or(formula, event, 0);
 }
 
 bool formula_is_stuck(const struct formula *formula, const char *event)
 {
-    return formula->cycles >= STUCK_AFTER_CYCLES && formula_count(formula, event) == 0;
+    return formula->cycles >= TOPDOWN_STUCK_AFTER_CYCLES && formula_count(formula, event) == 0;
 }
 
 double formula_fraction(double part, double whole)

@@ -24,10 +24,11 @@ enum slot_detail {
     BRANCH_MISPREDICTS,
     FETCH_LATENCY,
     MEMORY_BOUND,
+    RESOURCE_BOUND, /* in place of MEMORY_BOUND, where memory can't be told from other queues */
 };
 
 double formula_count(const struct formula *formula, const char *event);
-/* 0 if it wasn't measured. */
+/* 0 if the plan does without it. */
 double formula_correction(const struct formula *formula, const char *event);
 /* Whether it stayed at 0 for longer than any working counter of stalls or operations does. */
 bool formula_is_stuck(const struct formula *formula, const char *event);

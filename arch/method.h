@@ -12,8 +12,9 @@ enum method_style {
 
 enum method_role {
     ROLE_NEEDED,
-    ROLE_CORRECTION, /* the formulas are a little off without it */
-    ROLE_SPARE,      /* the formulas can derive it from the others */
+    ROLE_WHERE_OFFERED, /* needed, but some CPUs have no such slots and no such event */
+    ROLE_CORRECTION,    /* the formulas are a little off without it */
+    ROLE_SPARE,         /* the formulas can derive it from the others */
 };
 
 struct method_event {
@@ -34,6 +35,8 @@ struct method {
     void (*compute)(struct formula *formula);
     bool needs_width;
     bool blind_to_sibling; /* with SMT, the other thread's slots look like this one's stalls */
+    bool needs_whole_core; /* it takes for granted that there is no other thread */
+    const char *remainder; /* for a method that saves a counter: what that costs, as a note */
     const char *unless;    /* an event whose presence rules the method out */
     /* Where a part is a remainder, dead events would inflate it. A PMU that works moves one of
      * these. */

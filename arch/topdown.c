@@ -9,6 +9,8 @@
 #define PART_TOLERANCE 0.05
 #define SUM_TOLERANCE 0.15
 
+#define NOT_COUNTED "a topdown event had too few turns while this ran, or its counter stood still"
+
 const struct topdown_part *topdown_find(const struct topdown *topdown, const char *name)
 {
     for (size_t i = 0; i < topdown->part_count; i++)
@@ -25,6 +27,23 @@ static bool has_witness(const struct formula *formula)
            (witnesses[1] && formula_count(formula, witnesses[1]) > 0);
 }
 
+/* Only a method with a part that is a remainder has witnesses. */
+static bool must_move(const struct method *method, const struct method_event *event)
+{
+    return method->witnesses[0] && event->level == 1 && event->role == ROLE_NEEDED &&
+           !event->otherwise;
+}
+
+bool topdown_must_move(const struct topdown_setup *setup, const char *counter)
+{
+    const struct method *method = method_find(setup->method);
+
+    for (size_t i = 0; method && method->events[i].name; i++)
+        if (!strcmp(method->events[i].name, counter))
+            return must_move(method, &method->events[i]);
+    return false;
+}
+
 static const char *why_unusable(const struct formula *formula)
 {
     bool measured = false, moved = false, stuck = false;
@@ -32,22 +51,26 @@ static const char *why_unusable(const struct formula *formula)
     for (const struct method_event *event = formula->method->events; event->name; event++) {
         double count = formula_count(formula, event->name);
 
-        if (event->level > 1 || event->role != ROLE_NEEDED)
+        if (event->level > 1 || event->role == ROLE_SPARE)
             continue;
-        if (isnan(count) && !event->otherwise && formula->method->style != STYLE_STALLS)
-            return "a topdown event had no turn on a counter while this ran";
+        if (formula->method->style != STYLE_STALLS &&
+            isnan(event->role == ROLE_NEEDED && !event->otherwise
+                      ? count
+                      : formula_correction(formula, event->name)))
+            return NOT_COUNTED;
+        if (event->role != ROLE_NEEDED)
+            continue;
         measured |= !isnan(count);
         /* Slots tick with the clock, even on a PMU that counts nothing else. */
         moved |= count > 0 && strcmp(event->name, "slots") != 0;
-        stuck |= !event->otherwise && formula_is_stuck(formula, event->name);
+        stuck |= must_move(formula->method, event) && formula_is_stuck(formula, event->name);
     }
     if (!measured)
-        return "no topdown event had a turn on a counter while this ran";
+        return NOT_COUNTED;
     if (!moved || !has_witness(formula))
         return "the topdown events stayed at 0";
-    /* Its slots would go to the part that is a remainder. */
-    if (stuck && formula->method->witnesses[0])
-        return "a topdown event stayed at 0; a hypervisor may be filtering it";
+    if (stuck)
+        return "a topdown event stayed at 0; its counter is stuck, or the event is filtered";
     return NULL;
 }
 
@@ -96,6 +119,6 @@ void topdown_compute(const struct topdown_setup *setup, const struct topdown_inp
         *result = (struct topdown){.missing = "a count that topdown divides by is 0 or missing"};
         return;
     }
-    result->cycles = formula_correction(&formula, "cycles");
+    result->cycles = isnan(formula.cycles) ? 0 : formula.cycles;
     check_parts(result);
 }

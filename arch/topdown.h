@@ -28,7 +28,8 @@ struct topdown_input {
 /* The parts of one result are all of one family. Their names, with level 2 in brackets:
  * slots      retiring (heavy_operations, light_operations), bad_speculation (branch_mispredicts,
  *            machine_clears), frontend_bound (fetch_latency, fetch_bandwidth), backend_bound
- *            (memory_bound, core_bound), smt_contention
+ *            (memory_bound or resource_bound, core_bound), smt_contention;
+ *            bad_speculation_or_smt where those two can't be told apart
  * CPI stack  nothing_dispatched or dispatch_stall (branch_mispredicts), issue_stall,
  *            execution_stall, completion_stall (load_store), thread_blocked, all_finished,
  *            completing, other
@@ -50,7 +51,12 @@ struct topdown {
     struct topdown_part parts[TOPDOWN_MAX_PARTS];
 };
 
-/* Counters that weren't measured are left out of `inputs`. */
+/* Tens of milliseconds, which hold an interrupt or a switch and the stalls that follow it. */
+#define TOPDOWN_STUCK_AFTER_CYCLES 100000000
+
+/* Whether that counter's slots would go to another part, if it stood still for so many cycles. */
+bool topdown_must_move(const struct topdown_setup *setup, const char *counter);
+/* A counter that was planned but not measured has the count NaN. */
 void topdown_compute(const struct topdown_setup *setup, const struct topdown_input *inputs,
                      size_t input_count, struct topdown *result);
 /* NULL if there is no such part. */

@@ -1,6 +1,8 @@
 /* Intel's top-down microarchitecture analysis, and AMD's pipeline utilisation. */
 #include "arch/x86/formulas.h"
 
+#include <string.h>
+
 #include "arch/formula.h"
 
 #define DROPPED "int_misc.uop_dropping"
@@ -82,7 +84,7 @@ const struct method intel_total_slots = {
                {"topdown-slots-issued", 1},
                {"topdown-slots-retired", 1},
                {"topdown-fetch-bubbles", 1},
-               {"topdown-recovery-bubbles", 1, ROLE_CORRECTION}},
+               {"topdown-recovery-bubbles", 1, ROLE_WHERE_OFFERED}},
 };
 
 /* Dropped operations count as frontend stalls, and Ice Lake misses 5 backend slots per clear. */
@@ -280,7 +282,7 @@ static void add_atom_levels(struct formula *f, double slots, struct slot_shares 
                        formula_count(f, "topdown_bad_speculation.mispredict") / slots);
     formula_add_level2(f, FETCH_LATENCY,
                        formula_count(f, "topdown_fe_bound.frontend_latency") / slots);
-    formula_add_level2(f, MEMORY_BOUND, shares.backend_bound - core_bound);
+    formula_add_level2(f, RESOURCE_BOUND, shares.backend_bound - core_bound);
 }
 
 static void compute_gracemont(struct formula *f)
@@ -310,6 +312,7 @@ const struct method intel_atom = {
     .name = "intel-atom",
     .compute = compute_atom,
     .unless = "slots",
+    .witnesses = {"topdown-be-bound", "topdown-fe-bound"},
     .events = {METRICS_LEVEL1},
 };
 
@@ -404,6 +407,50 @@ const struct method amd_zen5 = {
     .needs_width = true,
     .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
     .events = {ZEN_EVENTS("bp_redirects.resync")},
+};
+
+/* Without the dispatched operations, bad speculation is among the slots that are left over. */
+static struct slot_shares zen_shares_by_remainder(const struct formula *f)
+{
+    double slots = f->width * f->cycles, retiring = formula_count(f, "ex_ret_ops") / slots;
+    double frontend = formula_count(f, ZEN_FRONTEND) / slots;
+    double backend = formula_count(f, ZEN_BACKEND) / slots;
+
+    return (struct slot_shares){retiring, 1 - retiring - frontend - backend, frontend, backend};
+}
+
+static void compute_zen_whole_core(struct formula *f)
+{
+    formula_add_level1(f, f->width * f->cycles, zen_shares_by_remainder(f));
+    if (f->result->part_count)
+        formula_add_part(f, TOPDOWN_SLOTS, "smt_contention", NULL, 0);
+}
+
+static void compute_zen_shared_core(struct formula *f)
+{
+    formula_add_level1(f, f->width * f->cycles, zen_shares_by_remainder(f));
+    for (size_t i = 0; i < f->result->part_count; i++)
+        if (!strcmp(f->result->parts[i].name, "bad_speculation"))
+            f->result->parts[i].name = "bad_speculation_or_smt";
+}
+
+const struct method amd_zen_whole_core = {
+    .name = "amd-zen-whole-core",
+    .compute = compute_zen_whole_core,
+    .needs_width = true,
+    .needs_whole_core = true,
+    .remainder = "bad speculation is what the other parts leave",
+    .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
+    .events = {{"ex_ret_ops", 1}, {ZEN_FRONTEND, 1}, {ZEN_BACKEND, 1}},
+};
+
+const struct method amd_zen_shared_core = {
+    .name = "amd-zen-shared-core",
+    .compute = compute_zen_shared_core,
+    .needs_width = true,
+    .remainder = "bad speculation and SMT contention are shown as one part",
+    .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
+    .events = {{"ex_ret_ops", 1}, {ZEN_FRONTEND, 1}, {ZEN_BACKEND, 1}},
 };
 
 const struct method amd_zen2 = {

@@ -14,6 +14,10 @@
 #define NOVA_LAKE INTEL_FAMILY("18", "1|3")
 /* Not any PMU, or a kind of core that isn't listed would be given the P-core's codes. */
 #define P_CORE "cpu?(_core)"
+#define ZEN_METHODS(best)                                                   \
+    {                                                                       \
+        &(best), &amd_zen_whole_core, &amd_zen_shared_core, &generic_stalls \
+    }
 
 const struct cpu_model x86_models[] = {
     {"Intel Sandy Bridge to Broadwell",
@@ -106,18 +110,9 @@ const struct cpu_model x86_models[] = {
      {&intel_lioncove, &intel_slots}},
     {"AMD Zen 2", AMD("23", "[3467]?|9[01]|A?"), NULL, 0, zen2_events, {&amd_zen2}},
     {"AMD Zen 3", AMD("25", "?(0)[0-9A-F]|[2-5]?"), NULL, 0, zen2_events, {&amd_zen2}},
-    {"AMD Zen 4", AMD("25", "[16-9A]?"), NULL, 6, zen4_events, {&amd_zen4, &generic_stalls}},
-    {"AMD Zen 5",
-     AMD("26", "?([012467])[0-9A-F]|D[0-7]"),
-     NULL,
-     8,
-     zen5_events,
-     {&amd_zen5, &generic_stalls}},
-    {"AMD Zen 6",
-     AMD("26", "[589ACE]?|D[89A-F]"),
-     NULL,
-     8,
-     zen5_events,
-     {&amd_zen5, &generic_stalls}},
+    {"AMD Zen 4", AMD("25", "[16-9A]?"), NULL, 6, zen4_events, ZEN_METHODS(amd_zen4)},
+    {"AMD Zen 5", AMD("26", "?([012467])[0-9A-F]|D[0-7]"), NULL, 8, zen5_events,
+     ZEN_METHODS(amd_zen5)},
+    {"AMD Zen 6", AMD("26", "[589ACE]?|D[89A-F]"), NULL, 8, zen5_events, ZEN_METHODS(amd_zen5)},
     {0},
 };

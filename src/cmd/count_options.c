@@ -8,6 +8,7 @@
 
 #define LARGEST_PID (4 * 1024 * 1024)
 #define LARGEST_CAPACITY 4000000
+#define MOST_COUNTERS 32
 
 enum {
     OPTION_CONTAINER = 0x1000,
@@ -20,6 +21,7 @@ enum {
     OPTION_ACCURACY,
     OPTION_REQUIRE,
     OPTION_DURATION,
+    OPTION_LEAVE_COUNTERS,
     OPTION_MAX_TASKS,
     OPTION_SYSFS,
     OPTION_PROCFS,
@@ -49,6 +51,8 @@ static const struct argp_option count_table[] = {
      "auto estimates on a CPU that switches too fast, and is the default for top", 0},
     {"require", OPTION_REQUIRE, "METRIC,...", 0, "Fail if these are unmeasured or implausible", 0},
     {NULL, 0, NULL, 0, "The machine:", 30},
+    {"leave-counters", OPTION_LEAVE_COUNTERS, "N", 0,
+     "General counters to leave free for other programs, such as perf stat (0)", 0},
     {"max-tasks", OPTION_MAX_TASKS, "N", 0, "Living threads to keep apart (25000)", 0},
     {"sysfs", OPTION_SYSFS, "DIR", 0, "Where sysfs is mounted (/sys)", 0},
     {"procfs", OPTION_PROCFS, "DIR", 0, "Where procfs is mounted (/proc)", 0},
@@ -204,6 +208,9 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         return 0;
     case OPTION_DURATION:
         options->duration_ns = options_time("--duration", arg, NS_PER_S);
+        return 0;
+    case OPTION_LEAVE_COUNTERS:
+        live->leave_counters = options_number("--leave-counters", arg, 0, MOST_COUNTERS);
         return 0;
     case OPTION_MAX_TASKS:
         live->max_tasks = options_number("--max-tasks", arg, 1, LARGEST_CAPACITY);

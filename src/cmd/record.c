@@ -241,6 +241,7 @@ int record_main(int argc, char **argv)
     count_options_init(&options.count);
     options_parse(&argp, argc, argv, &options);
     options.count.live.keys = options.recorder.keys | KEY_PROCESS | KEY_CONTAINER;
+    options.count.live.leave_watchdog = options.recorder.keep_ns || options.recorder.max_bytes;
     options.count.live.sampling = options.no_samples ? NULL : &options.sampling;
     int error = session_open(&session, &options.count, &failure);
 

@@ -232,6 +232,7 @@ int serve_main(int argc, char **argv)
 
     count_options_init(&options.count);
     options.count.live.keys = KEY_CONTAINER;
+    options.count.live.leave_watchdog = true;
     options_parse(&argp, argc, argv, &options);
 
     unsigned keys = options.count.live.keys;

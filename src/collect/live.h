@@ -25,7 +25,8 @@ struct live_options {
     struct target target;
     const char *events, *topdown_method; /* as in struct plan_request */
     int topdown_level;
-    bool user_only, kernel_only;
+    bool user_only, kernel_only, leave_watchdog;
+    unsigned leave_counters;
     /* Every key that rows will be summed by. Reads that none of them needs are skipped. */
     unsigned keys;
     bool estimate; /* --accuracy auto */

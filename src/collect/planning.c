@@ -124,6 +124,8 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
         .topdown_method = options->topdown_method,
         .user_only = options->user_only,
         .kernel_only = options->kernel_only,
+        .leave_watchdog = options->leave_watchdog,
+        .leave_counters = options->leave_counters,
     };
     struct sampler_need need = {.request = options->sampling, .options = options, .cpus = online};
     struct draft *alone, *beside = NULL;

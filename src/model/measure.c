@@ -242,6 +242,7 @@ const char *measure_split_missing(const struct row *row)
 
 struct ipc_terms {
     struct value cycles, instructions;
+    double time_ratio; /* for which cycles and instructions were counted, if one of them stopped */
 };
 
 static struct ipc_terms measure_terms(const struct layout *layout, const struct row *row, int kind)
@@ -255,8 +256,13 @@ static struct ipc_terms measure_terms(const struct layout *layout, const struct 
     if (!missing && !cycles.measured && !cycles.gap)
         missing = !row->usage.cpu_ns ? NO_CYCLES : kind == ALL_KINDS ? NOT_READ : OTHER_KIND;
     if (missing)
-        return (struct ipc_terms){absent(missing), absent(missing)};
-    return (struct ipc_terms){tally_value(&cycles, row), tally_value(&instructions, row)};
+        return (struct ipc_terms){absent(missing), absent(missing), 1};
+
+    bool stopped =
+        ((cycles.flags | instructions.flags) & (FLAG_PARTIAL | FLAG_SCALED)) == FLAG_PARTIAL;
+
+    return (struct ipc_terms){tally_value(&cycles, row), tally_value(&instructions, row),
+                              stopped ? cycles.running_ns / instructions.running_ns : 1};
 }
 
 struct value measure_cycles(const struct layout *layout, const struct row *row, int kind)
@@ -279,11 +285,11 @@ static struct value divide_terms(struct ipc_terms terms)
 
     /* The errors of two estimates mostly cancel, so taking them as independent is on the safe side.
      * Those of counters that take turns can add up, as one sees what the other misses. */
-    return (struct value){.number = terms.instructions.number / terms.cycles.number,
-                          .flags = flags,
-                          .error = flags & FLAG_SCALED
-                                       ? terms.cycles.error + terms.instructions.error
-                                       : hypot(terms.cycles.error, terms.instructions.error)};
+    return (struct value){
+        .number = terms.instructions.number * terms.time_ratio / terms.cycles.number,
+        .flags = flags,
+        .error = flags & FLAG_SCALED ? terms.cycles.error + terms.instructions.error
+                                     : hypot(terms.cycles.error, terms.instructions.error)};
 }
 
 /* What follows the name in "cycles:u" or "cpu_core/cycles/u", or NULL. */
@@ -332,12 +338,12 @@ static void compute_topdown(const struct core_kind *kind, const struct value *va
                             unsigned without, struct topdown *topdown)
 {
     struct topdown_input inputs[LAYOUT_MAX_COUNTERS];
-    size_t count = 0;
 
     for (size_t c = 0; c < kind->counter_count; c++)
-        if (!values[c].missing && !(values[c].flags & without))
-            inputs[count++] = (struct topdown_input){kind->counters[c].name, values[c].number};
-    topdown_compute(&kind->topdown, inputs, count, topdown);
+        inputs[c] = (struct topdown_input){
+            kind->counters[c].name,
+            values[c].missing || values[c].flags & without ? NAN : values[c].number};
+    topdown_compute(&kind->topdown, inputs, kind->counter_count, topdown);
 }
 
 /* Whether the result changes without the counters that have `flag`: an unrelated event that
@@ -417,6 +423,19 @@ static double fill_margins(struct kind_measures *measures, const struct core_kin
     return topdown->parts[0].family == TOPDOWN_CPI_STACK && whole > 0 ? largest / whole : largest;
 }
 
+/* What a pinned count is multiplied by to cover the time that cycles do. The two differ where one
+ * stopped and the other went on, and a remainder would then take the missing slots. */
+static double factor_to_match_cycles(const struct core_kind *kind, const struct row *row,
+                                     size_t counter)
+{
+    const struct reading *readings = &row->readings[kind->first_reading];
+
+    if (kind->cycles < 0 || kind->counters[kind->cycles].rotates ||
+        kind->counters[counter].rotates || !readings[counter].running_ns)
+        return 1;
+    return (double)readings[kind->cycles].running_ns / (double)readings[counter].running_ns;
+}
+
 /* Returns the flags of all the kind's counters. */
 static unsigned measure_kind(struct kind_measures *measures, const struct layout *layout,
                              const struct row *row, size_t index)
@@ -430,6 +449,7 @@ static unsigned measure_kind(struct kind_measures *measures, const struct layout
     measures->ipc = divide_terms(measure_terms(layout, row, (int)index));
     for (size_t c = 0; c < kind->counter_count; c++) {
         values[c] = measure_counter(layout, row, index, c);
+        values[c].number *= factor_to_match_cycles(kind, row, c);
         flags |= values[c].flags;
     }
     if (missing || !measures->ran || !*kind->topdown.method) {

@@ -177,7 +177,10 @@ const struct metric slot_metrics[] = {
            LEVEL_1_PRIORITY)},
     {SLOTS("frontend_bound", NULL, "%FRONT", "slots short of instructions", LEVEL_1_PRIORITY)},
     {SLOTS("backend_bound", NULL, "%BACK", "slots waiting for data or a unit", LEVEL_1_PRIORITY)},
-    {SLOTS("smt_contention", NULL, "%SMT", "slots given to the sibling (AMD)", LEVEL_1_PRIORITY)},
+    {SLOTS("smt_contention", NULL, "%SMT", "slots given to the sibling (AMD)", LEVEL_1_PRIORITY),
+     .is_rare = true},
+    {SLOTS("bad_speculation_or_smt", NULL, "%BAD+SMT", "those two, where not told apart (AMD)",
+           LEVEL_1_PRIORITY), .is_rare = true},
     {SLOTS("heavy_operations", "retiring", "%HEAVY", "retiring: instructions of several uops",
            LEVEL_2_PRIORITY)},
     {SLOTS("light_operations", "retiring", "%LIGHT", "retiring: the rest", LEVEL_2_PRIORITY)},
@@ -191,6 +194,8 @@ const struct metric slot_metrics[] = {
            LEVEL_2_PRIORITY)},
     {SLOTS("memory_bound", "backend_bound", "%MEMORY", "backend: caches and memory",
            LEVEL_2_PRIORITY)},
+    {SLOTS("resource_bound", "backend_bound", "%RESOURCE", "backend: full buffers (E-cores)",
+           LEVEL_2_PRIORITY), .is_rare = true},
     {SLOTS("core_bound", "backend_bound", "%CORE", "backend: dependencies and busy units",
            LEVEL_2_PRIORITY)},
     {0},
@@ -228,7 +233,7 @@ struct metric metric_for_event(const struct layout *layout, size_t event)
 static void describe(FILE *out, const struct metric *metrics, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %-21s %-12s %s\n", metrics[i].name, metrics[i].heading, metrics[i].help);
+        fprintf(out, "  %-22s %-12s %s\n", metrics[i].name, metrics[i].heading, metrics[i].help);
 }
 
 char *metric_help(void)

@@ -36,6 +36,7 @@ struct metric {
     /* In GROUP_TOPDOWN: the part's own name, and its parent's at level 2. */
     enum topdown_family family;
     const char *part, *parent;
+    bool is_rare; /* few CPUs give this part, so its absence is worth no column and no mention */
     /* The rest is for metric_value and metric_text. */
     struct value (*value)(const struct metric *metric, const struct measures *measures);
     char *(*text)(const struct metric *metric, const struct row *row);

@@ -29,7 +29,7 @@ static bool is_quantity(const struct metric *metric)
 static bool is_minor(const struct metric *metric)
 {
     if (metric->group == GROUP_TOPDOWN)
-        return metric->missing && (metric->parent || !strcmp(metric->name, "smt_contention"));
+        return metric->missing && (metric->parent || metric->is_rare);
     return metric->group == GROUP_USAGE && strcmp(metric->name, "cpu_ns") != 0;
 }
 

@@ -7,13 +7,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* What may be given up for a method's sake, from the least to the most. */
-enum concession {
-    CONCEDE_SPARES,
-    CONCEDE_CORRECTIONS,
-    CONCEDE_PINNING,
-    CONCESSION_COUNT,
-};
+/* In a plan's concessions, a whole level outweighs all that is given up within one. */
+#define LEVEL_CONCESSION 100
 
 /* The events asked for, with one method's added. */
 struct candidate {
@@ -22,7 +17,7 @@ struct candidate {
     struct lineup lineup;
     size_t first_added;
     entry_set spared; /* the spares that were dropped for want of a counter */
-    bool vetted;
+    bool vetted, level1_pinned;
 };
 
 struct ladder {
@@ -65,38 +60,64 @@ static struct entry *entry_for(struct candidate *candidate, const struct method_
     return other && (!entry || entry->missing) ? other : entry;
 }
 
-/* Older kernels name an event in sysfs even in a guest that lacks its fixed counter. They then
- * refuse it or count nothing, so a guest prefers the one that takes a general counter. */
-static const char *choose_event(struct ladder *ladder, const struct method_event *wanted)
+/* A general counter is preferred to the fixed one for slots. Linux never clears the metrics
+ * register for slots alone, and when that overflows it adds the counter's preloaded value to the
+ * count. Older kernels also name the fixed event in a guest that lacks its counter. */
+static const char *choose_event(struct ladder *ladder, struct lineup *lineup,
+                                const struct method_event *wanted)
 {
     const struct event_context *context = ladder->request->context;
     struct event event;
 
-    if (!wanted->otherwise)
+    if (!wanted->otherwise || lineup_find(lineup, wanted->name))
         return wanted->name;
-
-    bool guest = machine_hypervisor(context->machine);
-    const char *first = guest ? wanted->otherwise : wanted->name;
-    const char *second = guest ? wanted->name : wanted->otherwise;
-
-    if (event_resolve_name(&event, first, context) && !trial_vet(ladder->trial, &event, NULL))
-        return first;
-    return event_resolve_name(&event, second, context) ? second : wanted->otherwise;
+    if (event_resolve_name(&event, wanted->otherwise, context) &&
+        !trial_vet(ladder->trial, &event, NULL))
+        return wanted->otherwise;
+    return event_resolve_name(&event, wanted->name, context) ? wanted->name : wanted->otherwise;
 }
 
-static void add_event(struct ladder *ladder, struct candidate *candidate,
+static bool has_meaning(const struct lineup *lineup, enum event_meaning meaning)
+{
+    for (size_t i = 0; i < lineup->count; i++)
+        if (lineup->entries[i].event.meaning == meaning)
+            return true;
+    return false;
+}
+
+static void offer_fixed_counter(struct ladder *ladder, const struct lineup *lineup,
+                                struct entry *entry, const char *name)
+{
+    const struct event_context *context = ladder->request->context;
+
+    if (!machine_hypervisor(context->machine) &&
+        event_resolve_name(&entry->relief, name, context) &&
+        !has_meaning(lineup, entry->relief.meaning) &&
+        !trial_vet(ladder->trial, &entry->relief, NULL))
+        entry->relief_source = name;
+}
+
+static void add_event(struct ladder *ladder, struct lineup *lineup,
                       const struct method_event *wanted)
 {
     const struct event_context *context = ladder->request->context;
     struct event event;
 
-    event_resolve_name(&event, choose_event(ladder, wanted), context);
-    if (lineup_find(&candidate->lineup, event.name))
+    event_resolve_name(&event, choose_event(ladder, lineup, wanted), context);
+    if (lineup_find(lineup, event.name))
         return;
 
-    struct entry *entry = lineup_add(&candidate->lineup, &event, 0);
+    struct entry *entry = lineup_add(lineup, &event, 0);
     if (!event.found)
         entry->missing = machine_why_absent(context->machine, context->core);
+    else if (wanted->otherwise)
+        offer_fixed_counter(ladder, lineup, entry, wanted->name);
+}
+
+static bool is_needed(const struct method_event *wanted, const struct entry *entry)
+{
+    return wanted->role == ROLE_NEEDED ||
+           (wanted->role == ROLE_WHERE_OFFERED && entry->event.found);
 }
 
 /* Whether what is left of its events is enough for the formulas. */
@@ -107,10 +128,12 @@ static bool is_complete(struct ladder *ladder, struct candidate *candidate)
     size_t present = 0;
 
     for (const struct method_event *wanted = candidate->method->events; wanted->name; wanted++) {
-        if (wanted->level > candidate->level || wanted->role != ROLE_NEEDED)
+        if (wanted->level > candidate->level)
             continue;
 
         const struct entry *entry = entry_for(candidate, wanted);
+        if (!is_needed(wanted, entry))
+            continue;
         present += !entry->missing;
         if (entry->missing && !lacking)
             lacking = entry;
@@ -123,6 +146,18 @@ static bool is_complete(struct ladder *ladder, struct candidate *candidate)
     return false;
 }
 
+/* A row too short to prove that an event is stuck would give its slots to another part. */
+static void drop_filtered(struct ladder *ladder, struct candidate *candidate)
+{
+    for (const struct method_event *wanted = candidate->method->events; wanted->name; wanted++) {
+        struct entry *entry = wanted->level == 1 ? entry_for(candidate, wanted) : NULL;
+
+        if (entry && !entry->missing && is_needed(wanted, entry) &&
+            trial_is_filtered(ladder->trial, &entry->event))
+            entry->missing = "it stays at 0; the hypervisor may be filtering it";
+    }
+}
+
 static bool prepare(struct ladder *ladder, struct candidate *candidate)
 {
     const struct method *method = candidate->method;
@@ -131,11 +166,17 @@ static bool prepare(struct ladder *ladder, struct candidate *candidate)
 
     if (method->unless && event_resolve_name(&event, method->unless, context))
         return false;
+    /* A guest can't know what runs on the core's other thread. */
+    if (method->needs_whole_core &&
+        (machine_has_smt(context->machine) || machine_hypervisor(context->machine)))
+        return false;
     candidate->lineup = *ladder->lineup;
     candidate->first_added = candidate->lineup.count;
     for (const struct method_event *wanted = method->events; wanted->name; wanted++)
         if (wanted->level <= candidate->level)
-            add_event(ladder, candidate, wanted);
+            add_event(ladder, &candidate->lineup, wanted);
+    if (method->style == STYLE_PLAIN)
+        drop_filtered(ladder, candidate);
     if (!is_complete(ladder, candidate))
         return false;
     if (!method->needs_width || context->core->width)
@@ -196,25 +237,39 @@ static bool try_without(struct ladder *ladder, struct candidate *candidate, enum
     return false;
 }
 
+static bool try_as_it_is(struct ladder *ladder, struct candidate *candidate)
+{
+    return try_pinned(ladder, candidate) ||
+           (is_complete(ladder, candidate) && try_without(ladder, candidate, ROLE_SPARE));
+}
+
+static bool try_relieved(struct ladder *ladder, struct candidate *candidate)
+{
+    return lineup_pin_relieved(&candidate->lineup, ladder->trial) == TRIAL_RUNS &&
+           has_room(ladder, candidate);
+}
+
+static bool try_uncorrected(struct ladder *ladder, struct candidate *candidate)
+{
+    return try_without(ladder, candidate, ROLE_CORRECTION);
+}
+
 /* A part that is derived from the others takes on all their errors of scaling, so a spare comes
- * back where it needs no turn of its own. */
-static void rotate_with_spares(struct ladder *ladder, struct candidate *candidate)
+ * back where it needs no turn of its own. Returns whether nothing is lost that ran before. */
+static bool rotate(struct ladder *ladder, struct candidate *candidate, entry_set anchors)
 {
     struct lineup *lineup = &candidate->lineup;
 
-    lineup_rotate(lineup, ladder->trial);
+    lineup_rotate(lineup, anchors, ladder->trial);
     for (size_t i = 0; i < lineup->count; i++)
         if (candidate->spared & lineup_set_of(lineup, &lineup->entries[i]))
             lineup_squeeze_in(lineup, &lineup->entries[i], ladder->trial);
-}
-
-static bool try_rotating(struct ladder *ladder, struct candidate *candidate)
-{
-    rotate_with_spares(ladder, candidate);
-    for (size_t i = 0; i < candidate->lineup.count; i++) {
-        if (i < candidate->first_added && candidate->lineup.entries[i].missing &&
-            !ladder->lineup->entries[i].missing)
+    for (size_t i = 0; i < candidate->first_added; i++) {
+        if (lineup->entries[i].missing && !ladder->lineup->entries[i].missing) {
+            meet_obstacle(ladder, lineup->entries[i].event.name,
+                          "it holds a counter that topdown needs");
             return false;
+        }
     }
     if (!has_room(ladder, candidate))
         return false;
@@ -224,16 +279,72 @@ static bool try_rotating(struct ladder *ladder, struct candidate *candidate)
     return is_complete(ladder, candidate);
 }
 
-static bool try_conceding(struct ladder *ladder, struct candidate *candidate,
-                          enum concession concession)
+static bool try_rotating(struct ladder *ladder, struct candidate *candidate)
 {
-    if (concession == CONCEDE_SPARES)
-        return try_pinned(ladder, candidate) ||
-               (is_complete(ladder, candidate) && try_without(ladder, candidate, ROLE_SPARE));
-    if (!is_complete(ladder, candidate))
+    return rotate(ladder, candidate, 0);
+}
+
+static entry_set level1_entries(struct candidate *candidate)
+{
+    entry_set set = 0;
+
+    for (const struct method_event *wanted = candidate->method->events; wanted->name; wanted++)
+        if (wanted->level == 1 && wanted->role != ROLE_SPARE &&
+            !entry_for(candidate, wanted)->missing)
+            set |= entry_for(candidate, wanted)->bundle;
+    return set;
+}
+
+/* Level 1 stays exact, even for the shortest task. That is worth one more group, and no more. */
+static bool try_rotating_level2(struct ladder *ladder, struct candidate *candidate)
+{
+    if (candidate->level < 2)
         return false;
-    return concession == CONCEDE_CORRECTIONS ? try_without(ladder, candidate, ROLE_CORRECTION)
-                                             : try_rotating(ladder, candidate);
+
+    struct candidate *anchored = memory_new(2, sizeof(*anchored)), *loose = anchored + 1;
+    entry_set level1 = level1_entries(candidate);
+
+    *anchored = *loose = *candidate;
+
+    bool found = rotate(ladder, anchored, level1) && (anchored->lineup.pinned & level1) == level1 &&
+                 (!rotate(ladder, loose, 0) ||
+                  anchored->lineup.rotating_count <= loose->lineup.rotating_count + 1);
+    if (found) {
+        *candidate = *anchored;
+        candidate->level1_pinned = true;
+    }
+    free(anchored);
+    return found;
+}
+
+enum method_group {
+    READING = 1,   /* a switch only reads the counters */
+    REMAINDER = 2, /* the same, with an event fewer */
+    WRITING = 4,   /* a switch stops and resets the PMU */
+};
+
+/* What may be given up, from the least to the most. Each step keeps what the last one gave up. */
+static const struct step {
+    bool (*attempt)(struct ladder *ladder, struct candidate *candidate);
+    unsigned methods; /* of enum method_group */
+    unsigned concessions;
+} steps[] = {
+    {try_as_it_is, READING, 0},        {try_relieved, READING, 0},
+    {try_rotating_level2, READING, 1}, {try_uncorrected, READING, 1},
+    {try_as_it_is, REMAINDER, 2},      {try_relieved, REMAINDER, 2},
+    {try_as_it_is, WRITING, 3},        {try_relieved, WRITING, 3},
+    {try_uncorrected, WRITING, 4},     {try_rotating, READING | WRITING, 5},
+};
+
+static bool try_step(struct ladder *ladder, struct candidate *candidate, const struct step *step)
+{
+    const struct method *method = candidate->method;
+    enum method_group group = method->style == STYLE_SLOTS ? WRITING
+                              : method->remainder          ? REMAINDER
+                                                           : READING;
+
+    return step->methods & group && is_complete(ladder, candidate) &&
+           step->attempt(ladder, candidate);
 }
 
 static void adopt(struct ladder *ladder, struct candidate *candidate)
@@ -253,9 +364,14 @@ static void adopt(struct ladder *ladder, struct candidate *candidate)
             names_add(&result->notes, "topdown goes without the correction from %s: %s",
                       wanted->name, entry->missing);
     }
+    if (method->remainder)
+        names_add(&result->notes, "%s: %s", method->remainder,
+                  ladder->shortage ?: "the CPU doesn't count the rest");
     if (candidate->lineup.rotating_count)
         names_add(&result->notes, "events take turns, so %s estimated: %s",
-                  method->style == STYLE_STALLS ? "stall ratios are" : "topdown is",
+                  method->style == STYLE_STALLS ? "stall ratios are"
+                  : candidate->level1_pinned    ? "level 2 of topdown is"
+                                                : "topdown is",
                   ladder->shortage ?: "they don't fit together");
     if (method->blind_to_sibling && machine_has_smt(context->machine))
         names_add(&result->notes,
@@ -272,7 +388,7 @@ static bool is_on_rung(const struct ladder *ladder, const struct method *method,
            (method->style == STYLE_STALLS) == stalls && method_deepest_level(method) >= level;
 }
 
-/* Every method is tried with one concession before any is tried with the next. */
+/* Every method is tried at one step before any is tried at the next. */
 static bool try_rung(struct ladder *ladder, unsigned level, bool stalls)
 {
     struct candidate *candidates = memory_new(CPU_MAX_METHODS, sizeof(*candidates));
@@ -286,13 +402,17 @@ static bool try_rung(struct ladder *ladder, unsigned level, bool stalls)
         candidates[count].level = level;
         count += is_on_rung(ladder, *method, level, stalls) && prepare(ladder, &candidates[count]);
     }
-    for (enum concession concession = 0; !found && concession < CONCESSION_COUNT; concession++) {
+    for (const struct step *step = steps; !found && step < steps + ARRAY_SIZE(steps); step++) {
         for (size_t i = 0; !found && i < count; i++) {
-            found = try_conceding(ladder, &candidates[i], concession);
+            found = try_step(ladder, &candidates[i], step);
             if (found)
                 adopt(ladder, &candidates[i]);
         }
+        if (found && ladder->shortage)
+            ladder->result->concessions += step->concessions;
     }
+    if (!found && ladder->shortage)
+        ladder->result->concessions += LEVEL_CONCESSION;
     free(candidates);
     return found;
 }
@@ -301,6 +421,16 @@ static bool try_rung(struct ladder *ladder, unsigned level, bool stalls)
 static void explain(const struct ladder *ladder, char *why, const char *otherwise)
 {
     snprintf(why, LADDER_REASON_SIZE, "%s", ladder->obstacle[0] ? ladder->obstacle : otherwise);
+}
+
+static const char *why_no_events(const struct ladder_request *request)
+{
+    const struct event_context *context = request->context;
+
+    if (machine_kernel_is_too_old(context->core))
+        return machine_why_absent(context->machine, context->core);
+    return request->style == LADDER_ANY_STYLE ? "this CPU has no known events that count slots"
+                                              : "this CPU has no events for that --td-method";
 }
 
 void ladder_descend(struct ladder_result *result, struct lineup *lineup,
@@ -321,9 +451,7 @@ void ladder_descend(struct ladder_result *result, struct lineup *lineup,
         return;
     }
     bool explained = ladder.obstacle[0];
-    const char *no_events = request->style == LADDER_ANY_STYLE
-                                ? "this CPU has no known events that count slots"
-                                : "this CPU has no events for that --td-method";
+    const char *no_events = why_no_events(request);
 
     explain(&ladder, result->missing, no_events);
     if (!try_rung(&ladder, 1, true)) {

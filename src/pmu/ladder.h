@@ -16,6 +16,7 @@ struct ladder_result {
     struct topdown_setup setup;
     char missing[LADDER_REASON_SIZE]; /* why there is no method, or only one of stall ratios */
     struct names notes;               /* what was given up, and why; for the caller to release */
+    unsigned concessions;             /* as in struct plan */
 };
 
 /* Reads a value of --td-method. NULL means auto. */

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 static entry_set only(size_t index)
 {
     return (entry_set)1 << index;
@@ -72,13 +74,14 @@ static entry_set counted(const struct lineup *lineup)
     return set;
 }
 
-/* Those that take a counter, and the software events that share braces with one. */
+/* Those that take a counter or relieve one, and the software events that share braces with them. */
 static entry_set counted_on_core(const struct lineup *lineup)
 {
     entry_set set = 0;
 
     for (size_t i = 0; i < lineup->count; i++)
-        if (!lineup->entries[i].missing && lineup->entries[i].event.on_core)
+        if (!lineup->entries[i].missing &&
+            (lineup->entries[i].event.on_core || lineup->entries[i].relieved))
             set |= lineup->entries[i].bundle;
     return set & counted(lineup);
 }
@@ -143,6 +146,45 @@ enum trial_result lineup_pin(struct lineup *lineup, struct trial *trial)
     return pin(lineup, counted_on_core(lineup), trial);
 }
 
+static void toggle_relief(struct entry *entry)
+{
+    struct event other = entry->relief;
+
+    entry->relief = entry->event;
+    entry->event = other;
+    entry->relieved = !entry->relieved;
+}
+
+enum trial_result lineup_pin_relieved(struct lineup *lineup, struct trial *trial)
+{
+    /* The least trusted relief first. */
+    static const enum event_meaning give_back[] = {MEANS_SLOTS, MEANS_CYCLES, MEANS_INSTRUCTIONS};
+    struct entry *end = lineup->entries + lineup->count;
+
+    for (struct entry *entry = lineup->entries; entry < end; entry++) {
+        if (entry->relief_source && !entry->relieved) {
+            toggle_relief(entry);
+            entry->missing = NULL;
+        }
+    }
+    enum trial_result result = lineup_pin(lineup, trial);
+    if (result != TRIAL_RUNS)
+        return result;
+
+    entry_set pinned = lineup->pinned;
+    for (size_t i = 0; i < ARRAY_SIZE(give_back); i++) {
+        for (struct entry *entry = lineup->entries; entry < end; entry++) {
+            if (!entry->relieved || entry->event.meaning != give_back[i])
+                continue;
+            toggle_relief(entry);
+            if (lineup_pin(lineup, trial) != TRIAL_RUNS)
+                toggle_relief(entry);
+        }
+    }
+    lineup->pinned = pinned;
+    return result;
+}
+
 static void add_to_rotation(struct lineup *lineup, entry_set bundle, struct trial *trial)
 {
     entry_set *next = &lineup->rotating[lineup->rotating_count];
@@ -164,14 +206,14 @@ static void add_to_rotation(struct lineup *lineup, entry_set bundle, struct tria
                                              : "its group needs more counters than are free";
 }
 
-void lineup_rotate(struct lineup *lineup, struct trial *trial)
+void lineup_rotate(struct lineup *lineup, entry_set anchors, struct trial *trial)
 {
-    entry_set left = counted_on_core(lineup), anchors = 0;
+    entry_set left = counted_on_core(lineup);
     int cycles, instructions;
 
     lineup_find_ipc(lineup, &cycles, &instructions);
     if (cycles >= 0)
-        anchors = lineup->entries[cycles].bundle | lineup->entries[instructions].bundle;
+        anchors |= lineup->entries[cycles].bundle | lineup->entries[instructions].bundle;
     pin(lineup, anchors & left, trial);
     left &= ~lineup->pinned;
     for (size_t i = 0; i < lineup->count; i++) {

@@ -11,6 +11,11 @@ struct entry {
     struct event event;
     entry_set bundle;    /* the entries that must share its group, itself included */
     const char *missing; /* static; why it isn't counted */
+    /* The same count without a general counter, from the register that `relief_source` names. The
+     * two events change places while the entry is `relieved`. */
+    struct event relief;
+    const char *relief_source; /* static; NULL if there is no relief */
+    bool relieved;
 };
 
 struct lineup {
@@ -31,9 +36,11 @@ void lineup_find_ipc(const struct lineup *lineup, int *cycles, int *instructions
 void lineup_vet(struct lineup *lineup, struct entry *entry, struct trial *trial);
 /* Tries all of the core's events as one pinned group. */
 enum trial_result lineup_pin(struct lineup *lineup, struct trial *trial);
-/* Pins cycles and instructions, and packs the rest into groups that take turns beside them. What
- * can't run even so becomes missing. */
-void lineup_rotate(struct lineup *lineup, struct trial *trial);
+/* The same with as few reliefs as it takes. If all of them aren't enough, all stay in place. */
+enum trial_result lineup_pin_relieved(struct lineup *lineup, struct trial *trial);
+/* Pins cycles, instructions and `anchors`, and packs the rest into groups that take turns beside
+ * them. What can't run even so becomes missing. */
+void lineup_rotate(struct lineup *lineup, entry_set anchors, struct trial *trial);
 /* Counts a missing entry after all, if one of the groups that take turns has room for it. */
 void lineup_squeeze_in(struct lineup *lineup, struct entry *entry, struct trial *trial);
 /* Of LAYOUT_MAX_COUNTERS. The collector may add a clock to each rotating group. */

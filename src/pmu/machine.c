@@ -157,10 +157,15 @@ const char *machine_hypervisor(const struct machine *machine)
                                                                               : NULL;
 }
 
+bool machine_kernel_is_too_old(const struct core *core)
+{
+    return core->has_pmu && is_unknown_to_kernel(core) && core->model == generic_models;
+}
+
 const char *machine_why_absent(const struct machine *machine, const struct core *core)
 {
     if (core->has_pmu)
-        return is_unknown_to_kernel(core) && core->model == generic_models
+        return machine_kernel_is_too_old(core)
                    ? "this kernel doesn't know the CPU, and offers few events; use a newer kernel"
                    : "this CPU's PMU doesn't offer the event";
     if (machine_hypervisor(machine))

@@ -32,5 +32,7 @@ bool machine_has_smt(const struct machine *machine);
 bool machine_has_nmi_watchdog(const struct machine *machine);
 /* Static: its name, or NULL where there is no sign of one. */
 const char *machine_hypervisor(const struct machine *machine);
+/* Whether the core gets only generic events because its driver is newer than the kernel. */
+bool machine_kernel_is_too_old(const struct core *core);
 /* Static: why `core` lacks a hardware event. Without a PMU, that comes with the remedy. */
 const char *machine_why_absent(const struct machine *machine, const struct core *core);

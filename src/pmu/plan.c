@@ -6,13 +6,16 @@
 #include <sys/utsname.h>
 
 #include "base/memory.h"
+#include "pmu/free_running.h"
 #include "pmu/ladder.h"
+#include "pmu/reserve.h"
 
 #define DEFAULT_EVENTS "cycles,instructions"
 
 struct kind_plan {
     struct lineup lineup; /* entry i is event i of the list, and the planner's own follow */
     struct ladder_result topdown;
+    struct names notes;
     bool watched;
 };
 
@@ -71,18 +74,67 @@ static void add_unless_listed(struct lineup *lineup, const char *name,
         lineup_add(lineup, &event, 0);
 }
 
+static void find_reliefs(struct lineup *lineup, struct trial *trial)
+{
+    int ipc_terms[2];
+
+    lineup_find_ipc(lineup, &ipc_terms[0], &ipc_terms[1]);
+    for (size_t i = 0; i < ARRAY_SIZE(ipc_terms) && ipc_terms[i] >= 0; i++) {
+        struct entry *entry = &lineup->entries[ipc_terms[i]];
+
+        entry->relief_source = free_running_find(&entry->relief, &entry->event, trial);
+    }
+}
+
 static void arrange(struct lineup *lineup, struct trial *trial)
 {
+    bool can_be_saved = false;
+
+    find_reliefs(lineup, trial);
+    /* The kernel accepts a metric that contradicts its leader, so only vetting finds that. */
     for (size_t i = 0; i < lineup->count; i++)
-        if (!lineup->entries[i].event.on_core)
+        if (!lineup->entries[i].event.on_core ||
+            lineup->entries[i].event.meaning == MEANS_SLOTS_METRIC)
             lineup_vet(lineup, &lineup->entries[i], trial);
     if (lineup_pin(lineup, trial) == TRIAL_RUNS)
         return;
+    for (size_t i = 0; i < lineup->count; i++) {
+        struct entry *entry = &lineup->entries[i];
+
+        if (entry->event.on_core)
+            lineup_vet(lineup, entry, trial);
+        can_be_saved |= entry->missing && entry->relief_source;
+    }
+    if (lineup_pin(lineup, trial) == TRIAL_RUNS && !can_be_saved)
+        return;
+    if (lineup_pin_relieved(lineup, trial) != TRIAL_RUNS)
+        lineup_rotate(lineup, 0, trial);
+}
+
+static void note_counters(struct kind_plan *kind, const struct trial *trial)
+{
+    if (trial->machine->mediates_pmu && kind->lineup.pinned)
+        names_add(&kind->notes, "KVM lends the PMU to its guests, so what they run isn't counted");
+    if (trial->frozen)
+        names_add(&kind->notes,
+                  "%u of this virtual machine's counters can't be used, as the host has frozen "
+                  "one; if its NMI watchdog is on, 'sysctl kernel.nmi_watchdog=0' there frees it",
+                  trial->frozen);
+    for (size_t i = 0; i < kind->lineup.count; i++) {
+        const struct entry *entry = &kind->lineup.entries[i];
+
+        if (entry->relieved && !entry->event.on_core)
+            names_add(&kind->notes, "%s come from the %s register, which saves a counter",
+                      entry->event.name, entry->relief_source);
+    }
+}
+
+static bool wants_counters(const struct lineup *lineup)
+{
     for (size_t i = 0; i < lineup->count; i++)
         if (lineup->entries[i].event.on_core)
-            lineup_vet(lineup, &lineup->entries[i], trial);
-    if (lineup_pin(lineup, trial) != TRIAL_RUNS)
-        lineup_rotate(lineup, trial);
+            return true;
+    return false;
 }
 
 static void add_topdown(struct kind_plan *kind, struct ladder_request request,
@@ -116,9 +168,15 @@ static int plan_kind(struct planner *planner, size_t index)
         add_unless_listed(&kind->lineup, "cycles", &context);
         add_unless_listed(&kind->lineup, "instructions", &context);
     }
+
+    struct reserve reserve = {0};
+    if (wants_counters(&kind->lineup))
+        reserve_hold(&reserve, &trial, &context, planner->request);
     arrange(&kind->lineup, &trial);
     if (planner->ladder.level)
         add_topdown(kind, planner->ladder, &context, &trial);
+    reserve_release(&reserve);
+    note_counters(kind, &trial);
     return trial.error;
 }
 
@@ -162,10 +220,18 @@ static const char *why_no_ipc(const struct lineup *lineup)
     return PLAN_IPC_NOT_ASKED;
 }
 
+static void add_notes(struct layout *layout, size_t kind, const struct names *notes)
+{
+    bool hybrid = layout->kind_count > 1;
+
+    for (size_t i = 0; i < notes->count; i++)
+        layout_add_note(layout, "%s%s%s", hybrid ? layout->kinds[kind].name : "",
+                        hybrid ? ": " : "", notes->items[i]);
+}
+
 static void describe_metrics(const struct planner *planner, struct layout *layout)
 {
     const char *no_ipc = "no CPU is watched", *no_topdown = PLAN_TOPDOWN_NOT_ASKED;
-    bool hybrid = layout->kind_count > 1;
 
     for (size_t k = 0; k < layout->kind_count; k++) {
         const struct kind_plan *kind = &planner->kinds[k];
@@ -174,9 +240,8 @@ static void describe_metrics(const struct planner *planner, struct layout *layou
             no_ipc = why_no_ipc(&kind->lineup);
         if (kind->watched && no_topdown && planner->ladder.level)
             no_topdown = kind->topdown.missing[0] ? kind->topdown.missing : NULL;
-        for (size_t i = 0; i < kind->topdown.notes.count; i++)
-            layout_add_note(layout, "%s%s%s", hybrid ? layout->kinds[k].name : "",
-                            hybrid ? ": " : "", kind->topdown.notes.items[i]);
+        add_notes(layout, k, &kind->notes);
+        add_notes(layout, k, &kind->topdown.notes);
     }
     for (size_t k = 0; !no_topdown && k < layout->kind_count; k++)
         if (planner->kinds[k].topdown.missing[0] && !layout->kinds[k].topdown.method[0])
@@ -205,7 +270,7 @@ static int write_plan(const struct planner *planner, struct plan *plan, struct l
                               "too many events: with one more for each group that takes turns they "
                               "need %zu places, and there are %d",
                               places, LAYOUT_MAX_COUNTERS);
-        plan->concessions += kind->lineup.rotating_count;
+        plan->concessions += kind->topdown.concessions + kind->lineup.rotating_count;
         plan->kinds[k].cpus = planner->machine.cores[k].cpus;
         layout_add_kind(layout, planner->machine.cores[k].pmu.name)->topdown = kind->topdown.setup;
         lineup_write(&kind->lineup, &plan->kinds[k], layout);
@@ -245,8 +310,10 @@ int plan_make(struct plan *plan, struct layout *layout, const struct plan_reques
         error = plan_kind(planner, k);
     if (!error)
         error = write_plan(planner, plan, layout);
-    for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++)
+    for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++) {
+        names_release(&planner->kinds[k].notes);
         names_release(&planner->kinds[k].topdown.notes);
+    }
     machine_release(&planner->machine);
     free(planner);
     return error;

@@ -20,7 +20,9 @@ struct plan_request {
     int topdown_level;          /* 0 to 2; -1 for 1 with the default events and 0 with -e */
     const char *topdown_method; /* --td-method, or NULL */
     bool user_only, kernel_only;
-    bool beside_sampling; /* a counter is held for our own sampling event */
+    bool beside_sampling;    /* a counter is held for our own sampling event */
+    bool leave_watchdog;     /* leave the NMI watchdog a counter, even while it is off */
+    unsigned leave_counters; /* general counters to leave to other programs */
 };
 
 /* A run of counters, the first of which leads. Its attr is pinned unless the group rotates. */

@@ -5,6 +5,9 @@
 
 #include "pmu/plan.h"
 
+/* Enough system calls for even a mispredicted branch to be certain. */
+#define READS_TO_MOVE 50
+
 struct open_group {
     int fds[TRIAL_MAX_EVENTS];
     size_t count;
@@ -88,16 +91,65 @@ enum trial_result trial_run(struct trial *trial, const struct trial_group *group
     return result;
 }
 
+int trial_start(struct trial *trial, const struct perf_event_attr *attr)
+{
+    struct open_group open = {0};
+
+    if (!trial->error && start_group(trial, &(struct trial_group){{attr}, 1}, &open) == TRIAL_RUNS)
+        return open.fds[0];
+    close_group(&open);
+    return -1;
+}
+
+bool trial_moves(int fd)
+{
+    uint64_t first, count;
+
+    if (read(fd, &first, sizeof(first)) != sizeof(first))
+        return false;
+    for (int i = 0; i < READS_TO_MOVE; i++)
+        if (read(fd, &count, sizeof(count)) == sizeof(count) && count != first)
+            return true;
+    return false;
+}
+
+static struct perf_event_attr without_filter(struct perf_event_attr attr)
+{
+    attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 0;
+    return attr;
+}
+
+bool trial_is_filtered(struct trial *trial, const struct event *event)
+{
+    struct perf_event_attr attr = without_filter(event->attr);
+    int fd = trial->can_find_filters ? trial_start(trial, &attr) : -1;
+    bool filtered = fd >= 0 && !trial_moves(fd);
+
+    if (fd >= 0)
+        close(fd);
+    return filtered;
+}
+
+static const char *why_in_reserve(const struct trial *trial)
+{
+    if (trial->frozen)
+        return "the host has frozen some of this virtual machine's counters";
+    if (trial->left)
+        return "--leave-counters keeps the other counters free";
+    return trial->left_for_watchdog ? "a counter is kept free for the NMI watchdog" : NULL;
+}
+
 static bool runs_unfiltered(struct trial *trial, const struct event *event)
 {
-    struct perf_event_attr attr = event->attr;
+    struct perf_event_attr attr = without_filter(event->attr);
 
-    attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 0;
     return trial_run(trial, &(struct trial_group){{&attr}, 1}, NULL) == TRIAL_RUNS;
 }
 
 static const char *why_starved(const struct trial *trial)
 {
+    if (trial->frozen || trial->left)
+        return why_in_reserve(trial);
     if (machine_has_nmi_watchdog(trial->machine))
         return trial->beside_sampling
                    ? "it gets no counter beside the sampled event and the NMI watchdog; "
@@ -123,6 +175,10 @@ const char *trial_vet(struct trial *trial, const struct event *event, const stru
     /* Every tracepoint that has an id opens, and closing one takes tens of milliseconds. */
     if (attr->type == PERF_TYPE_TRACEPOINT && !event->on_core)
         return NULL;
+    /* The kernel takes such a group, and gives every metric the filter of slots. */
+    if (slots && (slots->attr.exclude_user != attr->exclude_user ||
+                  slots->attr.exclude_kernel != attr->exclude_kernel))
+        return "it is a share of slots, which is filtered differently; give both the same :u or :k";
     if (slots)
         group.attrs[group.count++] = &slots->attr;
     group.attrs[group.count++] = attr;
@@ -145,6 +201,8 @@ const char *trial_why_short(const struct trial *trial, enum trial_result result)
 {
     if (result != TRIAL_STARVED)
         return "the CPU has too few counters";
+    if (why_in_reserve(trial))
+        return why_in_reserve(trial);
     if (machine_has_nmi_watchdog(trial->machine))
         return "the NMI watchdog holds a counter ('sysctl kernel.nmi_watchdog=0' frees it)";
     return "too few counters are free";

@@ -23,6 +23,10 @@ struct trial {
     const struct core *core;
     int cpu;
     bool beside_sampling; /* as in a plan_request */
+    /* The counters in reserve: for other programs, and for want of a host's to back them. */
+    unsigned left, frozen;
+    bool left_for_watchdog;
+    bool can_find_filters; /* a guest whose counters all work, so an event at 0 is filtered */
     /* Set by what dooms every event, such as a lack of privilege. Nothing is tried after that. */
     int error;
     struct failure *failure;
@@ -34,6 +38,12 @@ struct trial trial_on(const struct machine *machine, const struct core *core,
 /* `beside`, unless NULL, holds its counters meanwhile. */
 enum trial_result trial_run(struct trial *trial, const struct trial_group *group,
                             const struct trial_group *beside);
+/* Pins one event. Returns its descriptor, for the caller to close, or -1 if it doesn't run. */
+int trial_start(struct trial *trial, const struct perf_event_attr *attr);
+/* Whether its count grows over a few reads. Each read runs code on the event's CPU. */
+bool trial_moves(int fd);
+/* Whether a host lets the event open and keeps it at 0. For events that any code causes. */
+bool trial_is_filtered(struct trial *trial, const struct event *event);
 /* Static: why the event can't be counted on its own, or NULL. `slots` leads it, unless NULL. */
 const char *trial_vet(struct trial *trial, const struct event *event, const struct event *slots);
 /* Static: why events that each run don't run together. */

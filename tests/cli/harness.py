@@ -145,6 +145,7 @@ class GuestMachine(Machine):
     def __init__(self, name, setup):
         self.name, self.arch, self.cpus = name, setup.arch.name, setup.cpu_count
         self.has_pmu, self.chip, self.kernel = setup.has_pmu, setup.chip, setup.kernel
+        self.kernel_knows_chip = setup.kernel_knows_chip
         self._setup = setup
         self._emulator = self._boot_error = None
 

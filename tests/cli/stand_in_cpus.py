@@ -24,6 +24,10 @@ class Shares:
     fetch_latency: float
     memory_bound: float
 
+    @property
+    def resource_bound(self):
+        return self.memory_bound
+
 
 FAST = Shares(2, 0.5, 0.1, 0.15, 0.25, 0.1, 0.075, 0.1, 0.05)
 SLOW = Shares(0.25, 0.1, 0.2, 0.05, 0.65, 0.025, 0.05, 0.025, 0.6)

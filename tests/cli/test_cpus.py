@@ -11,7 +11,7 @@ from stand_in_cpus import FAST, SLOW, under_kvm
 
 LEVEL1 = ["retiring", "bad_speculation", "frontend_bound", "backend_bound"]
 ALL = ["heavy_operations", "branch_mispredicts", "fetch_latency", "memory_bound"]
-E_CORE, ARM = ALL[1:3], ALL[2:]
+E_CORE, ARM = [*ALL[1:3], "resource_bound"], ALL[2:]
 
 
 def assert_shares(sysfs, counts, details, options=""):

@@ -18,6 +18,8 @@ PAIRS = {"heavy_operations": ("retiring", "light_operations"),
          "fetch_latency": ("frontend_bound", "fetch_bandwidth"),
          "memory_bound": ("backend_bound", "core_bound")}
 ALL_DETAILS = list(PAIRS)
+E_CORE_DETAILS = ["branch_mispredicts", "fetch_latency", "resource_bound"]
+PAIRS["resource_bound"] = PAIRS["memory_bound"]
 
 
 def expected(shares, details=(), **more):
@@ -124,8 +126,8 @@ FAMILIES = {
     "ice lake": (cpus.ICE_LAKE, cpus.ice_lake, ["branch_mispredicts", "fetch_latency"]),
     "sapphire rapids": (cpus.SAPPHIRE_RAPIDS, cpus.golden_cove, ALL_DETAILS),
     "lunar lake": (cpus.LUNAR_LAKE_P, cpus.lion_cove, ALL_DETAILS),
-    "alder lake e": (cpus.ALDER_LAKE_E, cpus.atom(5), ALL_DETAILS[1:]),
-    "sierra forest": (cpus.SIERRA_FOREST, cpus.atom(6), ALL_DETAILS[1:]),
+    "alder lake e": (cpus.ALDER_LAKE_E, cpus.atom(5), E_CORE_DETAILS),
+    "sierra forest": (cpus.SIERRA_FOREST, cpus.atom(6), E_CORE_DETAILS),
     "zen 4": (cpus.ZEN4, cpus.zen(6), ALL_DETAILS),
     "zen 5": (cpus.ZEN5, cpus.zen(8), ALL_DETAILS),
     "neoverse v1": (cpus.NEOVERSE_V1, cpus.neoverse(8, 4), []),
@@ -193,7 +195,7 @@ def test_stall_ratios_are_named_as_such(machine, cpu, parts):
 
 
 @pytest.mark.parametrize("options, limits", [
-    ("--td-method Slots", {}), ("", {"lacking": ["backend"]}), ("", {"watchdog": True}),
+    ("--td-method Slots", {}), ("", {"lacking": ["backend"]}), ("", {"held": 5}),
 ], ids=["on request", "a plain event is refused", "the plain events do not fit"])
 def test_slots_leads_the_metrics_where_plain_counters_will_not_do(machine, options, limits):
     sysfs = StandIn(machine, cpus.SAPPHIRE_RAPIDS, **limits)
@@ -235,8 +237,8 @@ def test_a_refused_level_2_event_leaves_level_1(machine):
     assert "short of level 2: topdown_be_bound.alloc_restrictions" in notes(out)
 
 
-def test_the_watchdog_makes_topdown_take_turns_but_not_ipc(machine):
-    sysfs = StandIn(machine, cpus.ZEN4, watchdog=True)
+def test_a_shortage_makes_topdown_take_turns_but_not_ipc(machine):
+    sysfs = StandIn(machine, cpus.ZEN4, watchdog=True, held=1)
     out = sysfs.stat(sysfs.workload(fast=cpus.zen(6)(FAST)))
     assert "take turns" in notes(out) and "kernel.nmi_watchdog=0" in notes(out)
     assert out.one("row", comm="fast")["ipc"] == FAST.ipc
@@ -246,9 +248,9 @@ def test_the_watchdog_makes_topdown_take_turns_but_not_ipc(machine):
 def test_errors_of_taking_turns_do_not_pass_for_smt_contention(machine):
     sysfs = StandIn(machine, cpus.ZEN4, watchdog=True)
     undercounted = replace(SLOW, backend_bound=0.55)
-    out = sysfs.stat(sysfs.workload(alone={**cpus.zen(6)(undercounted), "sibling": 120}))
-    assert measured(out.one("row", comm="alone")["topdown"]) == expected(undercounted,
-                                                                         smt_contention=0.01)
+    out = sysfs.stat(sysfs.workload(alone={**cpus.zen(6)(undercounted), "sibling": 120}),
+                     "--td-level 2")
+    assert out.one("row", comm="alone")["topdown"]["smt_contention"] == approx(0.01, abs=1e-3)
 
 
 @pytest.mark.parametrize("cpu, limits, reason", [

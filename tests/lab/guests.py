@@ -95,6 +95,11 @@ class Guest:
         return self.arch.has_pmu or bool(self.chip)
 
     @property
+    def kernel_knows_chip(self):
+        """If not, Linux drives it as a generic Intel CPU with one kind of core."""
+        return self.kernel != "5.10" or self.chip not in ("spr", "spr-guest", "adl")
+
+    @property
     def counts_instructions(self):
         """QEMU's instruction counter is global, so it is of use only with one CPU."""
         return self.icount and self.cpu_count == 1 and self.arch.icount_shift is not None
@@ -124,10 +129,8 @@ STANDARD_GUESTS = {
 # What the marker `chips` stands for.
 CHIP_GUESTS = {
     **{chip: Guest("x86_64", chip=chip) for chip in CHIPS},
-    **{f"{chip}-6.1": Guest("x86_64", kernel="6.1", chip=chip) for chip in CHIPS},
-    # Linux 5.10 has no driver for Sapphire Rapids or Alder Lake.
-    **{f"{chip}-5.10": Guest("x86_64", kernel="5.10", chip=chip)
-       for chip in ("icl", "skl", "zen4", "zen3")},
+    **{f"{chip}-{kernel}": Guest("x86_64", kernel=kernel, chip=chip)
+       for kernel in ("6.1", "5.10") for chip in CHIPS},
 }
 
 GUESTS = {

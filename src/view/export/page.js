@@ -66,7 +66,7 @@ const meter = (share) => element("div", "bar thin", segment(share, "var(--accent
 
 const partColours = new Map([
   ["retiring", colour(2)], ["bad_speculation", colour(4)], ["frontend_bound", colour(3)],
-  ["backend_bound", colour(0)], ["smt_contention", colour(6)],
+  ["backend_bound", colour(0)], ["smt_contention", colour(6)], ["bad_speculation_or_smt", colour(4)],
 ]);
 const partsShown = new Map();
 
