@@ -11,6 +11,7 @@
 #include "collect/planning.h"
 #include "collect/rotation.h"
 #include "collect/setup.h"
+#include "collect/stuck.h"
 #include "collect/wanted.h"
 
 struct counting {
@@ -21,6 +22,7 @@ struct counting {
     struct programs *programs;
     struct cpu_events *events;
     struct rotation *rotation;
+    struct stuck_watch *stuck;
     struct cgroup_paths *paths;
     struct harvest *harvest;
     pid_t command_pid;
@@ -88,6 +90,7 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
 
     counting->kernel_bytes = programs_kernel_bytes(programs);
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
+    counting->stuck = stuck_watch_new(programs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
     if ((error = harvest_open(&counting->harvest, programs, counting->paths, failure)) ||
         (error = rotation_open(&counting->rotation, programs, counting->events, failure)))
@@ -153,6 +156,7 @@ void counting_close(struct counting *counting)
         return;
     harvest_close(counting->harvest);
     cgroup_paths_free(counting->paths);
+    stuck_watch_free(counting->stuck);
     rotation_close(counting->rotation);
     cpu_events_free(counting->events);
     programs_close(counting->programs);
@@ -257,6 +261,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     cgroup_paths_prune(counting->paths);
     error = harvest_collect(counting->harvest, attribution.epoch, &ran, failure);
     attribution_fill(&attribution, &ran, snapshot);
+    stuck_watch_apply(counting->stuck, &counting->cpus, snapshot);
     fill_statistics(counting, snapshot);
     if (follow_hotplug(counting))
         snapshot->total->flags |= FLAG_PARTIAL;
