@@ -153,6 +153,24 @@ static void a_pinned_counter_with_a_gap_is_partial_and_unscaled(void **state)
     assert_value("cpu_ns", 1e9, FLAG_PARTIAL);
 }
 
+static void stop_halfway(enum made_counter counter)
+{
+    row->readings[counter].count /= 2;
+    row->readings[counter].running_ns /= 2;
+}
+
+static void a_counter_that_stopped_alone_gives_its_slots_to_no_other_part(void **state)
+{
+    (void)state;
+    start(1);
+    stop_halfway(MADE_FETCH_BUBBLES);
+    assert_value("backend_bound", 0.475, FLAG_PARTIAL);
+    stop_halfway(MADE_INSTRUCTIONS);
+    assert_value("ipc", 1.5, FLAG_PARTIAL);
+    row->readings[MADE_FETCH_BUBBLES] = (struct reading){.enabled_ns = NS_PER_S};
+    assert_non_null(column("backend_bound").missing);
+}
+
 static void a_spinning_task_with_395_instructions_is_implausible(void **state)
 {
     (void)state;
@@ -301,6 +319,7 @@ int main(void)
         TEST(topdown_from_a_rotating_counter_is_scaled),
         TEST(a_counter_that_never_ran_is_not_measured),
         TEST(a_pinned_counter_with_a_gap_is_partial_and_unscaled),
+        TEST(a_counter_that_stopped_alone_gives_its_slots_to_no_other_part),
         TEST(a_spinning_task_with_395_instructions_is_implausible),
         TEST(a_filter_on_cycles_explains_a_low_count_however_it_is_spelled),
         TEST(more_slots_retired_than_there_were_is_invalid_and_not_clamped),

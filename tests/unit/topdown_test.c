@@ -245,7 +245,7 @@ static void one_event_that_is_stuck_inflates_no_other_part(void **state)
 
     (void)state;
     assert_string_equal(with_backend_at_zero(1e9).missing,
-                        "a topdown event stayed at 0; a hypervisor may be filtering it");
+                        "a topdown event stayed at 0; its counter is stuck, or the event is filtered");
     assert_percentages(with_backend_at_zero(1000), 0, "50 25 25 0");
     assert_true(topdown_find(&stalls, "frontend")->value == 0.25);
     assert_null(topdown_find(&stalls, "backend"));
