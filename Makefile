@@ -24,9 +24,10 @@ LIBS := -lbpf -ldw -lelf -liberty -levent_extra -levent_core -lncursesw -ltinfo 
 BPF_FLAGS := -target bpfel -mcpu=v2 -O2 -g -I. -Wall -Wextra -Werror -Wno-unused-parameter \
 	-idirafter /usr/include/$(shell cc -print-multiarch)
 
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c arch/*.c arch/*/*.c))
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c arch/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
+BPF_HEADERS := $(wildcard bpf/*/*.h vmlinux/*.h)
 # The BPF objects are the same for every architecture, so cross builds share them.
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=build/skeletons/%.skel.h)
 
@@ -49,16 +50,17 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(TARGET_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-build/skeletons/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
+build/skeletons/%.bpf.o: bpf/%.bpf.c $(BPF_HEADERS)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 	llvm-strip -g $@
 
-build/skeletons/count_lean.bpf.o: bpf/count.bpf.c
+build/skeletons/count/count_lean.bpf.o: bpf/count/count.bpf.c
 
 # clang-tidy follows calls into system headers, and takes libbpf's destructor there for a leak.
 build/skeletons/%.skel.h: build/skeletons/%.bpf.o
-	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } > $@
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $(*F)_bpf && \
+		echo '// NOLINTEND'; } > $@
 
 -include $(OBJECTS:.o=.d)
 include $(filter-out mk/cross.mk,$(sort $(wildcard mk/*.mk)))

@@ -1,7 +1,7 @@
 # Runs branch records through the sampler's BPF code on a machine whose CPU gives none.
 test-programs: build/feed/branch_feed
 
-build/feed/branch_feed.bpf.o: tests/feed/branch_feed.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
+build/feed/branch_feed.bpf.o: tests/feed/branch_feed.bpf.c $(BPF_HEADERS)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 
 struct cgroup_paths;
 

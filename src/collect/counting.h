@@ -3,7 +3,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 #include "collect/live.h"
 #include "pmu/plan.h"
 
@@ -27,8 +27,8 @@ bool counting_target_ended(struct counting *counting);
 /* Makes `pid` a target from its next exec. */
 void counting_await_exec(struct counting *counting, pid_t pid);
 
-/* For another BPF object that includes bpf/observer.h. Open it with counting_open_options(), call
- * counting_share() with its rodata->setup, and then load it. */
+/* For another BPF object that includes bpf/count/observer.h. Open it with counting_open_options(),
+ * call counting_share() with its rodata->setup, and then load it. */
 const struct bpf_object_open_opts *counting_open_options(const struct counting *counting);
 int counting_share(const struct counting *counting, struct bpf_object *object, struct setup *setup,
                    struct failure *failure);

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "bpf/neighbours.h"
+#include "bpf/neighbours/shared.h"
 #include "collect/cgroup_paths.h"
 #include "collect/container.h"
 #include "collect/counting.h"
 #include "model/neighbours.h"
-#include "neighbours.skel.h"
+#include "neighbours/neighbours.skel.h"
 
 _Static_assert(WAIT_DECADES == WAIT_BUCKETS, "the kernel's buckets are the model's");
 

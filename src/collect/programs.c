@@ -11,8 +11,8 @@
 #include "base/memory.h"
 #include "collect/kernel.h"
 #include "collect/setup.h"
-#include "count.skel.h"
-#include "count_lean.skel.h"
+#include "count/count.skel.h"
+#include "count/count_lean.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define KNOWN_CGROUPS 8192

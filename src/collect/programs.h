@@ -3,7 +3,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 #include "collect/live.h"
 
 struct programs {

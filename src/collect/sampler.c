@@ -11,7 +11,7 @@
 #include "collect/counting.h"
 #include "collect/sampler_events.h"
 #include "collect/sampler_tables.h"
-#include "sample.skel.h"
+#include "sample/sample.skel.h"
 #include "symbol/kernel.h"
 
 /* A table holds a second of samples that all differ, within these bounds. */

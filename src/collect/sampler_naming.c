@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "bpf/sample.h"
+#include "bpf/sample/shared.h"
 #include "symbol/demangle.h"
 
 struct naming {

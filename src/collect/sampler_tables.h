@@ -1,10 +1,10 @@
-/* The loader's half of bpf/sample_tables.h: sizes the kernel's tables, and empties them into a
+/* The loader's half of bpf/sample/tables.h: sizes the kernel's tables, and empties them into a
  * profile. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
-#include "bpf/sample.h"
+#include "bpf/sample/shared.h"
 #include "collect/sampler_naming.h"
 
 struct sampler_tables {

@@ -1,7 +1,7 @@
 /* From the options and the plan to the constants that the programs are loaded with. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 #include "collect/hierarchy.h"
 #include "collect/live.h"
 #include "pmu/plan.h"

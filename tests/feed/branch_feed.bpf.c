@@ -1,5 +1,5 @@
 /* A perf_event program can't be run on demand, so this one calls the same functions. */
-#include "bpf/sample_tables.h"
+#include "bpf/sample/tables.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -1,10 +1,10 @@
 /* Ends the slice in progress on this CPU, charges it, and begins the next. */
 #pragma once
 
-#include "bpf/entry.h"
-#include "bpf/estimate.h"
-#include "bpf/pieces.h"
-#include "bpf/target.h"
+#include "bpf/count/entry.h"
+#include "bpf/count/estimate.h"
+#include "bpf/count/pieces.h"
+#include "bpf/count/target.h"
 
 /* A row's counts are carried no longer than this, which bounds what a hidden switch can take. */
 #define MAX_CARRY_NS 1000000

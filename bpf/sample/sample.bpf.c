@@ -1,8 +1,8 @@
 /* Runs at each overflow of the sampling event, and sums the sample into the tables. The kernel
  * skips it, uncounted, while the interrupted task is inside a BPF map system call. */
 #include "vmlinux/sample.h"
-#include "bpf/observer.h"
-#include "bpf/sample_tables.h"
+#include "bpf/count/observer.h"
+#include "bpf/sample/tables.h"
 
 #define THREAD_SLOTS 8192
 #define PROCESS_SLOTS 4096

@@ -1,7 +1,7 @@
 /* The targets that are ready to run: each one's wait, from its beginning to its end. */
 #pragma once
 
-#include "bpf/wait_queues.h"
+#include "bpf/neighbours/wait_queues.h"
 
 const volatile __s32 watched_pid = 0; /* 0: every target */
 

@@ -6,8 +6,8 @@
  * queue's own CPU settles it. */
 #pragma once
 
-#include "bpf/neighbours.h"
-#include "bpf/observer.h"
+#include "bpf/count/observer.h"
+#include "bpf/neighbours/shared.h"
 #include "vmlinux/scheduler.h"
 
 #define WAITER_BITS 16

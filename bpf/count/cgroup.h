@@ -2,7 +2,7 @@
  * they are whole inside a cgroup namespace and outlive the directory. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/count/maps.h"
 
 #define MAX_HIERARCHIES 24
 #define MAX_CGROUP_DEPTH 32

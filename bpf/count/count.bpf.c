@@ -1,6 +1,6 @@
 /* Counts every target task: a turn at each switch, and hooks that follow a task's life. A switch
  * that the kernel doesn't show us can't be charged to a task, and goes to "unattributed". */
-#include "bpf/slice.h"
+#include "bpf/count/slice.h"
 
 #include <bpf/bpf_tracing.h>
 

@@ -3,4 +3,4 @@
  * third of the time that bpfpmu takes to start. */
 #define LEAN 1
 
-#include "bpf/count.bpf.c" // NOLINT(bugprone-suspicious-include)
+#include "bpf/count/count.bpf.c" // NOLINT(bugprone-suspicious-include)

@@ -1,7 +1,7 @@
 /* What the sampling program and its loader both see. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 
 #define SAMPLE_FRAMES 128
 #define SAMPLE_KERNEL_FRAMES 64 /* of those */

@@ -100,7 +100,7 @@ struct task_identity {
     char comm[COMM_SIZE], process_comm[COMM_SIZE];
 };
 
-/* See bpf/pieces.h. */
+/* See bpf/count/pieces.h. */
 struct piece {
     __u32 group_turn, ns;
 };

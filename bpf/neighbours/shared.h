@@ -1,7 +1,7 @@
 /* What the neighbour programs and their loader both see. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 
 #define BLAME_CAPACITY 8192 /* processes and limits in one interval */
 #define LIMIT_CAPACITY 256
@@ -48,7 +48,7 @@ struct queue {
 };
 
 struct wait_cpu {
-    __u64 ledgers[QUEUES]; /* see bpf/wait_queues.h */
+    __u64 ledgers[QUEUES]; /* see bpf/neighbours/wait_queues.h */
     __u64 running;
     __u64 stretch_ns; /* for which the running task has been in the way, in earlier intervals */
     __u64 owed_ns, span_ns, new_limit; /* of one settling; kept here, the verifier ignores them */

@@ -3,7 +3,7 @@
  * src/model/scaling.c. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/count/maps.h"
 
 #define LONGEST_PIECE_NS (1 << 30) /* so that the sums can't overflow */
 

@@ -1,7 +1,7 @@
 /* Who a task is, as the loader's PID namespace sees it. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/count/maps.h"
 
 static __always_inline struct upid *pid_number(struct pid *pid, __u32 level)
 {

@@ -2,7 +2,7 @@
  * shares out what was read in bulk; see src/collect/estimator.c. */
 #pragma once
 
-#include "bpf/counters.h"
+#include "bpf/count/counters.h"
 
 #define FAST_SLICE_NS 50000 /* a CPU whose mean slice is shorter is estimated */
 #define WINDOW_SWITCHES 256

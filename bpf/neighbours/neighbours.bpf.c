@@ -1,7 +1,7 @@
 /* Blames the time that targets spend ready to run on whatever their CPU ran meanwhile, or on the
  * CPU limit that held them back. The work at a switch doesn't grow with the number of waiters.
  * A wait that is under way when watching starts counts from then. */
-#include "bpf/blame.h"
+#include "bpf/neighbours/blame.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

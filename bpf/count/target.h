@@ -1,8 +1,8 @@
 /* Whether a task is one that the user asked for. */
 #pragma once
 
-#include "bpf/cgroup.h"
-#include "bpf/identity.h"
+#include "bpf/count/cgroup.h"
+#include "bpf/count/identity.h"
 
 enum verdict {
     VERDICT_UNKNOWN,

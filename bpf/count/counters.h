@@ -2,7 +2,7 @@
  * value from one CPU is ever subtracted from another's. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/count/maps.h"
 
 typedef const volatile struct kind_setup kind_t;
 

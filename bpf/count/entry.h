@@ -2,7 +2,7 @@
  * Whatever can't be entered here is still in its CPU's account, and so shows as "unattributed". */
 #pragma once
 
-#include "bpf/identity.h"
+#include "bpf/count/identity.h"
 
 const volatile __u64 blank_entry[MAX_ENTRY_SIZE / sizeof(__u64)] = {};
 

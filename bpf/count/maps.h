@@ -7,7 +7,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/shared.h"
+#include "bpf/count/shared.h"
 
 const volatile struct setup setup = {};
 

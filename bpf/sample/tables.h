@@ -8,7 +8,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/sample.h"
+#include "bpf/sample/shared.h"
 
 const volatile struct sample_options sample_options = {};
 struct sample_state sample_state = {};

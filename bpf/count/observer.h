@@ -6,7 +6,7 @@
  *   cgroup_look_up(control, task, &id, false)      if setup.track_cgroups; see counting_cgroup() */
 #pragma once
 
-#include "bpf/target.h"
+#include "bpf/count/target.h"
 
 /* Cheaper than task_owner(), and false on a CPU that isn't watched. */
 static __always_inline bool running_task_is_target(struct cpu_state *cpu)

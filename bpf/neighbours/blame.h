@@ -1,7 +1,7 @@
 /* Charges a CPU's waiting to the task that is running there, or to a CPU limit. */
 #pragma once
 
-#include "bpf/waiters.h"
+#include "bpf/neighbours/waiters.h"
 
 /* Intervals alternate between the two, so that the loader empties one that no CPU is writing. */
 struct {
