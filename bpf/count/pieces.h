@@ -1,6 +1,6 @@
 /* A piece is the time that a task ran within one turn of the rotating groups, and so what a group
  * either sees or misses whole. The sum of their squares tells how many chances a group had; see
- * src/model/scaling.c. */
+ * src/metric/scaling.c. */
 #pragma once
 
 #include "bpf/count/maps.h"

@@ -8,9 +8,9 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/range.h"
+#include "metric/task_filter.h"
 #include "model/profile.h"
-#include "model/recording.h"
-#include "model/task_filter.h"
+#include "recording/recording.h"
 #include "view/annotation.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include "base/duration.h"
 #include "cmd/session.h"
-#include "model/require.h"
-#include "model/rollup.h"
+#include "metric/require.h"
+#include "metric/rollup.h"
 #include "view/neighbour_printer.h"
 
 /* Totals are gathered as the run goes, which bounds memory and notices a CPU that returns. */

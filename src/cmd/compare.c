@@ -6,8 +6,8 @@
 
 #include "cmd/commands.h"
 #include "cmd/range.h"
-#include "model/recording.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
+#include "recording/recording.h"
 #include "view/contrast_view.h"
 #include "view/lines.h"
 

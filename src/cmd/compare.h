@@ -1,10 +1,10 @@
 /* The options of compare, and its two jobs. Each returns the exit status. */
 #pragma once
 
+#include "analysis/compare_recordings.h"
+#include "analysis/compare_runs.h"
+#include "base/time_range.h"
 #include "cmd/options.h"
-#include "model/comparison.h"
-#include "model/contrast.h"
-#include "model/time_range.h"
 
 struct compare_options {
     const char *subjects[SIDES]; /* command lines, or paths of recordings */

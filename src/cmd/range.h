@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "model/time_range.h"
+#include "base/time_range.h"
 
 /* Into a zeroed struct time_range. */
 extern const struct argp range_argp;

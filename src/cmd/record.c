@@ -7,12 +7,12 @@
 #include "base/memory.h"
 #include "cmd/commands.h"
 #include "cmd/session.h"
-#include "model/metric.h"
+#include "metric/metric.h"
+#include "metric/require.h"
 #include "model/profile.h"
-#include "model/recorder.h"
-#include "model/recording.h"
-#include "model/recording_lines.h"
-#include "model/require.h"
+#include "recording/jsonl/lines.h"
+#include "recording/recorder.h"
+#include "recording/recording.h"
 #include "view/table.h"
 
 #define MAX_FREQUENCY 1000000

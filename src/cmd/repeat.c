@@ -1,8 +1,8 @@
 #include "cmd/repeat.h"
 
 #include "base/duration.h"
-#include "model/require.h"
-#include "model/rollup.h"
+#include "metric/require.h"
+#include "metric/rollup.h"
 #include "view/lines.h"
 #include "view/runs_view.h"
 

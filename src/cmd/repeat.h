@@ -1,8 +1,8 @@
 /* Runs a command again and again on one session, for stat -r and compare. */
 #pragma once
 
+#include "analysis/runs.h"
 #include "cmd/session.h"
-#include "model/runs.h"
 
 #define REPEAT_MAX_RUNS 10000
 

@@ -7,8 +7,8 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/range.h"
-#include "model/recording.h"
-#include "model/task_filter.h"
+#include "metric/task_filter.h"
+#include "recording/recording.h"
 #include "view/export.h"
 #include "view/report.h"
 

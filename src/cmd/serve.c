@@ -7,7 +7,7 @@
 #include "cmd/session.h"
 #include "collect/census.h"
 #include "collect/privileges.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
 #include "view/serve/http.h"
 #include "view/serve/prometheus.h"
 

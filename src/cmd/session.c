@@ -10,7 +10,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "cmd/child.h"
-#include "model/require.h"
+#include "metric/require.h"
 
 #define STATUS_BPFPMU_FAILED 125
 #define TARGET_POLL_NS (50 * NS_PER_MS)

@@ -6,7 +6,7 @@
 #include "cmd/commands.h"
 #include "cmd/range.h"
 #include "cmd/session.h"
-#include "model/recording.h"
+#include "recording/recording.h"
 #include "view/tui/tui.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cmd/options.h"
-#include "model/metric.h"
-#include "model/rollup.h"
+#include "metric/metric.h"
+#include "metric/rollup.h"
 
 enum {
     OPTION_BY = 0x1100,

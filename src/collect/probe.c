@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "collect/probe_counters.h"
 #include "collect/probe_run.h"
-#include "model/measure.h"
+#include "metric/measure.h"
 #include "model/profile.h"
 #include "pmu/plan.h"
 #include "pmu/privileges.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collect/live.h"
-#include "model/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 void probe_machine(struct diagnosis *diagnosis, const struct live_options *options);
 /* What couldn't be tried or listed is a warning on stderr. */

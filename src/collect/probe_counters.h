@@ -1,7 +1,7 @@
 /* How many counters one kind of core has, how many are free, and who holds the rest. */
 #pragma once
 
-#include "model/diagnosis.h"
+#include "doctor/diagnosis.h"
 #include "pmu/trial.h"
 
 /* Adds the check "counters". Returns whether others hold any. */

@@ -2,6 +2,6 @@
  * listed may hold no counter. It hides other PID namespaces, and other users but from root. */
 #pragma once
 
-#include "model/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 void probe_holders(struct check *check, const char *procfs);

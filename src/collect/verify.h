@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/live.h"
-#include "model/evidence.h"
+#include "doctor/verify/evidence.h"
 
 /* Of `options` it uses only the paths and `verbose`. Release the evidence after a failure too. */
 int verify_machine(struct evidence *evidence, const struct live_options *options,

@@ -1,7 +1,7 @@
 /* The loops of `doctor --verify`. */
 #pragma once
 
-#include "model/evidence.h"
+#include "doctor/verify/evidence.h"
 
 /* `steps` isn't 0. The memory loop needs verify_loops_size() first. */
 void verify_loops_run(enum known_loop loop, uint64_t steps);

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "model/evidence.h"
+#include "doctor/verify/evidence.h"
 
 /* Descriptors, or negative errnos. */
 struct plain_counters {

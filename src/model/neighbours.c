@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
-#include "model/jsonl.h"
+#include "recording/jsonl/value.h"
 
 static const char *const cause_names[] = {
     [CAUSE_TASK] = "task",   [CAUSE_OUTSIDE] = "outside",     [CAUSE_SELF] = "self",

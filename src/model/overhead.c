@@ -1,7 +1,7 @@
 #include "model/overhead.h"
 
 #include "base/memory.h"
-#include "model/jsonl.h"
+#include "recording/jsonl/value.h"
 
 static const struct jsonl_field loss_fields[] = {
     JSONL_FIELD(struct losses, tasks),

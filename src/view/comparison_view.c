@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "model/overhead.h"
-#include "model/recording_lines.h"
+#include "recording/jsonl/lines.h"
 #include "view/lines.h"
 #include "view/runs_view.h"
 

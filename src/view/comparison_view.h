@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/comparison.h"
+#include "analysis/compare_runs.h"
 #include "view/printer.h"
 #include "view/table.h"
 

@@ -1,7 +1,7 @@
 /* What changed most between two recordings. */
 #pragma once
 
-#include "model/contrast.h"
+#include "analysis/compare_recordings.h"
 #include "view/printer.h"
 
 void contrast_print(FILE *out, const struct print_options *options, const struct contrast *contrast,

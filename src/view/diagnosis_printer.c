@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/jsonl.h"
+#include "recording/jsonl/value.h"
 #include "view/table.h"
 
 static const char *const status_names[] = {

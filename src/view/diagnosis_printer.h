@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 void diagnosis_print(FILE *out, const struct diagnosis *diagnosis, bool json);
 /* A table leaves out the events that can't be counted, and says how many there are. */

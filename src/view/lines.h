@@ -1,7 +1,7 @@
 /* Writes flat JSON objects as JSON Lines or as CSV, so that a view describes its lines once. */
 #pragma once
 
-#include "model/jsonl.h"
+#include "recording/jsonl/value.h"
 #include "view/csv.h"
 #include "view/printer.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "model/overhead.h"
-#include "model/recording_lines.h"
+#include "recording/jsonl/lines.h"
 #include "view/lines.h"
 
 #define TABLE_LIMIT 20

@@ -1,7 +1,7 @@
 /* What the printer's three formats share. */
 #pragma once
 
-#include "model/ranking.h"
+#include "metric/ranking.h"
 #include "view/printer.h"
 
 struct printer {

@@ -9,7 +9,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
-#include "model/time_range.h"
+#include "base/time_range.h"
 #include "view/table.h"
 
 #define GAP 2

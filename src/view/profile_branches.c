@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/profile_summary.h"
 #include "base/memory.h"
-#include "model/jsonl.h"
-#include "model/profile_summary.h"
+#include "recording/jsonl/value.h"
 #include "view/csv.h"
 #include "view/profile_printer.h"
 #include "view/table.h"

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/profile_summary.h"
 #include "base/memory.h"
-#include "model/jsonl.h"
-#include "model/profile_summary.h"
+#include "recording/jsonl/value.h"
 #include "view/csv.h"
 #include "view/profile_printer.h"
 #include "view/table.h"

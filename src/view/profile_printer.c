@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "model/jsonl.h"
-#include "model/profile_lines.h"
+#include "recording/jsonl/profile_lines.h"
+#include "recording/jsonl/value.h"
 #include "view/table.h"
 
 size_t profile_print_limit(const struct print_options *options, size_t count)

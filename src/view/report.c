@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/recording_lines.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
+#include "recording/jsonl/lines.h"
 #include "view/profile_printer.h"
 #include "view/standout.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/recording_lines.h"
+#include "recording/jsonl/lines.h"
 #include "view/lines.h"
 #include "view/table.h"
 

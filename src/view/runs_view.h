@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/runs.h"
+#include "analysis/runs.h"
 #include "view/printer.h"
 
 void runs_print(FILE *out, const struct print_options *options, const struct layout *layout,

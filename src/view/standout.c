@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/jsonl.h"
-#include "model/time_range.h"
+#include "base/time_range.h"
+#include "recording/jsonl/value.h"
 #include "view/table.h"
 
 static void add_words(struct table *table, char *words)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/standout.h"
+#include "analysis/outliers.h"
 
 /* Both write nothing if none does. The first starts with a blank line. */
 void standouts_print(FILE *out, const struct standouts *standouts);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/metric.h"
+#include "metric/metric.h"
 
 enum table_align {
     TABLE_LEFT,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/jsonl.h"
+#include "recording/jsonl/value.h"
 #include "view/table.h"
 
 #define NUMBER_SIZE 32

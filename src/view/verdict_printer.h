@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/verdict.h"
+#include "doctor/verify/verdict.h"
 
 void verdicts_print(FILE *out, const struct evidence *evidence, const struct verdicts *verdicts,
                     bool json);

@@ -17,8 +17,8 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "collect/sampler_tables.h"
-#include "model/profile_lines.h"
-#include "model/recording_lines.h"
+#include "recording/jsonl/lines.h"
+#include "recording/jsonl/profile_lines.h"
 
 #include "branch_feed.skel.h"
 

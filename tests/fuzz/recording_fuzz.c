@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "metric/rollup.h"
 #include "model/profile.h"
-#include "model/recording.h"
-#include "model/rollup.h"
+#include "recording/recording.h"
 #include "view/export.h"
 #include "view/profile_printer.h"
 #include "view/standout.h"

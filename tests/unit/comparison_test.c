@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #undef fail
 
-#include "model/comparison.h"
-#include "model/function_contrast.h"
+#include "analysis/compare_functions.h"
+#include "analysis/compare_runs.h"
 
 #define MAX_PAIRS 30
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
 
 #define NO_PMU "this machine has no PMU"
 

@@ -1,7 +1,7 @@
 #include "arch/cpu.h"
 #include "base/memory.h"
-#include "model/metric.h"
-#include "model/require.h"
+#include "metric/metric.h"
+#include "metric/require.h"
 
 #include "made_rows.h"
 

@@ -7,9 +7,9 @@
 #include <cmocka.h>
 #undef fail /* base/failure.h has its own */
 
+#include "analysis/profile_summary.h"
 #include "base/memory.h"
-#include "model/profile_lines.h"
-#include "model/profile_summary.h"
+#include "recording/jsonl/profile_lines.h"
 
 static const struct profile_location *locate(struct profile *profile, const char *name,
                                              uint64_t offset)

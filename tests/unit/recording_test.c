@@ -1,8 +1,8 @@
+#include "analysis/outliers.h"
 #include "model/profile.h"
-#include "model/recorder.h"
-#include "model/recording.h"
-#include "model/recording_lines.h"
-#include "model/standout.h"
+#include "recording/jsonl/lines.h"
+#include "recording/recorder.h"
+#include "recording/recording.h"
 
 #include "made_rows.h"
 

@@ -1,5 +1,5 @@
-#include "model/ranking.h"
-#include "model/rollup.h"
+#include "metric/ranking.h"
+#include "metric/rollup.h"
 
 #include "made_rows.h"
 

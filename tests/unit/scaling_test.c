@@ -1,5 +1,5 @@
 /* Simulated turns over work with known counts, measured as rows. */
-#include "model/measure.h"
+#include "metric/measure.h"
 
 #include "made_rows.h"
 

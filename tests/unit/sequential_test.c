@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "model/sequential.h"
+#include "base/confidence.h"
 
 #define RISK 0.05
 #ifndef TRIALS

@@ -1,4 +1,4 @@
-#include "model/verdict.h"
+#include "doctor/verify/verdict.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/metric.h"
+#include "metric/metric.h"
 
 struct node_list {
     struct call_node **items;

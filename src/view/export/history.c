@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "model/ranking.h"
-#include "model/rollup.h"
+#include "metric/ranking.h"
+#include "metric/rollup.h"
 
 /* What one row did in one interval: small, as a day has 86,400 of them. */
 struct moment {

@@ -1,7 +1,7 @@
 /* A run's totals by task, and how the busiest tasks fared over time. */
 #pragma once
 
-#include "model/measure.h"
+#include "metric/measure.h"
 #include "model/snapshot.h"
 
 #define HISTORY_MAX_POINTS 400 /* neighbouring intervals are summed to fit */

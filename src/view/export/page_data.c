@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/profile_summary.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/profile_summary.h"
-#include "model/ranking.h"
-#include "model/time_range.h"
+#include "base/time_range.h"
+#include "metric/ranking.h"
 #include "view/export/call_tree.h"
 #include "view/export/history.h"
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "analysis/profile_summary.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/profile_summary.h"
 #include "view/export/call_tree.h"
 #include "view/export/formats.h"
 #include "view/export/protobuf.h"

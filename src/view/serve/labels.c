@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/metric.h"
+#include "metric/metric.h"
 
 void labels_add(char **labels, const char *name, const char *value)
 {

@@ -2,7 +2,7 @@
  * Ratios are left to PromQL. */
 #pragma once
 
-#include "model/metric.h"
+#include "metric/metric.h"
 
 /* Quantities with the same name are neighbours in their list, and differ in their labels. */
 struct quantity {

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "metric/scaling.h"
 #include "model/overhead.h"
-#include "model/scaling.h"
 #include "view/serve/labels.h"
 
 /* Enough for every group of the largest plan, so a counter that still lacks turns can't get any. */

@@ -1,7 +1,7 @@
 /* What limits a row, in words, as a column that sorts. */
 #pragma once
 
-#include "model/metric.h"
+#include "metric/metric.h"
 
 /* Its value only orders the words. */
 extern const struct metric bottleneck_metric;

@@ -1,7 +1,7 @@
 /* Bars, histories and figures. Every part of a bar has a glyph of its own, so none needs colour. */
 #pragma once
 
-#include "model/metric.h"
+#include "metric/metric.h"
 #include "view/tui/pen.h"
 
 /* Whether it is a column of level 1 that this run has. Bars stack those, in the table's order. */

@@ -1,7 +1,7 @@
 /* Which columns of the task list fit the screen, and how wide each is. */
 #pragma once
 
-#include "model/metric.h"
+#include "metric/metric.h"
 
 enum column_type {
     COLUMN_NUMBER,

@@ -4,7 +4,7 @@
 
 #include "model/neighbours.h"
 #include "model/profile.h"
-#include "model/recording.h"
+#include "recording/recording.h"
 
 /* The first interval is short, so that the screen isn't empty for long. */
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS)

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/memory.h"
-#include "model/recording.h"
+#include "recording/recording.h"
 #include "view/tui/terminal.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
 
 void hot_code_release(struct hot_code *code)
 {

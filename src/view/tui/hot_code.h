@@ -1,7 +1,7 @@
 /* A task's hot functions and mispredicted branches, as two panes. */
 #pragma once
 
-#include "model/profile_summary.h"
+#include "analysis/profile_summary.h"
 #include "view/tui/pane.h"
 #include "view/tui/subject.h"
 

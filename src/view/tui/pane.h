@@ -1,7 +1,7 @@
 /* One of the lists that share the task screen. */
 #pragma once
 
-#include "model/metric.h"
+#include "metric/metric.h"
 #include "view/tui/cursor.h"
 #include "view/tui/pen.h"
 

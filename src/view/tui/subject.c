@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
 
 struct subject *subject_new(const struct row *row, unsigned keys)
 {

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "model/recording.h"
+#include "recording/recording.h"
 #include "view/tui/chart.h"
 #include "view/tui/paragraph.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
 #include "view/tui/bottleneck.h"
 #include "view/tui/chart.h"
 

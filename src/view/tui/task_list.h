@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "model/ranking.h"
+#include "metric/ranking.h"
 #include "view/tui/cursor.h"
 #include "view/tui/feed.h"
 #include "view/tui/subject.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/recording.h"
-#include "model/rollup.h"
+#include "metric/rollup.h"
+#include "recording/recording.h"
 #include "view/tui/chart.h"
 #include "view/tui/screens.h"
 #include "view/tui/summary.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/ranking.h"
-#include "model/rollup.h"
+#include "metric/ranking.h"
+#include "metric/rollup.h"
 
 #define FINEST_KEYS (KEY_THREAD | KEY_COMM | KEY_CGROUP | KEY_CONTAINER)
 

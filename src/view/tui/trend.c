@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/measure.h"
-#include "model/rollup.h"
+#include "metric/measure.h"
+#include "metric/rollup.h"
 #include "view/tui/subject.h"
 
 /* Rows share a scale, so that they can be compared, unless one of them goes above it. */

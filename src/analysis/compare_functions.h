@@ -1,0 +1,22 @@
+/* The functions of two profiles, matched by name. */
+#pragma once
+
+#include "analysis/compare_runs.h"
+#include "model/profile.h"
+
+struct function_contrast {
+    const struct profile_function *function; /* in either profile */
+    struct profile_weight weights[SIDES];
+    double amounts[SIDES];  /* of the sampled event */
+    struct estimate change; /* as a share of the old total; allows for sampling error alone */
+};
+
+struct function_contrasts {
+    struct function_contrast *entries; /* the largest change first; the caller frees it */
+    size_t count;
+};
+
+/* Each side's periods are multiplied by its scale. Both profiles must hold samples. The confidence
+ * holds for all the functions together. */
+struct function_contrasts function_contrasts_of(struct profile *const profiles[SIDES],
+                                                const double scales[SIDES], double confidence);

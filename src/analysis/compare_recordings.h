@@ -1,0 +1,57 @@
+/* Two recordings side by side: the tasks and the functions that changed most. PIDs and file names
+ * differ from run to run, so both are matched by name. */
+#pragma once
+
+#include "analysis/compare_functions.h"
+#include "model/source.h"
+
+enum contrast_scale {
+    SCALE_AUTO, /* totals for two commands, which did a fixed job; otherwise rates */
+    SCALE_TOTAL,
+    SCALE_PER_SECOND,
+};
+
+struct contrast_options {
+    unsigned keys; /* enum row_key */
+    enum contrast_scale scale;
+    double confidence;
+};
+
+enum task_figure {
+    FIGURE_CPU,
+    FIGURE_WAIT,
+    FIGURE_INSTRUCTIONS,
+    FIGURE_IPC,
+    FIGURE_COUNT,
+};
+
+struct figure_name {
+    const char *name, *heading;
+    enum metric_unit unit;
+};
+
+extern const struct figure_name figure_names[FIGURE_COUNT];
+
+struct task_contrast {
+    char *name;              /* raw, untrusted bytes */
+    struct row *rows[SIDES]; /* of zeros where it didn't run */
+    struct value figures[SIDES][FIGURE_COUNT];
+};
+
+struct contrast {
+    const struct layout *layouts[SIDES];
+    uint64_t duration_ns[SIDES];
+    bool per_second;
+    double confidence;
+    struct task_contrast *total;
+    struct task_contrast **tasks; /* the largest change in CPU time first */
+    size_t task_count, task_capacity;
+    struct profile *profiles[SIDES];
+    char *functions_missing; /* why there are none, or NULL */
+    struct function_contrasts functions;
+};
+
+/* Reads both sources to their ends. They must outlive the result. */
+int contrast_new(struct contrast **contrast, struct source *const sources[SIDES],
+                 const struct contrast_options *options, struct failure *failure);
+void contrast_free(struct contrast *contrast);

@@ -1,0 +1,26 @@
+/* The stretches of a run that differ most from its usual interval. */
+#pragma once
+
+#include "metric/metric.h"
+#include "model/snapshot.h"
+
+#define STANDOUT_MAX 5
+
+struct standout {
+    uint64_t from, to;   /* ns since 1970 */
+    const char *metric;  /* as in JSON: "cpu_percent", "faults_per_second", "ipc" */
+    const char *words;   /* the same for people: "CPU use" */
+    double value, usual; /* the total's, at the peak and as the run's median */
+    enum metric_unit unit;
+    int pid;                  /* 0 where several processes had the name */
+    char comm[ROW_COMM_SIZE]; /* of those whose use rose most; empty if there are none */
+};
+
+struct standouts;
+
+struct standouts *standouts_new(void);
+void standouts_free(struct standouts *standouts);
+/* Takes a source's snapshots, in order. */
+void standouts_add(struct standouts *standouts, const struct snapshot *snapshot);
+/* The most unusual first. Returns how many; a steady or short run has none. */
+size_t standouts_find(const struct standouts *standouts, struct standout found[STANDOUT_MAX]);

@@ -1,0 +1,40 @@
+/* What each of several runs of one command measured. */
+#pragma once
+
+#include "base/spread.h"
+#include "metric/metric.h"
+#include "model/snapshot.h"
+
+#define RUNS_ELAPSED 0 /* the first series is the wall-clock time */
+
+/* One metric over the runs. */
+struct series {
+    char *name; /* as in JSON */
+    enum metric_unit unit;
+    enum metric_group group;
+    bool minor;     /* a table leaves it out unless asked */
+    double *values; /* one per run; NAN where it wasn't measured */
+    unsigned flags; /* enum row_flag, of any run */
+    char *missing;  /* why some run lacks it, or NULL */
+};
+
+struct runs {
+    struct series *series;
+    size_t series_count;
+    size_t count;
+    struct losses lost;
+    struct cost cost;
+};
+
+/* What a table calls it: "time", "CPU time", "retiring". */
+const char *series_label(const struct series *series);
+
+/* Has a series for the wall-clock time, and for each number that the layout's totals have. */
+struct runs *runs_new(const struct layout *layout);
+void runs_free(struct runs *runs);
+/* `run` is the sum of one run's intervals. */
+void runs_add(struct runs *runs, const struct snapshot *run, uint64_t elapsed_ns);
+/* The index of a series, by its label or any name that its column goes by. -1 if there is none. */
+int runs_find(const struct runs *runs, const struct layout *layout, const char *name);
+/* Returns how many runs measured it. With none, all of `spread` is NAN. */
+size_t runs_spread(const struct runs *runs, size_t series, struct spread *spread);

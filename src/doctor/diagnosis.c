@@ -1,0 +1,79 @@
+#include "doctor/diagnosis.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const char *pmu,
+                            enum check_status status, const char *detail_format, ...)
+{
+    char detail[1024];
+    va_list args;
+
+    va_start(args, detail_format);
+    vsnprintf(detail, sizeof(detail), detail_format, args);
+    va_end(args);
+    diagnosis->checks = memory_grow(diagnosis->checks, diagnosis->count, &diagnosis->capacity,
+                                    sizeof(struct check));
+
+    struct check *check = &diagnosis->checks[diagnosis->count++];
+    *check = (struct check){.name = name,
+                            .pmu = memory_strdup(pmu),
+                            .status = status,
+                            .value = -1,
+                            .total = -1,
+                            .detail = memory_strdup(detail)};
+    return check;
+}
+
+void check_set_remedy(struct check *check, const char *otherwise)
+{
+    char *separator = strstr(check->detail, "; ");
+
+    check->remedy = memory_strdup(separator ? separator + 2 : otherwise);
+    if (separator)
+        *separator = '\0';
+}
+
+void check_add_holder(struct check *check, int pid, const char *comm)
+{
+    check->holders = memory_grow(check->holders, check->holder_count, &check->holder_capacity,
+                                 sizeof(struct holder));
+    check->holders[check->holder_count++] = (struct holder){pid, memory_strdup(comm)};
+}
+
+void diagnosis_release(struct diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->count; i++) {
+        for (size_t h = 0; h < diagnosis->checks[i].holder_count; h++)
+            free(diagnosis->checks[i].holders[h].comm);
+        free(diagnosis->checks[i].holders);
+        free(diagnosis->checks[i].pmu);
+        free(diagnosis->checks[i].detail);
+        free(diagnosis->checks[i].remedy);
+    }
+    free(diagnosis->checks);
+}
+
+struct listed_event *event_listing_add(struct event_listing *listing, const char *name,
+                                       const char *pmu)
+{
+    listing->events = memory_grow(listing->events, listing->count, &listing->capacity,
+                                  sizeof(struct listed_event));
+
+    struct listed_event *event = &listing->events[listing->count++];
+    *event = (struct listed_event){.name = memory_strdup(name), .pmu = memory_strdup(pmu)};
+    return event;
+}
+
+void event_listing_release(struct event_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        free(listing->events[i].name);
+        free(listing->events[i].pmu);
+    }
+    free(listing->events);
+}

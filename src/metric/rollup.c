@@ -1,0 +1,391 @@
+#include "metric/rollup.h"
+
+#include <libiberty/hashtab.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "metric/metric.h"
+#include "model/overhead.h"
+
+static const char *const key_names[] = {"thread", "process",   "comm", "pool",
+                                        "cgroup", "container", "cpu"};
+
+/* A row of the result, with what it takes to count its threads and to tell when they ended. */
+struct sum {
+    struct row *row;
+    unsigned keys;
+    uint32_t living;
+    uint64_t last_end;
+    bool leader_ended;
+    /* Rows that were summed already bring a number of threads, but not which. */
+    uint32_t unnamed_now, unnamed_most;
+    uint64_t unnamed_snapshot;
+};
+
+/* A thread and the sums that have counted it. It is forgotten when it ends, so a fork storm costs
+ * no more than its rows. */
+struct member {
+    uint64_t thread_id;
+    size_t count;
+    struct sum *sums[];
+};
+
+struct rollup {
+    const struct layout *layout;
+    unsigned keys;
+    bool filters;
+    regex_t comm_pattern;
+    struct snapshot *result;
+    uint64_t snapshot_count;
+    htab_t sums, members;
+    struct sum other, total;
+};
+
+const char *rollup_key_name(unsigned bit)
+{
+    return bit < ARRAY_SIZE(key_names) ? key_names[bit] : NULL;
+}
+
+int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure)
+{
+    char *copy = memory_strdup(list), *rest = copy, *item;
+    unsigned found = 0;
+    int error = 0;
+
+    while ((item = text_next_item(&rest))) {
+        unsigned bit = 0;
+
+        while (bit < ARRAY_SIZE(key_names) && strcasecmp(item, key_names[bit]) != 0)
+            bit++;
+        if (bit == ARRAY_SIZE(key_names))
+            break;
+        found |= 1U << bit;
+    }
+    if (item || !found)
+        error = fail_usage(failure,
+                           "--by: unknown key '%s'; use thread, process, comm, pool, cgroup, "
+                           "container or cpu",
+                           item ? item : "");
+    else
+        *keys = found;
+    free(copy);
+    return error;
+}
+
+static hashval_t hash_text(const char *text, hashval_t hash)
+{
+    return text ? iterative_hash(text, strlen(text), hash) : hash;
+}
+
+uint32_t rollup_hash_identity(const struct identity *who, unsigned keys)
+{
+    uint64_t number = 0;
+
+    if (keys & KEYS_OF_ONE_PROCESS)
+        number = (keys & KEY_THREAD ? who->thread_id : who->process_id) * 31 + who->image;
+    if (keys & KEY_CPU)
+        number = number * 8191 + (uint32_t)who->last_cpu;
+    hashval_t hash = iterative_hash_object(number, 0);
+
+    if (keys & KEY_COMM)
+        hash = hash_text(who->comm, hash);
+    if (keys & KEY_POOL)
+        hash = iterative_hash(who->comm, row_pool_length(who->comm), hash);
+    if (keys & KEY_CGROUP)
+        hash = hash_text(who->cgroup, hash);
+    if (keys & KEY_CONTAINER)
+        hash = hash_text(who->container_id, hash);
+    return hash;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || (a && b && !strcmp(a, b));
+}
+
+static bool same_pool(const char *a, const char *b)
+{
+    size_t length = row_pool_length(a);
+
+    return length == row_pool_length(b) && !memcmp(a, b, length);
+}
+
+bool rollup_same_identity(const struct identity *a, const struct identity *b, unsigned keys)
+{
+    if ((keys & KEYS_OF_ONE_PROCESS) && (a->process_id != b->process_id || a->image != b->image))
+        return false;
+    return (!(keys & KEY_THREAD) || a->thread_id == b->thread_id) &&
+           (!(keys & KEY_CPU) || a->last_cpu == b->last_cpu) &&
+           (!(keys & KEY_COMM) || !strcmp(a->comm, b->comm)) &&
+           (!(keys & KEY_POOL) || same_pool(a->comm, b->comm)) &&
+           (!(keys & KEY_CGROUP) || same_text(a->cgroup, b->cgroup)) &&
+           (!(keys & KEY_CONTAINER) || same_text(a->container_id, b->container_id));
+}
+
+static hashval_t hash_sum(const void *entry)
+{
+    const struct sum *sum = entry;
+
+    return rollup_hash_identity(&sum->row->who, sum->keys);
+}
+
+static int same_sum(const void *left, const void *right)
+{
+    const struct sum *a = left, *b = right;
+
+    return rollup_same_identity(&a->row->who, &b->row->who, a->keys);
+}
+
+/* A member starts with its thread's ID, so an ID can stand for it in a search. */
+static hashval_t hash_member(const void *entry)
+{
+    return iterative_hash(entry, sizeof(uint64_t), 0);
+}
+
+static int same_member(const void *a, const void *b)
+{
+    return *(const uint64_t *)a == *(const uint64_t *)b;
+}
+
+int rollup_new(struct rollup **out, const struct layout *layout, unsigned keys,
+               const char *comm_pattern, struct failure *failure)
+{
+    struct rollup *rollup = memory_new(1, sizeof(*rollup));
+    int error =
+        comm_pattern ? regcomp(&rollup->comm_pattern, comm_pattern, REG_EXTENDED | REG_NOSUB) : 0;
+
+    if (error) {
+        char reason[128];
+
+        regerror(error, &rollup->comm_pattern, reason, sizeof(reason));
+        free(rollup);
+        return fail_usage(failure, "--comm: '%s' isn't a regular expression: %s", comm_pattern,
+                          reason);
+    }
+    rollup->layout = layout;
+    rollup->keys = keys;
+    rollup->filters = comm_pattern;
+    rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free, memory_new, free);
+    rollup->members = htab_create_alloc(64, hash_member, same_member, free, memory_new, free);
+    rollup_clear(rollup);
+    *out = rollup;
+    return 0;
+}
+
+void rollup_free(struct rollup *rollup)
+{
+    if (!rollup)
+        return;
+    if (rollup->filters)
+        regfree(&rollup->comm_pattern);
+    htab_delete(rollup->sums);
+    htab_delete(rollup->members);
+    snapshot_free(rollup->result);
+    free(rollup);
+}
+
+void rollup_clear(struct rollup *rollup)
+{
+    htab_empty(rollup->sums);
+    htab_empty(rollup->members);
+    snapshot_free(rollup->result);
+    rollup->result = snapshot_new(rollup->layout);
+    rollup->other = (struct sum){0};
+    rollup->total = (struct sum){.row = rollup->result->total};
+}
+
+/* A name that was known stays known: an ended container's can no longer be looked up. */
+static void keep_text(struct rollup *rollup, const char **kept, const char *text)
+{
+    if (text && !same_text(*kept, text))
+        *kept = snapshot_keep_string(rollup->result, text);
+}
+
+static void update_place(struct rollup *rollup, struct identity *kept, const struct identity *who)
+{
+    if (rollup->keys & (KEYS_OF_ONE_PROCESS | KEY_CGROUP))
+        keep_text(rollup, &kept->cgroup, who->cgroup);
+    if (!(rollup->keys & (KEYS_OF_ONE_PROCESS | KEY_CGROUP | KEY_CONTAINER)))
+        return;
+    if (!same_text(kept->container_id, who->container_id))
+        kept->container_id = kept->container = kept->pod = kept->pod_namespace = NULL;
+    keep_text(rollup, &kept->container_id, who->container_id);
+    keep_text(rollup, &kept->container, who->container);
+    keep_text(rollup, &kept->pod, who->pod);
+    keep_text(rollup, &kept->pod_namespace, who->pod_namespace);
+}
+
+static void update_life(struct sum *sum, const struct identity *who)
+{
+    struct identity *kept = &sum->row->who;
+    bool leads = (sum->keys & KEY_THREAD) || !who->thread_id || who->tid == who->pid;
+
+    if (leads && who->started && !kept->started)
+        kept->started = who->started;
+    if (who->ended > sum->last_end)
+        sum->last_end = who->ended;
+    sum->leader_ended |= leads && who->ended;
+}
+
+/* Takes the latest of what the keys make true of the whole row. */
+static void update_identity(struct rollup *rollup, struct sum *sum, const struct identity *who)
+{
+    struct identity *kept = &sum->row->who;
+    unsigned keys = rollup->keys;
+
+    if (keys & KEY_THREAD) {
+        kept->thread_id = who->thread_id;
+        kept->tid = who->tid;
+    }
+    if (keys & KEYS_OF_ONE_PROCESS) {
+        kept->process_id = who->process_id;
+        kept->image = who->image;
+        kept->pid = who->pid;
+        kept->ppid = who->ppid;
+        memcpy(kept->process_comm, who->process_comm, ROW_COMM_SIZE);
+        update_life(sum, who);
+    }
+    if (keys & (KEYS_OF_ONE_PROCESS | KEY_CPU))
+        kept->last_cpu = who->last_cpu;
+    /* A pool keeps a name with digits, which shows that it stands for several. */
+    if ((keys & (KEY_THREAD | KEY_COMM)) ||
+        ((keys & KEY_POOL) && strlen(who->comm) > strlen(kept->comm)))
+        memcpy(kept->comm, who->comm, ROW_COMM_SIZE);
+    else if ((keys & KEY_PROCESS) && !(keys & KEY_POOL))
+        memcpy(kept->comm, who->process_comm, ROW_COMM_SIZE);
+    update_place(rollup, kept, who);
+}
+
+static struct sum *find_sum(struct rollup *rollup, struct row *row)
+{
+    struct sum wanted = {.row = row, .keys = rollup->keys};
+    void **slot = htab_find_slot(rollup->sums, &wanted, INSERT);
+    struct sum *sum = *slot;
+
+    if (!sum) {
+        *slot = sum = memory_new(1, sizeof(*sum));
+        sum->keys = rollup->keys;
+        sum->row = row_new(rollup->layout, ROW_TASK);
+        snapshot_add_row(rollup->result, sum->row);
+    }
+    update_identity(rollup, sum, &row->who);
+    return sum;
+}
+
+static struct row *special_row(struct rollup *rollup, struct row **row, enum row_type type)
+{
+    if (!*row)
+        *row = row_new(rollup->layout, type);
+    return *row;
+}
+
+static struct sum *other_sum(struct rollup *rollup)
+{
+    rollup->other.row = special_row(rollup, &rollup->result->other, ROW_OTHER);
+    return &rollup->other;
+}
+
+/* Over several intervals, the most that one of them had is all that can be known. */
+static void count_unnamed(const struct rollup *rollup, struct sum *sum, uint32_t tasks)
+{
+    if (sum->unnamed_snapshot != rollup->snapshot_count)
+        sum->unnamed_now = 0;
+    sum->unnamed_snapshot = rollup->snapshot_count;
+    sum->unnamed_now += tasks;
+    if (sum->unnamed_now > sum->unnamed_most) {
+        sum->row->tasks += sum->unnamed_now - sum->unnamed_most;
+        sum->unnamed_most = sum->unnamed_now;
+    }
+}
+
+static void count_threads(struct rollup *rollup, struct sum *sum, const struct row *row)
+{
+    if (!row->who.thread_id) {
+        count_unnamed(rollup, sum, row->tasks);
+        count_unnamed(rollup, &rollup->total, row->tasks);
+        return;
+    }
+    void **slot = htab_find_slot(rollup->members, &row->who.thread_id, INSERT);
+    struct member *member = *slot;
+    size_t count = member ? member->count : 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (member->sums[i] == sum)
+            return;
+    if (!member)
+        rollup->total.row->tasks++;
+    *slot = member = memory_resize(member, 1, sizeof(*member) + (count + 1) * sizeof(sum));
+    member->thread_id = row->who.thread_id;
+    member->sums[count] = sum;
+    member->count = count + 1;
+    sum->row->tasks++;
+    sum->living++;
+}
+
+static void forget_thread(struct rollup *rollup, const struct identity *who)
+{
+    void **slot = htab_find_slot(rollup->members, &who->thread_id, NO_INSERT);
+
+    if (!slot)
+        return;
+    const struct member *member = *slot;
+
+    for (size_t i = 0; i < member->count; i++)
+        member->sums[i]->living--;
+    htab_clear_slot(rollup->members, slot);
+}
+
+static void add_special(struct rollup *rollup, struct row **sum, const struct row *row)
+{
+    if (row)
+        row_add(special_row(rollup, sum, row->type), row, rollup->layout);
+}
+
+void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
+{
+    struct snapshot *result = rollup->result;
+
+    rollup->snapshot_count++;
+    for (size_t i = 0; i < snapshot->row_count; i++) {
+        struct row *row = snapshot->rows[i];
+        bool cut = row->type == ROW_OTHER ||
+                   (rollup->filters && regexec(&rollup->comm_pattern, row->who.comm, 0, NULL, 0));
+        struct sum *sum = cut ? other_sum(rollup) : find_sum(rollup, row);
+
+        row_add(sum->row, row, rollup->layout);
+        count_threads(rollup, sum, row);
+    }
+    /* Only now, as a thread's last row may come before its others. */
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        if (snapshot->rows[i]->who.ended)
+            forget_thread(rollup, &snapshot->rows[i]->who);
+    if (snapshot->other)
+        count_threads(rollup, other_sum(rollup), snapshot->other);
+    add_special(rollup, &result->other, snapshot->other);
+    add_special(rollup, &result->unattributed, snapshot->unattributed);
+    add_special(rollup, &result->outside, snapshot->outside);
+    add_special(rollup, &result->idle, snapshot->idle);
+    add_special(rollup, &result->total, snapshot->total);
+    result->time = snapshot->time;
+    result->interval_ns += snapshot->interval_ns;
+    losses_add(&result->lost, &snapshot->lost);
+    cost_add(&result->cost, &snapshot->cost);
+}
+
+static int settle_end(void **slot, void *context)
+{
+    struct sum *sum = *slot;
+
+    (void)context;
+    sum->row->who.ended = sum->leader_ended && !sum->living ? sum->last_end : 0;
+    return 1;
+}
+
+const struct snapshot *rollup_result(struct rollup *rollup)
+{
+    htab_traverse_noresize(rollup->sums, settle_end, NULL);
+    return rollup->result;
+}

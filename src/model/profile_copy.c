@@ -1,0 +1,164 @@
+#include "model/profile_copy.h"
+
+#include <libiberty/hashtab.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* A table, not arrays by index: the original may be a whole segment, far larger than the copy. */
+struct profile_import {
+    struct profile *to;
+    htab_t copies;
+};
+
+struct copy {
+    const void *original, *copy;
+};
+
+static hashval_t copy_hash(const void *copy)
+{
+    return htab_hash_pointer(((const struct copy *)copy)->original);
+}
+
+static int copy_equal(const void *a, const void *b)
+{
+    return ((const struct copy *)a)->original == ((const struct copy *)b)->original;
+}
+
+struct profile_import *profile_import_new(struct profile *to)
+{
+    struct profile_import *import = memory_new(1, sizeof(*import));
+
+    import->to = to;
+    import->copies = htab_create_alloc(256, copy_hash, copy_equal, free, memory_new, free);
+    return import;
+}
+
+void profile_import_free(struct profile_import *import)
+{
+    if (!import)
+        return;
+    htab_delete(import->copies);
+    free(import);
+}
+
+static struct copy *copy_of(struct profile_import *import, const void *original)
+{
+    struct copy key = {.original = original};
+    struct copy **slot = (struct copy **)htab_find_slot(import->copies, &key, INSERT);
+
+    if (!*slot) {
+        *slot = memory_new(1, sizeof(key));
+        **slot = key;
+    }
+    return *slot;
+}
+
+static const struct profile_binary *import_binary(struct profile_import *import,
+                                                  const struct profile_binary *binary)
+{
+    struct copy *entry = copy_of(import, binary);
+
+    if (!entry->copy)
+        entry->copy = profile_add_binary(import->to, binary->type, binary->path, binary->build_id);
+    return entry->copy;
+}
+
+static const struct profile_function *import_function(struct profile_import *import,
+                                                      const struct profile_function *function)
+{
+    struct copy *entry = copy_of(import, function);
+
+    if (!entry->copy)
+        entry->copy = profile_add_function(import->to, import_binary(import, function->binary),
+                                           function->name);
+    return entry->copy;
+}
+
+const struct profile_location *profile_import_location(struct profile_import *import,
+                                                       const struct profile_location *location)
+{
+    return profile_add_location(import->to, import_function(import, location->function),
+                                location->offset, location->address);
+}
+
+const struct profile_stack *profile_import_stack(struct profile_import *import,
+                                                 const struct profile_stack *stack)
+{
+    if (!stack)
+        return NULL;
+    struct copy *entry = copy_of(import, stack);
+
+    if (!entry->copy) {
+        const struct profile_stack *caller = profile_import_stack(import, stack->caller);
+
+        entry->copy =
+            profile_add_stack(import->to, caller, profile_import_location(import, stack->location));
+    }
+    return entry->copy;
+}
+
+const struct profile_thread *profile_import_thread(struct profile_import *import,
+                                                   const struct profile_thread *thread)
+{
+    struct copy *entry = copy_of(import, thread);
+
+    if (!entry->copy)
+        entry->copy = profile_add_thread(import->to, &thread->who);
+    return entry->copy;
+}
+
+/* `threads` holds the copy of each of the part's threads, or NULL for one left out. */
+static void merge_tables(struct profile_import *import, const struct profile *part,
+                         const struct profile_thread **threads)
+{
+    for (size_t i = 0; i < part->samples.count; i++) {
+        const struct profile_sample *sample = part->samples.items[i];
+
+        if (threads[sample->thread->index])
+            profile_add_sample(import->to, threads[sample->thread->index],
+                               profile_import_stack(import, sample->stack), &sample->weight);
+    }
+    for (size_t i = 0; i < part->branches.count; i++) {
+        const struct profile_branch *branch = part->branches.items[i];
+
+        if (threads[branch->thread->index])
+            profile_add_branch(import->to, threads[branch->thread->index],
+                               profile_import_location(import, branch->from),
+                               profile_import_location(import, branch->to), &branch->outcomes);
+    }
+    for (size_t i = 0; i < part->ranges.count; i++) {
+        const struct profile_range *range = part->ranges.items[i];
+
+        if (threads[range->thread->index])
+            profile_add_range(import->to, threads[range->thread->index],
+                              profile_import_location(import, range->start),
+                              profile_import_location(import, range->end), range->count);
+    }
+}
+
+bool profile_merge(struct profile *sum, const struct profile *part, profile_filter filter,
+                   void *context)
+{
+    if (!part)
+        return true;
+    if (!sum->setup.event[0])
+        sum->setup = part->setup;
+    if (strcmp(sum->setup.event, part->setup.event) != 0)
+        return false;
+    sum->setup.stacks |= part->setup.stacks;
+    sum->setup.branches |= part->setup.branches;
+
+    struct profile_import *import = profile_import_new(sum);
+    const struct profile_thread **threads = memory_new(part->threads.count + 1, sizeof(*threads));
+
+    for (size_t i = 0; i < part->threads.count; i++)
+        if (!filter || filter(&part->threads.items[i]->who, context))
+            threads[i] = profile_add_thread(sum, &part->threads.items[i]->who);
+    merge_tables(import, part, threads);
+    profile_losses_add(&sum->lost, &part->lost);
+    free(threads);
+    profile_import_free(import);
+    return true;
+}

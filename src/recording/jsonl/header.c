@@ -1,0 +1,220 @@
+/* The "header" line: a layout, with all that its formulas need on another machine. */
+#include "recording/jsonl/lines.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "metric/measure.h"
+#include "metric/rollup.h"
+
+#define MAX_EVENTS (LAYOUT_MAX_KINDS * LAYOUT_MAX_COUNTERS * 2)
+#define MAX_NOTES 256
+#define MAX_WIDTH 1024
+
+static json_t *counter_name(const struct core_kind *kind, int index)
+{
+    return jsonl_text(index < 0 ? NULL : kind->counters[index].name);
+}
+
+static json_t *kind_to_json(const struct core_kind *kind)
+{
+    const struct topdown_setup *setup = &kind->topdown;
+    json_t *counters = json_array(), *topdown = json_null();
+
+    for (size_t c = 0; c < kind->counter_count; c++)
+        json_array_append_new(counters,
+                              json_pack("{s:o,s:o,s:b}", "name", counter_name(kind, (int)c),
+                                        "scale", jsonl_amount(kind->counters[c].scale), "rotates",
+                                        kind->counters[c].rotates));
+    if (*setup->method)
+        topdown = json_pack("{s:o,s:i,s:i}", "method", jsonl_text(setup->method), "width",
+                            (int)setup->width, "level", (int)setup->level);
+    return json_pack("{s:o,s:o,s:o,s:o,s:o}", "name", jsonl_text(kind->name), "counters", counters,
+                     "cycles", counter_name(kind, kind->cycles), "instructions",
+                     counter_name(kind, kind->instructions), "topdown", topdown);
+}
+
+static void set_reason(json_t *missing, const char *name, const char *reason)
+{
+    char *key = text_utf8(name);
+
+    if (reason)
+        json_object_set_new(missing, key, jsonl_text(reason));
+    free(key);
+}
+
+void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
+{
+    json_t *events = json_array(), *notes = json_array(), *by = json_array();
+    json_t *kinds = json_array(), *missing = json_object();
+
+    set_reason(missing, "ipc", measure_ipc_missing(layout));
+    set_reason(missing, "topdown",
+               layout->topdown_missing ? layout->topdown_missing : measure_topdown_missing(layout));
+    set_reason(missing, "wait_ns", layout->wait_missing);
+    for (size_t e = 0; e < layout->event_count; e++) {
+        json_array_append_new(events, jsonl_text(layout->events[e].name));
+        set_reason(missing, layout->events[e].name, layout->events[e].missing);
+    }
+    for (size_t i = 0; i < layout->note_count; i++)
+        json_array_append_new(notes, jsonl_text(layout->notes[i]));
+    for (unsigned bit = 0; rollup_key_name(bit); bit++)
+        if (keys & (1U << bit))
+            json_array_append_new(by, json_string(rollup_key_name(bit)));
+    for (size_t k = 0; k < layout->kind_count; k++)
+        json_array_append_new(kinds, kind_to_json(&layout->kinds[k]));
+    jsonl_write(out,
+                json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:s,s:o,s:i,s:o,s:b,s:b,s:o,s:o}", "type",
+                          "header", "version", JSONL_VERSION, "arch", jsonl_text(layout->arch),
+                          "cpu_model", jsonl_text(layout->cpu_model), "events", events, "notes",
+                          notes, "bpfpmu", BPFPMU_VERSION, "target", jsonl_text(layout->target),
+                          "cpus", (int)layout->cpu_count, "by", by, "user_only", layout->user_only,
+                          "kernel_only", layout->kernel_only, "missing", missing, "pmus", kinds));
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static int counter_index(const struct core_kind *kind, const char *name)
+{
+    return name ? measure_find_counter(kind, name) : -1;
+}
+
+static int read_setup(const json_t *topdown, struct topdown_setup *setup, struct failure *failure)
+{
+    const char *method = text_at(topdown, "method");
+    uint64_t width, level;
+
+    if (!method)
+        return 0;
+    if (strlen(method) >= sizeof(setup->method) ||
+        !jsonl_get_count(json_object_get(topdown, "width"), &width) || width > MAX_WIDTH ||
+        !jsonl_get_count(json_object_get(topdown, "level"), &level) || level > MAX_WIDTH)
+        return fail(failure, EINVAL, "a PMU's \"topdown\" is out of range");
+    snprintf(setup->method, sizeof(setup->method), "%s", method);
+    setup->width = width;
+    setup->level = level;
+    return 0;
+}
+
+static int read_kind(const json_t *pmu, struct layout *layout, struct failure *failure)
+{
+    const json_t *counters = json_object_get(pmu, "counters");
+
+    if (!text_at(pmu, "name") || json_array_size(counters) > LAYOUT_MAX_COUNTERS)
+        return fail(failure, EINVAL, "a PMU needs a name, and at most %d counters",
+                    LAYOUT_MAX_COUNTERS);
+    struct core_kind *kind = layout_add_kind(layout, text_at(pmu, "name"));
+
+    for (size_t c = 0; c < json_array_size(counters); c++) {
+        const json_t *counter = json_array_get(counters, c);
+        const json_t *given = json_object_get(counter, "scale");
+        double scale = given ? json_number_value(given) : 1;
+
+        if (!text_at(counter, "name") || !(scale > 0 && scale < 0x1p64))
+            return fail(failure, EINVAL, "a counter needs a name, and a scale above 0");
+        layout_add_counter(layout, text_at(counter, "name"), scale,
+                           json_is_true(json_object_get(counter, "rotates")));
+    }
+    kind->cycles = counter_index(kind, text_at(pmu, "cycles"));
+    kind->instructions = counter_index(kind, text_at(pmu, "instructions"));
+    return read_setup(json_object_get(pmu, "topdown"), &kind->topdown, failure);
+}
+
+/* Another program may write only "counts". Its events then make one kind of core. */
+static int assume_kind(struct layout *layout, struct failure *failure)
+{
+    struct core_kind *kind = layout_add_kind(layout, "cpu");
+
+    if (layout->event_count > LAYOUT_MAX_COUNTERS)
+        return fail(failure, EINVAL, "there are more than %d events", LAYOUT_MAX_COUNTERS);
+    for (size_t e = 0; e < layout->event_count; e++)
+        layout_add_counter(layout, layout->events[e].name, 1, true);
+    kind->cycles = counter_index(kind, "cycles");
+    kind->instructions = counter_index(kind, "instructions");
+    return 0;
+}
+
+static int read_kinds(const json_t *pmus, struct layout *layout, struct failure *failure)
+{
+    int error = 0;
+
+    if (!json_array_size(pmus))
+        return assume_kind(layout, failure);
+    if (json_array_size(pmus) > LAYOUT_MAX_KINDS)
+        return fail(failure, EINVAL, "there are more than %d PMUs", LAYOUT_MAX_KINDS);
+    for (size_t k = 0; !error && k < json_array_size(pmus); k++)
+        error = read_kind(json_array_get(pmus, k), layout, failure);
+    return error;
+}
+
+static int read_layout(const json_t *line, struct layout *layout, struct failure *failure)
+{
+    const json_t *events = json_object_get(line, "events"), *notes = json_object_get(line, "notes");
+    const json_t *missing = json_object_get(line, "missing");
+
+    if (json_array_size(events) > MAX_EVENTS || json_array_size(notes) > MAX_NOTES)
+        return fail(failure, EINVAL, "there are more than %d events or %d notes", MAX_EVENTS,
+                    MAX_NOTES);
+    layout->arch = memory_strdup(text_at(line, "arch"));
+    layout->cpu_model = memory_strdup(text_at(line, "cpu_model"));
+    layout->target = memory_strdup(text_at(line, "target"));
+    layout->cpu_count = (unsigned)json_integer_value(json_object_get(line, "cpus"));
+    layout->user_only = json_is_true(json_object_get(line, "user_only"));
+    layout->kernel_only = json_is_true(json_object_get(line, "kernel_only"));
+    layout->ipc_missing = memory_strdup(text_at(missing, "ipc"));
+    layout->topdown_missing = memory_strdup(text_at(missing, "topdown"));
+    layout->wait_missing = memory_strdup(text_at(missing, "wait_ns"));
+    for (size_t e = 0; e < json_array_size(events); e++) {
+        const char *name = json_string_value(json_array_get(events, e));
+
+        if (!name)
+            return fail(failure, EINVAL, "\"events\" isn't a list of names");
+        layout_add_event(layout, name, text_at(missing, name));
+    }
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        if (json_is_string(json_array_get(notes, i)))
+            layout_add_note(layout, "%s", json_string_value(json_array_get(notes, i)));
+    return read_kinds(json_object_get(line, "pmus"), layout, failure);
+}
+
+/* Without "by", the rows are threads. */
+static unsigned read_keys(const json_t *by)
+{
+    unsigned keys = 0;
+
+    for (size_t i = 0; i < json_array_size(by); i++) {
+        const char *name = json_string_value(json_array_get(by, i));
+
+        for (unsigned bit = 0; name && rollup_key_name(bit); bit++)
+            keys |= strcmp(name, rollup_key_name(bit)) ? 0 : 1U << bit;
+    }
+    return keys ? keys : KEYS_RECORDED;
+}
+
+int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
+                     struct failure *failure)
+{
+    double version = json_number_value(json_object_get(line, "version"));
+
+    if (version < 1)
+        return fail(failure, EINVAL,
+                    "the header has no \"version\" number, so bpfpmu didn't write it");
+    if (version > JSONL_VERSION)
+        return fail(failure, ENOTSUP,
+                    "its format is version %g, and this bpfpmu reads up to %d; use a newer bpfpmu",
+                    version, JSONL_VERSION);
+    *layout = layout_new();
+    *keys = read_keys(json_object_get(line, "by"));
+    int error = read_layout(line, *layout, failure);
+
+    if (error) {
+        layout_free(*layout);
+        *layout = NULL;
+    }
+    return error;
+}

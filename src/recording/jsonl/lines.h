@@ -1,0 +1,35 @@
+/* The lines that --format json and recordings share. docs/formats.md describes them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/failure.h"
+#include "model/snapshot.h"
+#include "recording/jsonl/value.h"
+
+/* What a recording keeps apart. Every key but KEY_CPU follows from these. */
+#define KEYS_RECORDED (KEY_THREAD | KEY_COMM | KEY_CGROUP)
+
+/* How the rows of a file are written. */
+struct line_style {
+    unsigned keys;
+    bool compact; /* for recordings: leave out what the header or a default implies */
+};
+
+void header_line_write(FILE *out, const struct layout *layout, unsigned keys);
+/* A "total" carries the snapshot's losses and cost. */
+void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row *row,
+                    struct line_style style);
+/* What follows the tasks: `other` (which may be NULL), unattributed, outside, idle and total. */
+void closing_lines_write(FILE *out, const struct snapshot *snapshot, const struct row *other,
+                         struct line_style style);
+void end_line_write(FILE *out, const struct losses *lost, const struct cost *cost);
+
+/* A failure gives only the cause: the caller adds the file and the line. */
+int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
+                     struct failure *failure);
+/* Adds the row to the snapshot; a total also gives it its time, losses and cost. */
+int row_line_read(const json_t *line, enum row_type type, struct snapshot *snapshot,
+                  struct failure *failure);
+
+extern const struct jsonl_field usage_fields[];

@@ -1,0 +1,373 @@
+/* Every field is untrusted. The getters note the first bad one and return something harmless, so a
+ * line's reader checks once, before it uses what it got. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "model/profile_copy.h"
+#include "recording/jsonl/profile_lines.h"
+#include "recording/jsonl/value.h"
+
+/* Things by their number in the segment, which a damaged file may give to equal things. */
+struct numbered {
+    const void **items;
+    size_t count, capacity;
+};
+
+struct profile_reader {
+    struct profile *known;
+    struct numbered binaries, functions, locations, stacks, threads;
+    struct profile *interval; /* NULL before its "sampling" line */
+    struct profile_import *import;
+    const char *bad_key;
+};
+
+struct profile_reader *profile_reader_new(void)
+{
+    struct profile_reader *reader = memory_new(1, sizeof(*reader));
+
+    reader->known = profile_new();
+    return reader;
+}
+
+struct profile *profile_reader_take(struct profile_reader *reader)
+{
+    struct profile *profile = reader->interval;
+
+    profile_import_free(reader->import);
+    reader->import = NULL;
+    reader->interval = NULL;
+    return profile;
+}
+
+void profile_reader_free(struct profile_reader *reader)
+{
+    if (!reader)
+        return;
+    profile_free(profile_reader_take(reader));
+    profile_free(reader->known);
+    free(reader->binaries.items);
+    free(reader->functions.items);
+    free(reader->locations.items);
+    free(reader->stacks.items);
+    free(reader->threads.items);
+    free(reader);
+}
+
+static bool check(struct profile_reader *reader, bool good, const char *key)
+{
+    if (!good && !reader->bad_key)
+        reader->bad_key = key;
+    return good;
+}
+
+/* A negative number wraps, so that adding it subtracts. */
+static uint64_t as_step(struct profile_reader *reader, const json_t *value, const char *key)
+{
+    check(reader, json_is_integer(value), key);
+    return (uint64_t)json_integer_value(value);
+}
+
+static uint64_t as_count(struct profile_reader *reader, const json_t *value, const char *key)
+{
+    check(reader, json_integer_value(value) >= 0, key);
+    return as_step(reader, value, key);
+}
+
+static uint64_t get_count(struct profile_reader *reader, const json_t *line, const char *key)
+{
+    return as_count(reader, json_object_get(line, key), key);
+}
+
+static uint64_t get_optional(struct profile_reader *reader, const json_t *line, const char *key)
+{
+    return json_object_get(line, key) ? get_count(reader, line, key) : 0;
+}
+
+static const char *get_text(struct profile_reader *reader, const json_t *line, const char *key)
+{
+    const char *text = json_string_value(json_object_get(line, key));
+
+    return check(reader, text, key) ? text : "";
+}
+
+static uint64_t get_hex(struct profile_reader *reader, const json_t *line, const char *key)
+{
+    const char *text = get_text(reader, line, key);
+    char *end;
+    uint64_t value = strtoull(text, &end, 16);
+
+    check(reader, strncasecmp(text, "0x", 2) == 0 && !*end && end - text <= 18, key);
+    return value;
+}
+
+static size_t get_length(struct profile_reader *reader, const json_t *line, const char *key)
+{
+    check(reader, json_is_array(json_object_get(line, key)), key);
+    return json_array_size(json_object_get(line, key));
+}
+
+static const json_t *cell(const json_t *line, const char *key, size_t i)
+{
+    return json_array_get(json_object_get(line, key), i);
+}
+
+static const void *look_up(struct profile_reader *reader, const struct numbered *things,
+                           uint64_t number, const char *key)
+{
+    return check(reader, number < things->count, key) ? things->items[number] : NULL;
+}
+
+static void define(struct numbered *things, const void *thing)
+{
+    things->items = memory_grow(things->items, things->count, &things->capacity, sizeof(thing));
+    things->items[things->count++] = thing;
+}
+
+/* False for a line that was read before, or that follows a gap. */
+static bool is_next(struct profile_reader *reader, const json_t *line,
+                    const struct numbered *things)
+{
+    uint64_t number = get_count(reader, line, "number");
+
+    return check(reader, number <= things->count, "number") && number == things->count;
+}
+
+static void read_sampling(struct profile_reader *reader, const json_t *line)
+{
+    profile_free(profile_reader_take(reader));
+    reader->interval = profile_new();
+    reader->import = profile_import_new(reader->interval);
+    struct profile_setup *setup = &reader->interval->setup;
+
+    snprintf(setup->event, sizeof(setup->event), "%s", get_text(reader, line, "event"));
+    setup->frequency = get_optional(reader, line, "frequency");
+    setup->period = get_optional(reader, line, "period");
+    setup->stacks = json_is_true(json_object_get(line, "stacks"));
+    setup->branches = json_is_true(json_object_get(line, "branches"));
+    setup->no_counter = json_is_true(json_object_get(line, "no_counter"));
+    for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
+        profile_loss(&reader->interval->lost, kind) =
+            get_optional(reader, json_object_get(line, "lost"), profile_loss_kinds[kind].key);
+}
+
+static void read_thread(struct profile_reader *reader, const json_t *line)
+{
+    struct identity who = {
+        .thread_id = get_count(reader, line, "id"),
+        .process_id = get_count(reader, line, "process_id"),
+        .image = get_optional(reader, line, "image"),
+        .pid = get_count(reader, line, "pid"),
+        .tid = get_count(reader, line, "tid"),
+        .cgroup = json_string_value(json_object_get(line, "cgroup")),
+        .container_id = json_string_value(json_object_get(line, "container_id")),
+        .container = json_string_value(json_object_get(line, "container")),
+        .pod = json_string_value(json_object_get(line, "pod")),
+        .pod_namespace = json_string_value(json_object_get(line, "namespace")),
+    };
+
+    jsonl_copy_text(who.comm, ROW_COMM_SIZE, get_text(reader, line, "comm"));
+    jsonl_copy_text(who.process_comm, ROW_COMM_SIZE, get_text(reader, line, "process_comm"));
+    if (is_next(reader, line, &reader->threads))
+        define(&reader->threads, profile_add_thread(reader->known, &who));
+}
+
+static void read_binary(struct profile_reader *reader, const json_t *line)
+{
+    const char *kind = get_text(reader, line, "kind"), *id = get_text(reader, line, "build_id");
+    enum binary_type type = BINARY_ANONYMOUS; /* for a kind from a later version */
+
+    for (int i = 0; i < BINARY_TYPES; i++)
+        if (strcmp(kind, binary_type_names[i]) == 0)
+            type = i;
+    if (check(reader, !id[strspn(id, "0123456789abcdef")], "build_id") &&
+        is_next(reader, line, &reader->binaries))
+        define(&reader->binaries,
+               profile_add_binary(reader->known, type, get_text(reader, line, "path"), id));
+}
+
+static const struct profile_function *read_function(struct profile_reader *reader,
+                                                    const struct profile_binary *binary,
+                                                    const json_t *name)
+{
+    if (!json_is_string(name))
+        return look_up(reader, &reader->functions, as_count(reader, name, "runs"), "runs");
+    const struct profile_function *function =
+        profile_add_function(reader->known, binary, json_string_value(name));
+
+    define(&reader->functions, function);
+    return function;
+}
+
+static void read_locations(struct profile_reader *reader, const json_t *line)
+{
+    const struct profile_binary *binary =
+        look_up(reader, &reader->binaries, get_count(reader, line, "binary"), "binary");
+    uint64_t offset = get_hex(reader, line, "offset");
+    uint64_t bias = get_hex(reader, line, "address") - offset;
+    size_t runs = get_length(reader, line, "runs");
+
+    if (!binary || !is_next(reader, line, &reader->locations))
+        return;
+    for (size_t i = 0; i < runs; i++) {
+        const json_t *run = cell(line, "runs", i);
+        const struct profile_function *function =
+            read_function(reader, binary, json_array_get(run, 0));
+
+        for (size_t step = 1; function && step < json_array_size(run); step++) {
+            offset += as_count(reader, json_array_get(run, step), "runs");
+            define(&reader->locations,
+                   profile_add_location(reader->known, function, offset, offset + bias));
+        }
+    }
+}
+
+static void read_stacks(struct profile_reader *reader, const json_t *line)
+{
+    size_t length = get_length(reader, line, "frames");
+    uint64_t caller_number = 0, location_number = 0;
+
+    if (!is_next(reader, line, &reader->stacks))
+        return;
+    for (size_t i = 0; i < length; i += 2) {
+        caller_number += as_step(reader, cell(line, "frames", i), "frames");
+        location_number += as_step(reader, cell(line, "frames", i + 1), "frames");
+        const struct profile_stack *caller =
+            caller_number ? look_up(reader, &reader->stacks, caller_number - 1, "frames") : NULL;
+        const struct profile_location *location =
+            look_up(reader, &reader->locations, location_number, "frames");
+
+        check(reader, !caller || caller->depth < PROFILE_MAX_DEPTH, "frames");
+        if (reader->bad_key)
+            return;
+        define(&reader->stacks, profile_add_stack(reader->known, caller, location));
+    }
+}
+
+/* The interval's copy of the line's thread, or NULL. */
+static const struct profile_thread *get_thread(struct profile_reader *reader, const json_t *line)
+{
+    const struct profile_thread *thread =
+        look_up(reader, &reader->threads, get_count(reader, line, "thread"), "thread");
+
+    return thread ? profile_import_thread(reader->import, thread) : NULL;
+}
+
+static uint64_t get_weight(struct profile_reader *reader, const json_t *line, const char *key,
+                           size_t i, uint64_t samples)
+{
+    const json_t *weights = json_object_get(line, key);
+
+    if (!weights)
+        return 0;
+    uint64_t weight = samples * get_count(reader, weights, "each");
+
+    if (json_object_get(weights, "more"))
+        weight +=
+            get_count(reader, weights, "unit") * as_step(reader, cell(weights, "more", i), "more");
+    check(reader, weight <= INT64_MAX, key);
+    return weight;
+}
+
+static void read_samples(struct profile_reader *reader, const json_t *line)
+{
+    const struct profile_thread *thread = get_thread(reader, line);
+    size_t length = get_length(reader, line, "stacks");
+    uint64_t number = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        number += as_step(reader, cell(line, "stacks", i), "stacks");
+        const struct profile_stack *stack = look_up(reader, &reader->stacks, number, "stacks");
+        uint64_t samples = as_count(reader, cell(line, "counts", i), "counts");
+        struct profile_weight weight = {
+            .samples = samples,
+            .period = get_weight(reader, line, "period", i, samples),
+            .cycles = get_weight(reader, line, "cycles", i, samples),
+            .instructions = get_weight(reader, line, "instructions", i, samples),
+        };
+
+        if (reader->bad_key)
+            return;
+        profile_add_sample(reader->interval, thread, profile_import_stack(reader->import, stack),
+                           &weight);
+    }
+}
+
+static uint64_t get_outcome(struct profile_reader *reader, const json_t *line, const char *key,
+                            size_t i)
+{
+    return json_object_get(line, key) ? as_count(reader, cell(line, key, i), key) : 0;
+}
+
+static void read_edges(struct profile_reader *reader, const json_t *line, bool ranges)
+{
+    const struct profile_thread *thread = get_thread(reader, line);
+    size_t length = get_length(reader, line, "from");
+    uint64_t number = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        number += as_step(reader, cell(line, "from", i), "from");
+        const struct profile_location *from = look_up(reader, &reader->locations, number, "from");
+        const struct profile_location *to = look_up(
+            reader, &reader->locations, number + as_step(reader, cell(line, "to", i), "to"), "to");
+        struct profile_outcomes outcomes = {
+            .count = as_count(reader, cell(line, "counts", i), "counts"),
+            .mispredicts = get_outcome(reader, line, "mispredicts", i),
+            .predicted = get_outcome(reader, line, "predicted", i),
+            .cycles = get_outcome(reader, line, "cycles", i),
+            .timed = get_outcome(reader, line, "timed", i),
+        };
+
+        check(reader, outcomes.mispredicts <= outcomes.count, "mispredicts");
+        if (reader->bad_key || !from || !to ||
+            !check(reader, !ranges || profile_is_range(from, to), "to"))
+            return;
+        from = profile_import_location(reader->import, from);
+        to = profile_import_location(reader->import, to);
+        if (ranges)
+            profile_add_range(reader->interval, thread, from, to, outcomes.count);
+        else
+            profile_add_branch(reader->interval, thread, from, to, &outcomes);
+    }
+}
+
+static void read_branches(struct profile_reader *reader, const json_t *line)
+{
+    read_edges(reader, line, false);
+}
+
+static void read_ranges(struct profile_reader *reader, const json_t *line)
+{
+    read_edges(reader, line, true);
+}
+
+static const struct {
+    const char *type;
+    void (*read)(struct profile_reader *reader, const json_t *line);
+    bool in_interval;
+} line_types[] = {
+    {"sampling", read_sampling, false}, {"sampled_thread", read_thread, false},
+    {"binary", read_binary, false},     {"locations", read_locations, false},
+    {"stacks", read_stacks, false},     {"samples", read_samples, true},
+    {"branches", read_branches, true},  {"ranges", read_ranges, true},
+};
+
+int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,
+                        struct failure *failure)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(line_types); i++) {
+        if (strcmp(type, line_types[i].type) != 0)
+            continue;
+        if (line_types[i].in_interval && !reader->interval)
+            return fail(failure, EINVAL, "\"%s\" comes before its interval's \"sampling\" line",
+                        type);
+        reader->bad_key = NULL;
+        line_types[i].read(reader, line);
+        if (reader->bad_key)
+            return fail(failure, EINVAL,
+                        "\"%s\" of a \"%s\" line is missing, out of range, or refers to a line "
+                        "that is missing",
+                        reader->bad_key, type);
+    }
+    return 0;
+}

@@ -1,0 +1,261 @@
+/* Samples, branches and ranges go out a thread at a time, sorted, as columns of small numbers. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "recording/jsonl/profile_dictionary.h"
+#include "recording/jsonl/profile_lines.h"
+#include "recording/jsonl/value.h"
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#define MAX_VALUES 5
+#define BYTES_PER_THING 100
+
+struct profile_writer {
+    struct profile *known;
+};
+
+/* A sample, branch or range, in the segment's numbers. */
+struct entry {
+    uint32_t thread, first, second;
+    uint64_t values[MAX_VALUES];
+};
+
+typedef void (*line_filler)(json_t *line, const struct entry *entries, size_t count);
+
+struct profile_writer *profile_writer_new(void)
+{
+    struct profile_writer *writer = memory_new(1, sizeof(*writer));
+
+    writer->known = profile_new();
+    return writer;
+}
+
+void profile_writer_free(struct profile_writer *writer)
+{
+    if (!writer)
+        return;
+    profile_free(writer->known);
+    free(writer);
+}
+
+size_t profile_writer_bytes(const struct profile_writer *writer)
+{
+    const struct profile *known = writer->known;
+
+    return BYTES_PER_THING * (known->locations.count + known->stacks.count +
+                              2 * (known->functions.count + known->threads.count));
+}
+
+static json_int_t in_range(uint64_t value)
+{
+    return value > INT64_MAX ? INT64_MAX : (json_int_t)value;
+}
+
+static json_t *add_column(json_t *object, const char *key)
+{
+    json_t *column = memory_check(json_array());
+
+    json_object_set_new(object, key, column);
+    return column;
+}
+
+static uint64_t sum_of(const struct entry *entries, size_t count, int value)
+{
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < count; i++)
+        sum += entries[i].values[value];
+    return sum;
+}
+
+static void add_values(json_t *line, const char *key, const struct entry *entries, size_t count,
+                       int value)
+{
+    json_t *column = add_column(line, key);
+
+    for (size_t i = 0; i < count; i++)
+        profile_line_append(column, in_range(entries[i].values[value]));
+}
+
+static void add_firsts(json_t *line, const char *key, const struct entry *entries, size_t count)
+{
+    json_t *column = add_column(line, key);
+
+    for (size_t i = 0; i < count; i++)
+        profile_line_append(column, entries[i].first - (i ? entries[i - 1].first : 0));
+}
+
+static void add_seconds(json_t *line, const char *key, const struct entry *entries, size_t count)
+{
+    json_t *column = add_column(line, key);
+
+    for (size_t i = 0; i < count; i++)
+        profile_line_append(column, (int64_t)entries[i].second - entries[i].first);
+}
+
+/* A weight is `each` for every sample, plus a correction in units of at most a hundredth of `each`.
+ * The digits below that are noise, and would be most of the file. */
+static void add_weights(json_t *line, const char *key, const struct entry *entries, size_t count,
+                        int value)
+{
+    uint64_t sum = sum_of(entries, count, value), samples = sum_of(entries, count, 0);
+    uint64_t each = samples ? in_range(sum / samples) : 0, unit = 1;
+    bool even = true;
+
+    if (!sum)
+        return;
+    for (size_t i = 0; i < count; i++)
+        even &= entries[i].values[value] == each * entries[i].values[0];
+    if (even) {
+        json_object_set_new(line, key, json_pack("{sI}", "each", (json_int_t)each));
+        return;
+    }
+    while (unit <= each / 1000)
+        unit *= 10;
+    each -= each % unit;
+    json_t *weights =
+        memory_check(json_pack("{sI sI}", "each", (json_int_t)each, "unit", (json_int_t)unit));
+    json_t *column = add_column(weights, "more");
+
+    for (size_t i = 0; i < count; i++) {
+        int64_t more = (int64_t)(entries[i].values[value] - each * entries[i].values[0]);
+
+        profile_line_append(column, unit == 1 ? more : llround((double)more / (double)unit));
+    }
+    json_object_set_new(line, key, weights);
+}
+
+static void fill_samples(json_t *line, const struct entry *entries, size_t count)
+{
+    add_firsts(line, "stacks", entries, count);
+    add_values(line, "counts", entries, count, 0);
+    add_weights(line, "period", entries, count, 1);
+    add_weights(line, "cycles", entries, count, 2);
+    add_weights(line, "instructions", entries, count, 3);
+}
+
+static void fill_edges(json_t *line, const struct entry *entries, size_t count)
+{
+    static const char *const keys[] = {"counts", "mispredicts", "predicted", "cycles", "timed"};
+
+    add_firsts(line, "from", entries, count);
+    add_seconds(line, "to", entries, count);
+    for (int value = 0; value < MAX_VALUES; value++)
+        if (value == 0 || sum_of(entries, count, value))
+            add_values(line, keys[value], entries, count, value);
+}
+
+static int by_thread(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+
+    if (a->thread != b->thread)
+        return ORDER(a->thread, b->thread);
+    return a->first != b->first ? ORDER(a->first, b->first) : ORDER(a->second, b->second);
+}
+
+/* Takes the entries. */
+static void write_entries(const char *type, line_filler fill, struct entry *entries, size_t count,
+                          FILE *out)
+{
+    qsort(entries, count, sizeof(*entries), by_thread);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        json_t *line = memory_check(
+            json_pack("{ss sI}", "type", type, "thread", (json_int_t)entries[start].thread));
+
+        while (end < count && end - start < PROFILE_LINE_ENTRIES &&
+               entries[end].thread == entries[start].thread)
+            end++;
+        fill(line, entries + start, end - start);
+        jsonl_write(out, line);
+    }
+    free(entries);
+}
+
+static void write_samples(const struct profile *profile, const struct profile_numbers *numbers,
+                          FILE *out)
+{
+    struct entry *entries = memory_new(profile->samples.count + 1, sizeof(*entries));
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile->samples.items[i];
+        const struct profile_weight *weight = &sample->weight;
+
+        entries[i] = (struct entry){
+            .thread = numbers->threads[sample->thread->index],
+            .first = numbers->stacks[sample->stack->index],
+            .values = {weight->samples, weight->period, weight->cycles, weight->instructions},
+        };
+    }
+    write_entries("samples", fill_samples, entries, profile->samples.count, out);
+}
+
+static void write_branches(const struct profile *profile, const struct profile_numbers *numbers,
+                           FILE *out)
+{
+    struct entry *entries = memory_new(profile->branches.count + 1, sizeof(*entries));
+
+    for (size_t i = 0; i < profile->branches.count; i++) {
+        const struct profile_branch *branch = profile->branches.items[i];
+        const struct profile_outcomes *was = &branch->outcomes;
+
+        entries[i] = (struct entry){
+            .thread = numbers->threads[branch->thread->index],
+            .first = numbers->locations[branch->from->index],
+            .second = numbers->locations[branch->to->index],
+            .values = {was->count, was->mispredicts, was->predicted, was->cycles, was->timed},
+        };
+    }
+    write_entries("branches", fill_edges, entries, profile->branches.count, out);
+}
+
+static void write_ranges(const struct profile *profile, const struct profile_numbers *numbers,
+                         FILE *out)
+{
+    struct entry *entries = memory_new(profile->ranges.count + 1, sizeof(*entries));
+
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct profile_range *range = profile->ranges.items[i];
+
+        entries[i] = (struct entry){
+            .thread = numbers->threads[range->thread->index],
+            .first = numbers->locations[range->start->index],
+            .second = numbers->locations[range->end->index],
+            .values = {range->count},
+        };
+    }
+    write_entries("ranges", fill_edges, entries, profile->ranges.count, out);
+}
+
+json_t *profile_setup_to_json(const struct profile *profile, const char *type)
+{
+    const struct profile_setup *setup = &profile->setup;
+    json_t *lost = memory_check(json_object());
+    json_t *line =
+        memory_check(json_pack("{ss so sI sb sb so}", "type", type, "event",
+                               jsonl_text(setup->event), setup->period ? "period" : "frequency",
+                               in_range(setup->period ? setup->period : setup->frequency), "stacks",
+                               setup->stacks, "branches", setup->branches, "lost", lost));
+
+    if (setup->no_counter)
+        json_object_set_new(line, "no_counter", json_true());
+    for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
+        if (profile_loss(&profile->lost, kind))
+            json_object_set_new(lost, profile_loss_kinds[kind].key,
+                                json_integer(in_range(profile_loss(&profile->lost, kind))));
+    return line;
+}
+
+void profile_writer_write(struct profile_writer *writer, const struct profile *profile, FILE *out)
+{
+    if (!profile)
+        return;
+    jsonl_write(out, profile_setup_to_json(profile, "sampling"));
+    struct profile_numbers numbers = profile_dictionary_extend(writer->known, profile, out);
+
+    write_samples(profile, &numbers, out);
+    write_branches(profile, &numbers, out);
+    write_ranges(profile, &numbers, out);
+    profile_numbers_release(&numbers);
+}

@@ -1,0 +1,305 @@
+/* Rows as JSON lines. */
+#include "recording/jsonl/lines.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "metric/metric.h"
+#include "model/overhead.h"
+
+#define IN_HEADER "see header"
+
+const struct jsonl_field usage_fields[] = {
+    JSONL_FIELD(struct usage, cpu_ns),       JSONL_FIELD(struct usage, wait_ns),
+    JSONL_FIELD(struct usage, user_ns),      JSONL_FIELD(struct usage, system_ns),
+    JSONL_FIELD(struct usage, switches),     JSONL_FIELD(struct usage, involuntary_switches),
+    JSONL_FIELD(struct usage, migrations),   JSONL_FIELD(struct usage, faults),
+    JSONL_FIELD(struct usage, major_faults), {0},
+};
+
+/* An object that holds measured values, and gains "missing" and "error" for them. */
+struct sheet {
+    json_t *object, *missing, *error;
+    const struct layout *layout;
+    bool compact;
+};
+
+/* For keys that the user typed. */
+static void set_named(json_t *object, const char *name, json_t *value)
+{
+    char *key = text_utf8(name);
+
+    json_object_set_new(object, key, value);
+    free(key);
+}
+
+static void set_known(json_t *line, const char *key, const char *text, bool even_if_unknown)
+{
+    if (text || even_if_unknown)
+        json_object_set_new(line, key, jsonl_text(text));
+}
+
+static void set_task(json_t *line, const struct identity *who, struct line_style style)
+{
+    bool thread = style.keys & KEY_THREAD;
+
+    json_object_set_new(line, "id", jsonl_count(thread ? who->thread_id : who->process_id));
+    if (thread)
+        json_object_set_new(line, "process_id", jsonl_count(who->process_id));
+    if ((style.keys & (KEY_THREAD | KEY_COMM)) &&
+        (!style.compact || strcmp(who->comm, who->process_comm) != 0))
+        json_object_set_new(line, "process_comm", jsonl_text(who->process_comm));
+    if (who->image)
+        json_object_set_new(line, "image", json_integer(who->image));
+    json_object_set_new(line, "ppid", json_integer(who->ppid));
+    json_object_set_new(line, "last_cpu", json_integer(who->last_cpu));
+    if (who->started)
+        json_object_set_new(line, "started", jsonl_time(who->started));
+    if (who->ended)
+        json_object_set_new(line, "ended", jsonl_time(who->ended));
+}
+
+static void set_identity(json_t *line, const struct row *row, struct line_style style)
+{
+    const struct identity *who = &row->who;
+    unsigned keys = style.keys;
+
+    if (keys & KEYS_OF_ONE_PROCESS)
+        json_object_set_new(line, "pid", json_integer(who->pid));
+    if (keys & KEY_THREAD)
+        json_object_set_new(line, "tid", json_integer(who->tid));
+    if (keys & (KEYS_OF_ONE_PROCESS | KEY_COMM))
+        json_object_set_new(line, "comm", jsonl_text(row_comm(row, keys)));
+    if (keys & KEY_POOL) {
+        char pool[ROW_COMM_SIZE] = "";
+
+        memcpy(pool, who->comm, row_pool_length(who->comm));
+        json_object_set_new(line, "pool", jsonl_text(pool));
+    }
+    if (keys & KEY_CPU)
+        json_object_set_new(line, "cpu", json_integer(who->last_cpu));
+    if (keys & KEY_CGROUP)
+        set_known(line, "cgroup", who->cgroup, true);
+    if (keys & (KEY_CGROUP | KEY_CONTAINER)) {
+        set_known(line, "container_id", who->container_id, keys & KEY_CONTAINER);
+        set_known(line, "container", who->container, keys & KEY_CONTAINER);
+        set_known(line, "pod", who->pod, false);
+        set_known(line, "namespace", who->pod_namespace, false);
+    }
+    if (keys & KEYS_OF_ONE_PROCESS)
+        set_task(line, who, style);
+}
+
+static struct sheet sheet_open(json_t *object, const struct layout *layout, bool compact)
+{
+    return (struct sheet){object, json_object(), json_object(), layout, compact};
+}
+
+/* `of_run` is the reason that the header gives, if any. */
+static void sheet_note(struct sheet *sheet, const char *name, struct value value,
+                       const char *of_run)
+{
+    if (value.missing)
+        set_named(
+            sheet->missing, name,
+            jsonl_text(sheet->compact && value.missing == of_run ? IN_HEADER : value.missing));
+    else if (measure_has_error(value))
+        set_named(sheet->error, name, jsonl_ratio(value.error));
+}
+
+static void sheet_close(struct sheet *sheet, unsigned flags)
+{
+    json_t *names = json_array();
+
+    for (size_t i = FLAG_COUNT; i--;)
+        if (flags & flag_names[i].flag)
+            json_array_append_new(names, json_string(flag_names[i].name));
+    json_object_set_new(sheet->object, "flags", names);
+    json_object_set_new(sheet->object, "missing", sheet->missing);
+    if (json_object_size(sheet->error))
+        json_object_set(sheet->object, "error", sheet->error);
+    json_decref(sheet->error);
+}
+
+static void set_unmeasured(struct sheet *sheet, const char *key, const char *reason,
+                           const char *of_run)
+{
+    if (!reason)
+        return;
+    json_object_set_new(sheet->object, key, json_null());
+    sheet_note(sheet, key, (struct value){.missing = reason}, of_run);
+}
+
+static void set_usage(struct sheet *sheet, const struct row *row)
+{
+    static const char *const minor[] = {"migrations", "faults", "major_faults"};
+    const char *wait_missing = sheet->layout->wait_missing;
+    json_t *line = sheet->object;
+
+    json_object_set_new(line, "tasks", json_integer(row->tasks));
+    jsonl_set_fields(line, usage_fields, &row->usage);
+    set_unmeasured(sheet, "wait_ns", wait_missing, wait_missing);
+    set_unmeasured(sheet, "user_ns", measure_split_missing(row), NULL);
+    set_unmeasured(sheet, "system_ns", measure_split_missing(row), NULL);
+    if (!sheet->compact)
+        json_object_set_new(line, "voluntary_switches", jsonl_count(row_voluntary_switches(row)));
+    for (size_t i = 0; sheet->compact && i < ARRAY_SIZE(minor); i++)
+        if (json_number_value(json_object_get(line, minor[i])) == 0)
+            json_object_del(line, minor[i]);
+}
+
+static void set_counts(struct sheet *sheet, const struct row *row)
+{
+    const struct layout *layout = sheet->layout;
+    json_t *counts = jsonl_add_object(sheet->object, "counts");
+    json_t *coverages = jsonl_add_object(sheet->object, "coverage");
+
+    for (size_t e = 0; e < layout->event_count; e++) {
+        const struct layout_event *event = &layout->events[e];
+        double coverage;
+        struct value value = measure_event(layout, row, e, &coverage);
+
+        set_named(counts, event->name, value.missing ? json_null() : jsonl_amount(value.number));
+        /* Rounding mustn't make a short count look whole. */
+        set_named(coverages, event->name,
+                  jsonl_ratio(coverage < 1 && coverage > 0.999999 ? 0.999999 : coverage));
+        sheet_note(sheet, event->name, value, event->missing);
+    }
+}
+
+/* `kind` is NULL if `missing` says why there is no topdown. */
+static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_measures *kind,
+                       const char *missing)
+{
+    const struct layout *layout = sheet->layout;
+    bool slots = false;
+
+    json_object_set_new(sheet->object, "ipc", ipc.missing ? json_null() : jsonl_ratio(ipc.number));
+    sheet_note(sheet, "ipc", ipc, measure_ipc_missing(layout));
+    for (size_t i = 0; kind && i < kind->topdown.part_count; i++) {
+        const struct topdown_part *part = &kind->topdown.parts[i];
+        const char *family = measure_family_name(part->family);
+
+        slots |= part->family == TOPDOWN_SLOTS;
+        json_object_set_new(jsonl_add_object(sheet->object, family), part->name,
+                            jsonl_ratio(part->value));
+        if (kind->margins[i] > 0 && !sheet->compact)
+            json_object_set_new(jsonl_add_object(sheet->object, "margin"), part->name,
+                                jsonl_ratio(kind->margins[i]));
+        sheet_note(sheet, family,
+                   (struct value){.flags = kind->topdown_flags, .error = kind->topdown_error},
+                   NULL);
+    }
+    if (slots)
+        return;
+    if (!missing)
+        missing =
+            layout->topdown_missing ? layout->topdown_missing : "this CPU doesn't count slots";
+    set_unmeasured(sheet, "topdown", missing,
+                   layout->topdown_missing ? layout->topdown_missing
+                                           : measure_topdown_missing(layout));
+}
+
+/* In a recording, one number stands for counters that all have it. */
+static void set_times(json_t *pmu, const char *key, json_t *times, bool compact)
+{
+    json_t *first = json_object_iter_value(json_object_iter(times)), *time;
+    const char *name;
+
+    json_object_foreach(times, name, time) compact &= json_equal(first, time);
+    json_object_set(pmu, key, compact && first ? first : times);
+    json_decref(times);
+}
+
+static json_t *readings_to_json(const struct core_kind *kind, const struct row *row, bool compact)
+{
+    json_t *pmu = json_object(), *counts = jsonl_add_object(pmu, "counts");
+    json_t *enabled = json_object(), *running = json_object();
+
+    for (size_t c = 0; c < kind->counter_count; c++) {
+        const struct reading *reading = &row->readings[kind->first_reading + c];
+        const char *name = kind->counters[c].name;
+
+        set_named(counts, name, jsonl_count(reading->count));
+        set_named(enabled, name, jsonl_count(reading->enabled_ns));
+        set_named(running, name, jsonl_count(reading->running_ns));
+        if (reading->variance > 0)
+            set_named(jsonl_add_object(pmu, "variance"), name, jsonl_ratio(reading->variance));
+        if (reading->squares > 0)
+            set_named(jsonl_add_object(pmu, "squares"), name, jsonl_ratio(reading->squares));
+    }
+    set_times(pmu, "enabled_ns", enabled, compact);
+    set_times(pmu, "running_ns", running, compact);
+    return pmu;
+}
+
+static void set_kinds(json_t *line, const struct measures *measures, bool compact)
+{
+    const struct layout *layout = measures->layout;
+    json_t *pmus = jsonl_add_object(line, "pmus");
+
+    for (size_t k = 0; k < layout->kind_count; k++) {
+        const struct kind_measures *kind = &measures->kinds[k];
+
+        if (!kind->ran)
+            continue;
+        json_t *pmu = readings_to_json(&layout->kinds[k], measures->row, compact);
+
+        set_named(pmus, layout->kinds[k].name, pmu);
+        if (compact && layout->kind_count == 1)
+            continue; /* the row's own ratios are the same */
+        struct sheet sheet = sheet_open(pmu, layout, compact);
+
+        set_ratios(&sheet, kind->ipc, kind->topdown.missing ? NULL : kind, kind->topdown.missing);
+        sheet_close(&sheet, kind->ipc.flags | kind->topdown_flags);
+    }
+}
+
+void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row *row,
+                    struct line_style style)
+{
+    json_t *line = jsonl_new(row_type_name(row->type));
+    struct sheet sheet = sheet_open(line, snapshot->layout, style.compact);
+    struct measures measures;
+
+    measure_row(&measures, snapshot->layout, row, snapshot->interval_ns);
+    json_object_set_new(line, "time", jsonl_time(snapshot->time));
+    json_object_set_new(line, "interval_ns", jsonl_count(snapshot->interval_ns));
+    if (row->type == ROW_TASK)
+        set_identity(line, row, style);
+    set_usage(&sheet, row);
+    set_counts(&sheet, row);
+    set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
+    sheet_close(&sheet, measures.flags);
+    if (row->flags & FLAG_PARTIAL)
+        json_object_set_new(line, "missed", json_true());
+    if (row->pieces.shared > 0)
+        json_object_set_new(line, "pieces",
+                            json_pack("{s:o,s:o}", "own", jsonl_ratio(row->pieces.own), "shared",
+                                      jsonl_ratio(row->pieces.shared)));
+    set_kinds(line, &measures, style.compact);
+    if (row->type == ROW_TOTAL)
+        overhead_to_json(line, &snapshot->lost, &snapshot->cost);
+    jsonl_write(out, line);
+}
+
+void closing_lines_write(FILE *out, const struct snapshot *snapshot, const struct row *other,
+                         struct line_style style)
+{
+    const struct row *rows[] = {other, snapshot->unattributed, snapshot->outside, snapshot->idle,
+                                snapshot->total};
+
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        if (rows[i])
+            row_line_write(out, snapshot, rows[i], style);
+}
+
+void end_line_write(FILE *out, const struct losses *lost, const struct cost *cost)
+{
+    json_t *line = jsonl_new("end");
+
+    overhead_to_json(line, lost, cost);
+    jsonl_write(out, line);
+}

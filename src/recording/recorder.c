@@ -1,0 +1,272 @@
+/* The file is a run of segments, each of which starts with a header and needs nothing before it, so
+ * the oldest can be dropped. --max-size is spent in thirds: the file fills two, and then the newest
+ * third is copied to take its place. No segment may be larger than that. */
+#include "recording/recorder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "metric/ranking.h"
+#include "metric/rollup.h"
+#include "model/overhead.h"
+#include "recording/jsonl/lines.h"
+#include "recording/jsonl/profile_lines.h"
+#include "recording/output_file.h"
+
+#define SEGMENTS_KEPT 4 /* more would drop in finer steps, but repeat the names more often */
+#define MAX_NAME_BYTES (8 * 1024 * 1024)
+#define END_LINE_BYTES 512
+
+struct segment {
+    uint64_t bytes, ns;
+};
+
+struct recorder {
+    const struct layout *layout;
+    struct recorder_options options;
+    struct recording_file *file;
+    struct rollup *rollup;
+    struct metric_table *metrics;
+    struct ranking_order order;
+    struct profile_writer *profiles;
+    struct segment *segments;
+    size_t segment_count, segment_capacity;
+    struct recorder_totals totals;
+    struct cost cost;
+    bool warned;
+};
+
+/* An interval's lines, and how much of the interval they hold. */
+struct draft {
+    char *text;
+    size_t size, profile_size;
+    bool new_segment, without_profile;
+    size_t limit; /* of rows */
+};
+
+static uint64_t third(const struct recorder *recorder)
+{
+    return recorder->options.max_bytes ? recorder->options.max_bytes / 3 - END_LINE_BYTES
+                                       : UINT64_MAX / 4;
+}
+
+static struct segment *newest(const struct recorder *recorder)
+{
+    return &recorder->segments[recorder->segment_count - 1];
+}
+
+static FILE *draft_open(struct recorder *recorder, struct draft *draft)
+{
+    free(draft->text);
+    FILE *out = memory_check(open_memstream(&draft->text, &draft->size));
+
+    if (draft->new_segment) {
+        header_line_write(out, recorder->layout, recorder->options.keys);
+        profile_writer_free(recorder->profiles);
+        recorder->profiles = profile_writer_new();
+    }
+    return out;
+}
+
+static void draft_close(struct draft *draft, FILE *out)
+{
+    bool failed = ferror(out);
+
+    memory_check(fclose(out) || failed ? NULL : draft->text);
+}
+
+static int draft_commit(struct recorder *recorder, struct draft *draft, uint64_t ns,
+                        struct failure *failure)
+{
+    if (draft->new_segment) {
+        recorder->segments = memory_grow(recorder->segments, recorder->segment_count,
+                                         &recorder->segment_capacity, sizeof(struct segment));
+        recorder->segments[recorder->segment_count++] = (struct segment){0};
+    }
+    newest(recorder)->bytes += draft->size;
+    newest(recorder)->ns += ns;
+    return recording_file_append(recorder->file, draft->text, draft->size, failure);
+}
+
+int recorder_open(struct recorder **out, const struct layout *layout,
+                  const struct recorder_options *options, struct failure *failure)
+{
+    struct recorder *recorder = memory_new(1, sizeof(*recorder));
+    struct draft draft = {.new_segment = true};
+
+    recorder->layout = layout;
+    recorder->options = *options;
+    recorder->metrics = metric_table_new(layout, options->keys);
+    recorder->order.metric = metric_find(recorder->metrics, "cpu_ns");
+    draft_close(&draft, draft_open(recorder, &draft));
+    int error = rollup_new(&recorder->rollup, layout, options->keys, NULL, failure);
+
+    if (!error && draft.size > third(recorder))
+        error = fail_usage(failure, "--max-size is too small for these events");
+    if (!error)
+        error = recording_file_create(&recorder->file, options->path,
+                                      options->keep_ns || options->max_bytes, failure);
+    if (!error)
+        error = draft_commit(recorder, &draft, 0, failure);
+    free(draft.text);
+    if (error) {
+        recorder_close(recorder);
+        return error;
+    }
+    *out = recorder;
+    return 0;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    recording_file_close(recorder->file);
+    rollup_free(recorder->rollup);
+    metric_table_free(recorder->metrics);
+    profile_writer_free(recorder->profiles);
+    free(recorder->segments);
+    free(recorder);
+}
+
+static void draft_write(struct recorder *recorder, struct draft *draft, const struct snapshot *sums,
+                        const struct profile *profile)
+{
+    struct line_style style = {.keys = recorder->options.keys, .compact = true};
+    FILE *out = draft_open(recorder, draft);
+    struct ranking ranking;
+
+    ranking_make(&ranking, sums, &recorder->order, draft->limit);
+    for (size_t i = 0; i < ranking.count; i++)
+        row_line_write(out, sums, ranking.rows[i], style);
+    long before = ftell(out);
+
+    if (profile && !draft->without_profile)
+        profile_writer_write(recorder->profiles, profile, out);
+    draft->profile_size = ftell(out) - before;
+    closing_lines_write(out, sums, ranking.other, style);
+    ranking_release(&ranking);
+    draft_close(draft, out);
+}
+
+/* A burst is what a flight recorder is for, so it gives up detail rather than stop. */
+static bool draft_shrink(struct draft *draft)
+{
+    if (!draft->new_segment)
+        draft->new_segment = true;
+    else if (draft->profile_size &&
+             (draft->profile_size > draft->size * 3 / 4 || draft->limit <= 1))
+        draft->without_profile = true;
+    else if (draft->limit > 1)
+        draft->limit /= 2;
+    else
+        return false;
+    return true;
+}
+
+static bool segment_is_full(const struct recorder *recorder)
+{
+    const struct segment *segment = newest(recorder);
+    uint64_t keep_ns = recorder->options.keep_ns;
+
+    return segment->ns && (segment->bytes >= third(recorder) / SEGMENTS_KEPT ||
+                           (keep_ns && segment->ns >= keep_ns / SEGMENTS_KEPT) ||
+                           profile_writer_bytes(recorder->profiles) > MAX_NAME_BYTES);
+}
+
+/* Makes room for what is about to be added. The newest segment always stays. */
+static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t new_ns,
+                         struct failure *failure)
+{
+    uint64_t size = recording_file_size(recorder->file), keep_ns = recorder->options.keep_ns;
+    uint64_t bytes = 0, ns = new_ns;
+    size_t count = 0;
+
+    for (size_t i = 0; i < recorder->segment_count; i++)
+        ns += recorder->segments[i].ns;
+    for (; count + 1 < recorder->segment_count; count++) {
+        const struct segment *oldest = &recorder->segments[count];
+        bool copying = count || size + new_bytes > 2 * third(recorder);
+
+        if (!(keep_ns && ns - oldest->ns >= keep_ns) &&
+            !(copying && size - bytes > third(recorder)))
+            break;
+        bytes += oldest->bytes;
+        ns -= oldest->ns;
+        recorder->totals.dropped_ns += oldest->ns;
+    }
+    recorder->segment_count -= count;
+    memmove(recorder->segments, recorder->segments + count,
+            recorder->segment_count * sizeof(struct segment));
+    return count ? recording_file_trim(recorder->file, bytes, failure) : 0;
+}
+
+static uint64_t count_samples(const struct profile *profile)
+{
+    uint64_t samples = 0;
+
+    for (size_t i = 0; profile && i < profile->samples.count; i++)
+        samples += profile->samples.items[i]->weight.samples;
+    return samples;
+}
+
+/* Leaves in `sums` the losses that fitting it caused. */
+static int draft_fit(struct recorder *recorder, struct draft *draft, struct snapshot *sums,
+                     const struct snapshot *snapshot, struct failure *failure)
+{
+    uint64_t samples = count_samples(snapshot->profile);
+
+    do {
+        sums->lost.samples = snapshot->lost.samples + (draft->without_profile ? samples : 0);
+        draft_write(recorder, draft, sums, snapshot->profile);
+        if (draft->size + (draft->new_segment ? 0 : newest(recorder)->bytes) <= third(recorder)) {
+            recorder->totals.samples += draft->without_profile ? 0 : samples;
+            return 0;
+        }
+    } while (draft_shrink(draft));
+    return fail(failure, EFBIG, "--max-size is too small for these events; raise it above %zuk",
+                (draft->size + END_LINE_BYTES) * 3 / 1024 + 1);
+}
+
+int recorder_add(struct recorder *recorder, const struct snapshot *snapshot,
+                 struct failure *failure)
+{
+    rollup_add(recorder->rollup, snapshot);
+    struct snapshot sums = *rollup_result(recorder->rollup);
+    struct draft draft = {.new_segment = segment_is_full(recorder), .limit = sums.row_count};
+    int error = draft_fit(recorder, &draft, &sums, snapshot, failure);
+
+    if (!error && !recorder->warned && (draft.without_profile || draft.limit < sums.row_count)) {
+        failure_warn("an interval needs more than a third of --max-size, so %s; raise --max-size",
+                     draft.without_profile ? "its samples are left out"
+                                           : "its smallest rows are summed as \"other\"");
+        recorder->warned = true;
+    }
+    if (!error)
+        error = drop_segments(recorder, draft.size, sums.interval_ns, failure);
+    if (!error)
+        error = draft_commit(recorder, &draft, sums.interval_ns, failure);
+    recorder->totals.intervals++;
+    losses_add(&recorder->totals.lost, &sums.lost);
+    cost_add(&recorder->cost, &sums.cost);
+    free(draft.text);
+    rollup_clear(recorder->rollup);
+    return error;
+}
+
+int recorder_finish(struct recorder *recorder, struct recorder_totals *totals,
+                    struct failure *failure)
+{
+    struct draft draft = {0};
+    FILE *out = draft_open(recorder, &draft);
+
+    end_line_write(out, &recorder->totals.lost, &recorder->cost);
+    draft_close(&draft, out);
+    int error = draft_commit(recorder, &draft, 0, failure);
+
+    free(draft.text);
+    *totals = recorder->totals;
+    totals->bytes = recording_file_size(recorder->file);
+    return error;
+}

@@ -1,0 +1,269 @@
+#include "recording/recording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "metric/metric.h"
+#include "metric/rollup.h"
+#include "recording/jsonl/index.h"
+#include "recording/jsonl/lines.h"
+#include "recording/jsonl/profile_lines.h"
+
+struct recording {
+    struct source source;
+    struct line_file *file;
+    struct recording_index index;
+    size_t *chosen; /* the intervals in the range */
+    size_t count, position;
+    /* Samples refer to names that came earlier in their segment. This reader has seen those of the
+     * intervals from `segment` up to `unseen`. */
+    struct profile_reader *profiles;
+    size_t segment, unseen;
+    bool warned_of_gap;
+};
+
+static int row_type_of(const char *type)
+{
+    for (int candidate = ROW_TASK; candidate <= ROW_TOTAL; candidate++)
+        if (!strcmp(type, row_type_name(candidate)))
+            return candidate;
+    return -1;
+}
+
+static int read_line(struct recording *recording, const char *type, struct snapshot *snapshot,
+                     struct failure *failure)
+{
+    int row_type = row_type_of(type);
+    const json_t *line;
+
+    if (row_type >= 0 && !snapshot)
+        return 0;
+    int error = line_file_parse(recording->file, &line, failure);
+
+    if (error)
+        return error;
+    error = row_type >= 0 ? row_line_read(line, row_type, snapshot, failure)
+                          : profile_reader_read(recording->profiles, type, line, failure);
+    return error ? line_file_blame(recording->file, error, failure) : 0;
+}
+
+/* Without a snapshot, it only learns the interval's names. */
+static int read_interval(struct recording *recording, size_t interval, struct snapshot *snapshot,
+                         struct failure *failure)
+{
+    const char *type = "";
+    int error = 0;
+
+    line_file_seek(recording->file, recording->index.intervals[interval].place);
+    while (!error && strcmp(type, "total") != 0) {
+        int found = line_file_next(recording->file, &type, failure);
+
+        if (found > 0)
+            error = read_line(recording, type, snapshot, failure);
+        else
+            error = found ? found
+                          : fail(failure, ESTALE, "%s changed while it was being read",
+                                 line_file_name(recording->file));
+    }
+    struct profile *profile = profile_reader_take(recording->profiles);
+
+    if (snapshot)
+        snapshot->profile = profile;
+    else
+        profile_free(profile);
+    if (!error && interval == recording->unseen)
+        recording->unseen++;
+    return error;
+}
+
+static int catch_up(struct recording *recording, size_t interval, struct failure *failure)
+{
+    size_t segment = recording->index.intervals[interval].segment;
+    int error = 0;
+
+    if (!recording->profiles || segment != recording->segment) {
+        profile_reader_free(recording->profiles);
+        recording->profiles = profile_reader_new();
+        recording->segment = recording->unseen = segment;
+    }
+    while (!error && recording->unseen < interval)
+        error = read_interval(recording, recording->unseen, NULL, failure);
+    return error;
+}
+
+/* Lines of an unknown type are passed over, so this is how a lost or mangled row comes to light. */
+static void warn_if_rows_are_missing(struct recording *recording, const struct snapshot *snapshot)
+{
+    uint64_t cpu_ns = (snapshot->other ? snapshot->other->usage.cpu_ns : 0) +
+                      (snapshot->unattributed ? snapshot->unattributed->usage.cpu_ns : 0);
+
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        cpu_ns += snapshot->rows[i]->usage.cpu_ns;
+    if (cpu_ns == snapshot->total->usage.cpu_ns || recording->warned_of_gap)
+        return;
+    failure_warn(
+        "%s, line %zu: the rows before this total don't add up to it; some are missing or changed",
+        line_file_name(recording->file), line_file_place(recording->file).number);
+    recording->warned_of_gap = true;
+}
+
+static int recording_next(struct source *source, struct snapshot **out, struct failure *failure)
+{
+    struct recording *recording = (struct recording *)source;
+
+    if (recording->position >= recording->count)
+        return 0;
+    size_t interval = recording->chosen[recording->position];
+    struct snapshot *snapshot = snapshot_new(source->layout);
+    int error = catch_up(recording, interval, failure);
+
+    if (!error)
+        error = read_interval(recording, interval, snapshot, failure);
+    if (error) {
+        snapshot_free(snapshot);
+        profile_reader_free(recording->profiles);
+        recording->profiles = NULL;
+        return error;
+    }
+    warn_if_rows_are_missing(recording, snapshot);
+    recording->position++;
+    *out = snapshot;
+    return 1;
+}
+
+static void recording_close(struct source *source)
+{
+    struct recording *recording = (struct recording *)source;
+
+    if (!recording)
+        return;
+    profile_reader_free(recording->profiles);
+    recording_index_release(&recording->index);
+    line_file_close(recording->file);
+    free(recording->chosen);
+    free(recording);
+}
+
+static const struct source_ops recording_ops = {.next = recording_next, .close = recording_close};
+
+/* Intervals never end on round times, so a sliver of overlap doesn't count. */
+static bool overlaps(const struct interval_entry *interval, uint64_t from, uint64_t to)
+{
+    uint64_t sliver = (interval->end - interval->start) / 10;
+
+    if (sliver > (to - from) / 4)
+        sliver = (to - from) / 4;
+    return interval->end - sliver >= from && interval->start + sliver <= to;
+}
+
+static int choose_intervals(struct recording *recording, const struct time_range *range,
+                            struct failure *failure)
+{
+    const struct recording_index *index = &recording->index;
+    uint64_t start = UINT64_MAX, end = 0, from, to;
+    char first[TIME_TEXT_SIZE], last[TIME_TEXT_SIZE];
+
+    for (size_t i = 0; i < index->count; i++) {
+        start = index->intervals[i].start < start ? index->intervals[i].start : start;
+        end = index->intervals[i].end > end ? index->intervals[i].end : end;
+    }
+    time_range_resolve(range ? range : &(struct time_range){0}, start, end, &from, &to);
+    if (from > to)
+        return fail_usage(failure, "--from (%s) is later than --to (%s)",
+                          time_format(first, from, false), time_format(last, to, false));
+    recording->chosen = memory_new(index->count, sizeof(*recording->chosen));
+    for (size_t i = 0; i < index->count; i++)
+        if (overlaps(&index->intervals[i], from, to))
+            recording->chosen[recording->count++] = i;
+    if (!recording->count)
+        return fail(failure, ENODATA, "%s has nothing in that range: it runs from %s to %s",
+                    line_file_name(recording->file), time_format(first, start, false),
+                    time_format(last, end, false));
+    return 0;
+}
+
+static void warn_if_cut_short(const struct recording *recording, bool was_growing)
+{
+    const struct recording_index *index = &recording->index;
+    char time[TIME_TEXT_SIZE];
+
+    if (!index->ended && !was_growing)
+        failure_warn("%s is cut short; using it up to its last whole interval, at %s",
+                     line_file_name(recording->file),
+                     time_format(time, index->intervals[index->count - 1].end, false));
+}
+
+int recording_open(struct source **source, const char *path, const struct time_range *range,
+                   struct failure *failure)
+{
+    struct recording *recording = memory_new(1, sizeof(*recording));
+    int error = line_file_open(&recording->file, path, failure);
+    bool growing = !error && line_file_is_growing(recording->file);
+
+    if (!error)
+        error = recording_index_build(&recording->index, recording->file, failure);
+    if (!error)
+        error = choose_intervals(recording, range, failure);
+    if (error) {
+        recording_close(&recording->source);
+        return error;
+    }
+    warn_if_cut_short(recording, growing);
+    recording->source = (struct source){&recording_ops, recording->index.layout, -1};
+    *source = &recording->source;
+    return 0;
+}
+
+size_t recording_interval_count(const struct source *source)
+{
+    return ((const struct recording *)source)->count;
+}
+
+size_t recording_position(const struct source *source)
+{
+    return ((const struct recording *)source)->position;
+}
+
+void recording_seek(struct source *source, size_t interval)
+{
+    struct recording *recording = (struct recording *)source;
+
+    recording->position = interval < recording->count ? interval : recording->count;
+}
+
+uint64_t recording_interval_time(const struct source *source, size_t interval)
+{
+    const struct recording *recording = (const struct recording *)source;
+
+    if (interval >= recording->count)
+        interval = recording->count - 1;
+    return recording->index.intervals[recording->chosen[interval]].end;
+}
+
+unsigned recording_keys(const struct source *source)
+{
+    return ((const struct recording *)source)->index.keys;
+}
+
+int recording_check_keys(const struct source *source, unsigned keys, struct failure *failure)
+{
+    const struct recording *recording = (const struct recording *)source;
+    unsigned known = recording->index.keys;
+
+    if (known & KEY_THREAD)
+        known |= KEY_COMM;
+    if (known & KEYS_OF_ONE_PROCESS)
+        known |= KEY_PROCESS | (known & KEY_COMM ? KEY_POOL : 0);
+    if (known & KEY_CGROUP)
+        known |= KEY_CONTAINER;
+    if (!(keys & ~known))
+        return 0;
+    if ((keys & ~known) == KEY_CPU && (known & KEY_THREAD))
+        return fail(failure, EINVAL,
+                    "%s doesn't keep CPUs apart; --by cpu needs 'record --per-cpu'",
+                    line_file_name(recording->file));
+    return fail(failure, EINVAL, "%s can't be shown by %s, as it was counted by %s",
+                line_file_name(recording->file), rollup_key_name(__builtin_ctz(keys & ~known)),
+                rollup_key_name(__builtin_ctz(recording->index.keys)));
+}
