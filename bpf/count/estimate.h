@@ -1,5 +1,5 @@
 /* Which stretches to measure on a CPU that switches too fast to read at every switch. The loader
- * shares out what was read in bulk; see src/collect/estimator.c. */
+ * shares out what was read in bulk; see src/collect/count/estimator.c. */
 #pragma once
 
 #include "bpf/count/counters.h"

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
-#include "collect/probe.h"
-#include "collect/verify.h"
+#include "doctor/checks.h"
+#include "doctor/verify/verify.h"
 #include "view/diagnosis_printer.h"
 #include "view/verdict_printer.h"
 

@@ -8,11 +8,11 @@
 #include "base/duration.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "collect/container.h"
-#include "collect/counting.h"
-#include "collect/neighbour_watch.h"
-#include "collect/sampler.h"
-#include "collect/setup.h"
+#include "collect/cgroup/container.h"
+#include "collect/count/counting.h"
+#include "collect/count/setup.h"
+#include "collect/neighbours.h"
+#include "collect/sample/sampler.h"
 
 struct live {
     struct source source;

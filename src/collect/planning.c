@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "collect/cpu_events.h"
-#include "collect/sampler_trial.h"
+#include "collect/count/cpu_events.h"
+#include "collect/sample/event_trial.h"
 
 struct draft {
     struct plan plan;

@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "pmu/free_running.h"
-#include "pmu/ladder.h"
 #include "pmu/reserve.h"
+#include "pmu/topdown_fallback.h"
 
 #define DEFAULT_EVENTS "cycles,instructions"
 

@@ -16,7 +16,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
-#include "collect/sampler_tables.h"
+#include "collect/sample/tables.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
 

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "collect/container.h"
-#include "collect/container_path.h"
+#include "collect/cgroup/container.h"
+#include "collect/cgroup/container_path.h"
 
 #define ID "ab12000000000000000000000000000000000000000000000000000000000001"
 #define OTHER_ID "ab34000000000000000000000000000000000000000000000000000000000002"

@@ -1,4 +1,4 @@
-#include "collect/estimator.h"
+#include "collect/count/estimator.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -16,7 +16,7 @@
 
 #include "base/memory.h"
 #include "pmu/machine.h"
-#include "pmu/sampling.h"
+#include "pmu/sampling_event.h"
 
 #define DEVICES "bus/event_source/devices/"
 

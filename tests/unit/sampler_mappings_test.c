@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #undef fail /* base/failure.h has its own */
 
-#include "collect/sampler_mappings.h"
+#include "symbol/process/mappings.h"
 
 #define PAGES 24
 #define STEPS 60

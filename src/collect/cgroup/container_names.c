@@ -1,0 +1,176 @@
+#include "collect/cgroup/container_names.h"
+
+#include <dirent.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+struct container_catalog {
+    const char *procfs;
+    json_t *names; /* from a container's ID or a pod's UID to an object of its names */
+};
+
+static const char *setting(const char *variable, const char *fallback)
+{
+    const char *value = getenv(variable);
+
+    return value && *value ? value : fallback;
+}
+
+static json_t *load_json(char *path)
+{
+    json_t *json = json_load_file(path, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+
+    free(path);
+    return json;
+}
+
+static void add_names(json_t *names, const char *key, const char *container, const char *pod,
+                      const char *pod_namespace)
+{
+    json_object_set_new(names, key,
+                        json_pack("{s:s*,s:s*,s:s*}", "container", container, "pod", pod,
+                                  "namespace", pod_namespace));
+}
+
+/* POD_NAMESPACE_CONTAINER-ID.log. Kubernetes allows no _ in a name. */
+static void add_container_log(json_t *names, char *file)
+{
+    const char *pod = strsep(&file, "_");
+    const char *pod_namespace = strsep(&file, "_");
+    char *id = file ? strrchr(file, '-') : NULL;
+
+    if (!id)
+        return;
+    *id++ = '\0';
+    add_names(names, strsep(&id, "."), file, pod, pod_namespace);
+}
+
+/* NAMESPACE_POD_UID, which also names the pod of a sandbox: that has no log. */
+static void add_pod_log(json_t *names, char *file)
+{
+    const char *pod_namespace = strsep(&file, "_");
+    const char *pod = strsep(&file, "_");
+
+    if (file)
+        add_names(names, file, NULL, pod, pod_namespace);
+}
+
+static void add_kubelet_logs(json_t *names, const char *folder, void (*add)(json_t *, char *))
+{
+    char *path = memory_printf("%s/%s", setting("BPFPMU_LOG_DIR", "/var/log"), folder);
+    DIR *directory = opendir(path);
+
+    free(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        char *file = memory_strdup(entry->d_name);
+
+        add(names, file);
+        free(file);
+    }
+    closedir(directory);
+}
+
+static void add_podman_list(json_t *names, const char *file)
+{
+    const char *root = setting("BPFPMU_PODMAN_ROOT", "/var/lib/containers/storage");
+    json_t *list = load_json(memory_printf("%s/overlay-containers/%s", root, file));
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *id, *name;
+
+        if (!json_unpack(json_array_get(list, i), "{s:s,s:[s]}", "id", &id, "names", &name))
+            add_names(names, id, name, NULL, NULL);
+    }
+    json_decref(list);
+}
+
+struct container_catalog *container_catalog_new(const char *procfs)
+{
+    struct container_catalog *catalog = memory_new(1, sizeof(*catalog));
+
+    catalog->procfs = procfs;
+    catalog->names = memory_check(json_object());
+    /* CRI-O shares Podman's lists, so the kubelet's plainer names come last and replace those. */
+    add_podman_list(catalog->names, "containers.json");
+    add_podman_list(catalog->names, "volatile-containers.json");
+    add_kubelet_logs(catalog->names, "containers", add_container_log);
+    add_kubelet_logs(catalog->names, "pods", add_pod_log);
+    return catalog;
+}
+
+void container_catalog_free(struct container_catalog *catalog)
+{
+    if (!catalog)
+        return;
+    json_decref(catalog->names);
+    free(catalog);
+}
+
+static void offer(char **name, const char *value)
+{
+    if (!*name && value && *value)
+        *name = memory_strdup(value);
+}
+
+static void offer_listed(struct container_names *names, const json_t *listed)
+{
+    offer(&names->container, json_string_value(json_object_get(listed, "container")));
+    offer(&names->pod, json_string_value(json_object_get(listed, "pod")));
+    offer(&names->pod_namespace, json_string_value(json_object_get(listed, "namespace")));
+}
+
+/* The kubelet mounts pods/UID/containers/NAME/... as each container's termination log, and anyone
+ * may read a task's mounts. This is how a sidecar names its neighbours with nothing of the host. */
+static void offer_mounted_name(struct container_names *names, const char *procfs, pid_t pid,
+                               const char *pod_uid)
+{
+    char *mounts = file_read("%s/%d/mountinfo", procfs, pid);
+    char *folder = memory_printf("/%s/containers/", pod_uid);
+    char *name = mounts ? strstr(mounts, folder) : NULL;
+
+    if (name) {
+        name += strlen(folder);
+        offer(&names->container, strsep(&name, "/ \n"));
+    }
+    free(folder);
+    free(mounts);
+}
+
+static void offer_docker_name(struct container_names *names, const char *id)
+{
+    const char *root = setting("BPFPMU_DOCKER_ROOT", "/var/lib/docker");
+    json_t *config = load_json(memory_printf("%s/containers/%s/config.v2.json", root, id));
+    const char *name = json_string_value(json_object_get(config, "Name"));
+
+    if (name)
+        offer(&names->container, name + (*name == '/'));
+    json_decref(config);
+}
+
+void container_catalog_name(const struct container_catalog *catalog,
+                            const struct container_path *path, pid_t pid,
+                            struct container_names *names)
+{
+    offer_listed(names, json_object_get(catalog->names, path->id));
+    if (*path->pod_uid)
+        offer_listed(names, json_object_get(catalog->names, path->pod_uid));
+    if (!names->container && *path->pod_uid && pid > 0)
+        offer_mounted_name(names, catalog->procfs, pid, path->pod_uid);
+    if (!names->container)
+        offer_docker_name(names, path->id);
+    offer(&names->pod, getenv("BPFPMU_POD"));
+    offer(&names->pod_namespace, getenv("BPFPMU_NAMESPACE"));
+}
+
+void container_names_release(struct container_names *names)
+{
+    free(names->container);
+    free(names->pod);
+    free(names->pod_namespace);
+}

@@ -1,0 +1,124 @@
+#include "collect/cgroup/hierarchy.h"
+
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/memory.h"
+
+#define MAX_HIERARCHIES 32
+
+/* Container runtimes fill in every v1 hierarchy, but systemd by default only that of pids. */
+static const char *const preferred[] = {"pids", "cpu", "cpuacct", "perf_event", "memory", ""};
+
+struct candidate {
+    unsigned id;
+    char controllers[128]; /* "cpu,cpuacct", "name=systemd", or empty for v2 */
+    size_t rank;
+};
+
+static size_t rank_of(char *controllers)
+{
+    struct mntent options = {.mnt_opts = controllers};
+    size_t rank = 0;
+
+    while (rank < ARRAY_SIZE(preferred) &&
+           !(*preferred[rank] ? hasmntopt(&options, preferred[rank]) != NULL : !*controllers))
+        rank++;
+    return rank;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return (int)((const struct candidate *)a)->rank - (int)((const struct candidate *)b)->rank;
+}
+
+static size_t list_candidates(struct candidate *candidates)
+{
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    char *line = NULL;
+    size_t count = 0, capacity = 0;
+
+    while (file && count < MAX_HIERARCHIES && getline(&line, &capacity, file) > 0) {
+        struct candidate *candidate = &candidates[count++];
+        char *rest;
+
+        *candidate = (struct candidate){.id = strtoul(line, &rest, 10)};
+        sscanf(rest, ":%127[^:]", candidate->controllers);
+        candidate->rank = rank_of(candidate->controllers);
+    }
+    free(line);
+    if (file)
+        fclose(file);
+    qsort(candidates, count, sizeof(*candidates), by_rank);
+    return count;
+}
+
+static bool is_mount_of(const struct mntent *mount, const struct candidate *candidate)
+{
+    if (!candidate->id)
+        return !strcmp(mount->mnt_type, "cgroup2");
+    char *first =
+        memory_check(strndup(candidate->controllers, strcspn(candidate->controllers, ",")));
+    bool matches = !strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, first);
+
+    free(first);
+    return matches;
+}
+
+static bool is_cgroup_directory(const char *path)
+{
+    struct statfs filesystem;
+
+    return path[0] == '/' && !statfs(path, &filesystem) &&
+           (filesystem.f_type == CGROUP_SUPER_MAGIC || filesystem.f_type == CGROUP2_SUPER_MAGIC);
+}
+
+/* A cgroup's id is its directory's inode number. Returns 0 if the hierarchy has no such cgroup. */
+static uint64_t find_cgroup(const struct candidate *candidate, const char *cgroup)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool full_path = is_cgroup_directory(cgroup);
+    uint64_t id = 0;
+
+    for (struct mntent *mount; mounts && !id && (mount = getmntent(mounts));) {
+        if (!is_mount_of(mount, candidate))
+            continue;
+        char *path = memory_printf("%s/%s", full_path ? "" : mount->mnt_dir, cgroup);
+        struct stat root, directory;
+
+        if (!stat(mount->mnt_dir, &root) && !stat(path, &directory) && S_ISDIR(directory.st_mode) &&
+            directory.st_dev == root.st_dev)
+            id = directory.st_ino;
+        free(path);
+    }
+    if (mounts)
+        endmntent(mounts);
+    return id;
+}
+
+int hierarchy_choose(struct hierarchy *hierarchy, const char *cgroup, struct failure *failure)
+{
+    struct candidate candidates[MAX_HIERARCHIES];
+    size_t count = list_candidates(candidates);
+
+    /* Until a hierarchy is mounted none is listed, and every task is in the root of v2. */
+    *hierarchy = (struct hierarchy){0};
+    for (size_t i = 0; i < count; i++) {
+        hierarchy->id = candidates[i].id;
+        hierarchy->has_controller =
+            hierarchy->id && strncmp(candidates[i].controllers, "name=", 5) != 0;
+        if (!cgroup || (hierarchy->target = find_cgroup(&candidates[i], cgroup)))
+            return 0;
+    }
+    if (!cgroup)
+        return 0;
+    return fail(failure, ENOENT,
+                "no cgroup '%s' in any mounted hierarchy; give a name from /proc/PID/cgroup, or a "
+                "directory under /sys/fs/cgroup",
+                cgroup);
+}

@@ -1,0 +1,22 @@
+/* The plan's perf events on each watched CPU, and their places in the programs' map. */
+#pragma once
+
+#include "collect/count/programs.h"
+#include "pmu/plan.h"
+
+struct cpu_events;
+
+/* Sees that the descriptors will fit under RLIMIT_NOFILE, raising it if need be. */
+int cpu_events_reserve(const struct plan *plan, const struct cpuset *cpus, struct failure *failure);
+
+/* The arguments must outlive the result. */
+struct cpu_events *cpu_events_new(const struct plan *plan, const struct programs *programs,
+                                  const char *procfs);
+void cpu_events_free(struct cpu_events *events);
+/* Groups that rotate are opened switched off. */
+int cpu_events_open(struct cpu_events *events, int cpu, struct failure *failure);
+/* Switches a rotating group on or off. At most one may be on. */
+void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on);
+/* Opens again the groups that have stopped: they lost their counters, or their CPU went offline.
+ * What still fails is left for the next call. */
+void cpu_events_repair(struct cpu_events *events, int cpu);

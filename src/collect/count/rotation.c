@@ -1,0 +1,156 @@
+/* The kernel would rotate the groups itself, but in step with the scheduler's tick, so that each of
+ * two busy tasks meets only one of two groups. Here both the times and the order are random. The
+ * order matters too, because our own wake-up often makes the scheduler change tasks. Turns grow
+ * long when the loader has to wait for a CPU, and the errors then say so. */
+#include "collect/count/rotation.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+
+#define MEAN_TURN_NS (4 * NS_PER_MS)
+#define MAX_COST 0.05    /* of one CPU; turns are made longer to stay within it */
+#define COST_MEMORY 0.75 /* the weight of earlier rounds in what a round is taken to cost */
+
+/* Each group is dealt once before any is dealt again, so they get equal shares of a short run. */
+struct deck {
+    uint8_t groups[MAX_GROUPS];
+    unsigned count, left;
+    int current;
+};
+
+struct rotation {
+    const struct programs *programs;
+    struct cpu_events *events;
+    struct deck *decks; /* by CPU */
+    int timer;
+    uint32_t turns;
+    double round_cost_ns;
+    unsigned short random[3];
+};
+
+static struct deck deck_of(const struct kind_setup *kind)
+{
+    struct deck deck = {.current = -1};
+
+    for (unsigned g = 0; g < kind->group_count; g++)
+        if (kind->groups[g].mode != GROUP_PINNED)
+            deck.groups[deck.count++] = g;
+    return deck;
+}
+
+static int deck_deal(struct deck *deck, unsigned short *random)
+{
+    if (!deck->left)
+        deck->left = deck->count;
+
+    unsigned place = nrand48(random) % deck->left--;
+    uint8_t group = deck->groups[place];
+
+    deck->groups[place] = deck->groups[deck->left];
+    deck->groups[deck->left] = group;
+    return group;
+}
+
+static void set_timer(struct rotation *rotation)
+{
+    double mean_ns = fmax(MEAN_TURN_NS, rotation->round_cost_ns / MAX_COST);
+    uint64_t ns = (uint64_t)(mean_ns * (0.5 + erand48(rotation->random)));
+    struct itimerspec when = {.it_value = {.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S}};
+
+    timerfd_settime(rotation->timer, 0, &when, NULL);
+}
+
+int rotation_open(struct rotation **out, const struct programs *programs, struct cpu_events *events,
+                  struct failure *failure)
+{
+    bool takes_turns = false;
+
+    for (size_t k = 0; k < programs->setup.kind_count; k++)
+        takes_turns |= deck_of(&programs->setup.kinds[k]).count > 1;
+
+    int timer = takes_turns ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
+
+    if (takes_turns && timer < 0)
+        return fail(failure, errno, "can't make a timer to rotate the events: %s", strerror(errno));
+
+    struct rotation *rotation = *out = memory_new(1, sizeof(*rotation));
+    uint64_t seed = duration_now(CLOCK_REALTIME);
+
+    *rotation = (struct rotation){.programs = programs,
+                                  .events = events,
+                                  .decks = memory_new(programs->cpu_count, sizeof(struct deck)),
+                                  .timer = timer,
+                                  .random = {seed, seed >> 16, seed >> 32}};
+    if (takes_turns)
+        set_timer(rotation);
+    return 0;
+}
+
+void rotation_close(struct rotation *rotation)
+{
+    if (!rotation)
+        return;
+    if (rotation->timer >= 0)
+        close(rotation->timer);
+    free(rotation->decks);
+    free(rotation);
+}
+
+/* The slice ends between the two groups, so that none spans two turns. */
+static void begin_turn(struct rotation *rotation, int cpu)
+{
+    struct cpu_state *state = &rotation->programs->cpus[cpu];
+    struct deck *deck = &rotation->decks[cpu];
+    int last = deck->current, next = deck->current = deck_deal(deck, rotation->random);
+
+    __atomic_store_n(&state->changing_groups, next != last, __ATOMIC_SEQ_CST);
+    if (next != last && last >= 0)
+        cpu_events_switch(rotation->events, cpu, last, false);
+    programs_flush(rotation->programs, cpu);
+    __atomic_store_n(&state->group_turn, ++rotation->turns, __ATOMIC_SEQ_CST);
+    if (next != last)
+        cpu_events_switch(rotation->events, cpu, next, true);
+    __atomic_store_n(&state->changing_groups, false, __ATOMIC_SEQ_CST);
+}
+
+void rotation_add_cpu(struct rotation *rotation, int cpu)
+{
+    const struct programs *programs = rotation->programs;
+
+    rotation->decks[cpu] = deck_of(&programs->setup.kinds[programs->cpus[cpu].kind]);
+    if (rotation->decks[cpu].count)
+        begin_turn(rotation, cpu);
+}
+
+int rotation_fd(const struct rotation *rotation)
+{
+    return rotation->timer;
+}
+
+/* A turn lasts until a counted task has run in it, so other CPUs aren't interrupted. */
+static bool turn_was_used(const volatile struct cpu_state *state)
+{
+    return state->slice.owner == OWNER_TARGET || state->slice.owner == OWNER_OUTSIDE ||
+           state->pieces[OWNER_TARGET].group_turn == state->group_turn ||
+           state->pieces[OWNER_OUTSIDE].group_turn == state->group_turn;
+}
+
+void rotation_service(struct rotation *rotation)
+{
+    uint64_t start_ns = duration_now(CLOCK_THREAD_CPUTIME_ID);
+
+    for (int cpu = 0; cpu < rotation->programs->cpu_count; cpu++)
+        if (rotation->decks[cpu].count > 1 && turn_was_used(&rotation->programs->cpus[cpu]))
+            begin_turn(rotation, cpu);
+
+    double cost_ns = duration_now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+    rotation->round_cost_ns = COST_MEMORY * rotation->round_cost_ns + (1 - COST_MEMORY) * cost_ns;
+    set_timer(rotation);
+}

@@ -1,0 +1,17 @@
+/* From the options and the plan to the constants that the programs are loaded with. */
+#pragma once
+
+#include "bpf/count/shared.h"
+#include "collect/cgroup/hierarchy.h"
+#include "collect/live.h"
+#include "pmu/plan.h"
+
+bool setup_in_nested_namespace(void);
+bool setup_needs_cgroups(const struct live_options *options);
+/* With no key but `cpu`, rows come from the CPUs' accounts rather than from tasks. */
+bool setup_rows_are_cpus(const struct live_options *options);
+
+void setup_fill(struct setup *setup, const struct live_options *options, const struct plan *plan,
+                const struct layout *layout, const struct hierarchy *hierarchy);
+/* Turns each GROUP_TIMED into GROUP_CLOCKED, and returns whether there was one. */
+bool setup_avoid_read_value(struct setup *setup);

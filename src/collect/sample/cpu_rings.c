@@ -1,0 +1,333 @@
+#include "collect/sample/cpu_rings.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+#include "pmu/plan.h"
+
+#define RING_BYTES (256 * 1024)
+#define CLOCK_SLACK_NS NS_PER_MS /* between an event's times and ours */
+
+/* The kernel's records. Those of the ring's own event end with their time. */
+union record {
+    struct perf_event_header header;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t start, length, offset;
+        uint32_t major, minor;
+        uint64_t inode, generation;
+        uint32_t protection, flags;
+        char path[8];
+    } map;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, parent, tid;
+    } task;
+    struct {
+        struct perf_event_header header;
+        uint64_t id, count;
+    } lost;
+    struct {
+        struct perf_event_header header;
+        uint64_t count;
+    } lost_samples;
+};
+
+struct queued {
+    uint64_t time, arrival;
+    union record *record;
+};
+
+struct cpu_event {
+    int cpu, fd;
+    struct sampler_reading last;
+    uint64_t last_ns; /* when that was */
+};
+
+struct sampler_events {
+    struct sampler_wiring wiring;
+    struct cpuset cpus;
+    struct cpu_event *sampling;
+    size_t sampling_count;
+    int ring_map_fd;
+    struct perf_buffer *rings;
+    struct queued *queue;
+    size_t queue_count, queue_capacity;
+    uint64_t arrivals;
+};
+
+static void enqueue(struct sampler_events *events, const struct perf_event_header *header)
+{
+    struct queued queued = {.arrival = events->arrivals++};
+
+    queued.record = memory_new(1, header->size + sizeof(union record));
+    memcpy(queued.record, header, header->size);
+    memcpy(&queued.time, (const char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
+    events->queue =
+        memory_grow(events->queue, events->queue_count, &events->queue_capacity, sizeof(queued));
+    events->queue[events->queue_count++] = queued;
+}
+
+static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
+{
+    struct sampler_events *events = context;
+    struct profile_losses *lost = events->wiring.lost;
+
+    (void)cpu;
+    switch (header->type) {
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        enqueue(events, header);
+        break;
+    case PERF_RECORD_LOST:
+        lost->mappings += ((union record *)header)->lost.count;
+        spaces_doubt(events->wiring.spaces);
+        break;
+    case PERF_RECORD_THROTTLE:
+        lost->throttles++;
+        break;
+    case PERF_RECORD_SAMPLE:
+        lost->undelivered++;
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        lost->undelivered += ((union record *)header)->lost_samples.count;
+        break;
+    default:
+        break;
+    }
+    return LIBBPF_PERF_EVENT_CONT;
+}
+
+static void apply_map(struct spaces *spaces, const union record *record, uint64_t time)
+{
+    struct mapping mapping = {
+        .start = record->map.start,
+        .end = record->map.start + record->map.length,
+        .offset = record->map.offset,
+        .since = time,
+    };
+    struct file_id id = {
+        .device = makedev(record->map.major, record->map.minor),
+        .inode = record->map.inode,
+        .generation = record->map.generation,
+        .path = (const char *)record + offsetof(union record, map.path),
+    };
+
+    spaces_map(spaces, record->map.pid, mapping, id);
+}
+
+static void apply(struct spaces *spaces, const union record *record, uint64_t time)
+{
+    uint32_t type = record->header.type, pid = record->task.pid;
+
+    if (!pid) /* outside our namespace */
+        return;
+    if (type == PERF_RECORD_MMAP2)
+        apply_map(spaces, record, time);
+    else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+        spaces_exec(spaces, pid, time);
+    else if (type == PERF_RECORD_FORK && pid == record->task.tid)
+        spaces_fork(spaces, pid, record->task.parent, time);
+    else if (type == PERF_RECORD_EXIT && pid == record->task.tid)
+        spaces_exit(spaces, pid);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct queued *a = left, *b = right;
+
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return a->arrival < b->arrival ? -1 : 1;
+}
+
+void sampler_events_read(struct sampler_events *events)
+{
+    /* A later record waits, as what led to it may have gone into a ring that was already read. */
+    uint64_t start = duration_now(CLOCK_MONOTONIC);
+    size_t done = 0;
+
+    perf_buffer__consume(events->rings);
+    if (!events->queue_count)
+        return;
+    qsort(events->queue, events->queue_count, sizeof(*events->queue), by_time);
+    for (; done < events->queue_count && events->queue[done].time <= start; done++) {
+        apply(events->wiring.spaces, events->queue[done].record, events->queue[done].time);
+        free(events->queue[done].record);
+    }
+    events->queue_count -= done;
+    memmove(events->queue, events->queue + done, events->queue_count * sizeof(*events->queue));
+}
+
+/* libbpf wants a map to keep the rings' events in, although no program writes to them. */
+static int open_rings(struct sampler_events *events, struct failure *failure)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof(attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = true,
+        .mmap = true,
+        .mmap2 = true,
+        .comm = true,
+        .comm_exec = true,
+        .task = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = true,
+        .wakeup_watermark = RING_BYTES / 4,
+    };
+    int count = 0, *cpus = memory_new(CPUSET_MAX, sizeof(*cpus));
+
+    cpuset_for_each(cpu, &events->cpus)
+        cpus[count++] = cpu;
+    LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = count, .cpus = cpus, .map_keys = cpus);
+
+    events->ring_map_fd =
+        bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_rings", sizeof(int), sizeof(int),
+                       cpus[count ? count - 1 : 0] + 1, NULL);
+    if (events->ring_map_fd >= 0)
+        events->rings =
+            perf_buffer__new_raw(events->ring_map_fd, RING_BYTES / sysconf(_SC_PAGESIZE), &attr,
+                                 take_record, events, &options);
+    int error = errno;
+
+    free(cpus);
+    if (events->rings)
+        return 0;
+    return fail(failure, error, "can't follow the code that tasks map: %s%s", strerror(error),
+                error == EPERM ? ". Raise kernel.perf_event_mlock_kb or `ulimit -l`" : "");
+}
+
+static int start_cpu(struct sampler_events *events, int cpu, int ring_fd, struct failure *failure)
+{
+    const struct sampler_wiring *wiring = &events->wiring;
+    const struct perf_event_attr *attr = sampler_choice_attr(wiring->choice, cpu);
+
+    if (!attr)
+        return 0;
+    int fd = plan_open_event(attr, cpu, -1, wiring->procfs, failure);
+
+    if (fd < 0)
+        return fd;
+    struct cpu_event *event = &events->sampling[events->sampling_count++];
+
+    *event = (struct cpu_event){.cpu = cpu, .fd = fd};
+    /* The ring is only for the kernel's word of throttling, and of samples that went astray. */
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, wiring->program_fd) ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+        return fail(
+            failure, errno, "can't sample %s on CPU %d: %s", wiring->choice->setup.event, cpu,
+            errno == EPROTO
+                ? "this kernel gives no stacks with its precise samples. Leave out the p or -g"
+                : strerror(errno));
+    event->last_ns = duration_now(CLOCK_MONOTONIC);
+    return 0;
+}
+
+int sampler_events_open(struct sampler_events **out, const struct sampler_wiring *wiring,
+                        const struct cpuset *cpus, struct failure *failure)
+{
+    struct sampler_events *events = memory_new(1, sizeof(*events));
+    size_t ring = 0;
+
+    events->wiring = *wiring;
+    events->cpus = *cpus;
+    events->sampling = memory_new(cpuset_count(cpus) + 1, sizeof(*events->sampling));
+    int error = open_rings(events, failure);
+
+    for (int cpu = cpuset_next(cpus, 0); !error && cpu >= 0; cpu = cpuset_next(cpus, cpu + 1))
+        error = start_cpu(events, cpu, perf_buffer__buffer_fd(events->rings, ring++), failure);
+    if (error) {
+        sampler_events_close(events);
+        return error;
+    }
+    *out = events;
+    return 0;
+}
+
+void sampler_events_close(struct sampler_events *events)
+{
+    if (!events)
+        return;
+    for (size_t i = 0; i < events->sampling_count; i++)
+        close(events->sampling[i].fd);
+    for (size_t i = 0; i < events->queue_count; i++)
+        free(events->queue[i].record);
+    perf_buffer__free(events->rings);
+    if (events->ring_map_fd >= 0)
+        close(events->ring_map_fd);
+    free(events->sampling);
+    free(events->queue);
+    free(events);
+}
+
+int sampler_events_fd(const struct sampler_events *events)
+{
+    return perf_buffer__epoll_fd(events->rings);
+}
+
+const struct cpuset *sampler_events_cpus(const struct sampler_events *events)
+{
+    return &events->cpus;
+}
+
+/* False for an event that has lost its counter, which reads as empty until it is enabled again. */
+static bool take_reading(struct cpu_event *event)
+{
+    bool has_counter = read(event->fd, &event->last, sizeof(event->last)) == sizeof(event->last);
+
+    event->last_ns = duration_now(CLOCK_MONOTONIC);
+    return has_counter;
+}
+
+/* Returns for how long it didn't run since the last call, at most. */
+static uint64_t settle_event(struct cpu_event *event, bool *alive)
+{
+    struct cpu_event before = *event;
+    bool has_counter = take_reading(event);
+    uint64_t elapsed = event->last_ns - before.last_ns;
+    uint64_t enabled = event->last.enabled_ns - before.last.enabled_ns;
+    uint64_t running = event->last.running_ns - before.last.running_ns;
+
+    if (!has_counter) {
+        ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+        take_reading(event);
+        return elapsed;
+    }
+    if (running + CLOCK_SLACK_NS >= elapsed)
+        return 0;
+    /* Its clock also lags ours when we are held up. Only a stopped event's stands still. */
+    struct cpu_event again = *event;
+
+    if (take_reading(&again) && again.last.running_ns == event->last.running_ns) {
+        *alive = false;
+        return elapsed - running;
+    }
+    return enabled > running + CLOCK_SLACK_NS ? enabled - running : 0;
+}
+
+/* Reading an event interrupts its CPU, which can't happen in the middle of a sample. */
+bool sampler_events_settle(struct sampler_events *events, const struct cpuset *cpus)
+{
+    bool alive = memcmp(&events->cpus, cpus, sizeof(*cpus)) == 0;
+
+    for (size_t i = 0; i < events->sampling_count; i++) {
+        uint64_t stopped_ns = settle_event(&events->sampling[i], &alive);
+
+        if (cpuset_has(cpus, events->sampling[i].cpu))
+            events->wiring.lost->stopped_ms += (stopped_ns + NS_PER_MS - 1) / NS_PER_MS;
+    }
+    return alive;
+}

@@ -1,0 +1,166 @@
+#include "collect/sample/event_trial.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+
+#define TRIAL_PERIOD 100000
+#define TRIAL_NS (20 * NS_PER_MS)
+
+/* -1 if there is none. */
+static int first_cpu(const struct sampler_kind *kind, const struct cpuset *cpus)
+{
+    struct cpuset both = kind->cpus;
+
+    cpuset_intersect(&both, cpus);
+    return cpuset_next(&both, 0);
+}
+
+/* A pinned event that got no counter reads as empty. */
+static bool gets_counter(int fd)
+{
+    struct sampler_reading reading;
+
+    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0 && read(fd, &reading, sizeof(reading)) > 0;
+}
+
+/* A pinned copy displaces the groups that take turns, so it gets what one turn can have. */
+static bool gets_turns(const struct plan_kind *kind, const struct plan_group *group, int cpu,
+                       const char *procfs)
+{
+    int fds[LAYOUT_MAX_COUNTERS];
+    size_t count = 0;
+    struct failure ignored;
+
+    for (; count < group->count; count++) {
+        struct perf_event_attr attr = kind->attrs[group->first + count];
+
+        attr.pinned = attr.disabled = !count;
+        fds[count] = plan_open_event(&attr, cpu, count ? fds[0] : -1, procfs, &ignored);
+        if (fds[count] < 0)
+            break;
+    }
+    bool runs = count && count == group->count && gets_counter(fds[0]);
+
+    while (count)
+        close(fds[--count]);
+    return runs;
+}
+
+/* Pinned groups need no trial: they were opened first, and so keep their counters. */
+static bool all_get_turns(const struct plan *plan, int cpu, const char *procfs)
+{
+    for (const struct plan_kind *kind = plan->kinds; kind < plan->kinds + plan->kind_count; kind++)
+        for (size_t g = 0; cpuset_has(&kind->cpus, cpu) && g < kind->group_count; g++)
+            if (kind->groups[g].rotates && !gets_turns(kind, &kind->groups[g], cpu, procfs))
+                return false;
+    return true;
+}
+
+int sampler_trial_fit(const struct sampler_choice *choice, const struct plan *plan,
+                      const struct cpuset *cpus, const char *procfs, struct failure *failure)
+{
+    bool tried = false;
+
+    for (size_t k = 0; k < choice->kind_count; k++) {
+        const struct perf_event_attr *attr = &choice->kinds[k].attr;
+        int cpu = first_cpu(&choice->kinds[k], cpus);
+
+        if (cpu < 0)
+            continue;
+        int fd = plan_open_event(attr, cpu, -1, procfs, failure);
+
+        if (fd < 0)
+            return fd;
+        bool fits = gets_counter(fd) &&
+                    (!plan || attr->type == PERF_TYPE_SOFTWARE || all_get_turns(plan, cpu, procfs));
+
+        close(fd);
+        if (!fits)
+            return fail(failure, EBUSY,
+                        "can't sample %s: no counter is free. Count less, as with --td-level 0, or "
+                        "stop other profilers",
+                        choice->setup.event);
+        tried = true;
+    }
+    return tried ? 0
+                 : fail(failure, ENXIO, "can't sample %s: none of the chosen CPUs counts it",
+                        choice->setup.event);
+}
+
+static bool interrupts_here(struct perf_event_attr attr)
+{
+    size_t size = 2 * sysconf(_SC_PAGESIZE);
+
+    attr.disabled = attr.freq = attr.exclude_user = false;
+    attr.sample_period = TRIAL_PERIOD;
+    int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    volatile struct perf_event_mmap_page *ring =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    uint64_t end = duration_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_NS;
+    bool sampled = ring == MAP_FAILED; /* which proves nothing against it */
+
+    while (!sampled && duration_now(CLOCK_THREAD_CPUTIME_ID) < end)
+        for (int i = 0; i < TRIAL_PERIOD && !sampled; i++)
+            sampled = ring->data_head;
+    if (ring != MAP_FAILED)
+        munmap((void *)ring, size);
+    if (fd >= 0)
+        close(fd);
+    return sampled;
+}
+
+/* A kind of core that this thread's cpuset forbids is given the benefit of the doubt. */
+static bool interrupts_on(const struct sampler_kind *kind)
+{
+    struct cpuset allowed = {0};
+
+    if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) ||
+        sched_setaffinity(0, sizeof(kind->cpus), (const cpu_set_t *)&kind->cpus))
+        return true;
+    bool sampled = interrupts_here(kind->attr);
+
+    sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
+    return sampled;
+}
+
+bool sampler_trial_interrupts(const struct sampler_choice *choice, const struct cpuset *cpus)
+{
+    if (!choice->hybrid)
+        return interrupts_here(choice->kinds[0].attr);
+    for (size_t k = 0; k < choice->kind_count; k++)
+        if (first_cpu(&choice->kinds[k], cpus) >= 0 && !interrupts_on(&choice->kinds[k]))
+            return false;
+    return true;
+}
+
+struct sampler_room sampler_room_hold(const struct sampler_choice *choice,
+                                      const struct cpuset *cpus, const char *procfs)
+{
+    struct sampler_room room = {0};
+    struct failure ignored; /* it comes again when sampling starts */
+
+    for (size_t k = 0; k < choice->kind_count; k++) {
+        struct perf_event_attr attr = choice->kinds[k].attr;
+        int cpu = first_cpu(&choice->kinds[k], cpus);
+
+        if (cpu < 0 || attr.type == PERF_TYPE_SOFTWARE)
+            continue;
+        attr.disabled = false;
+        int fd = plan_open_event(&attr, cpu, -1, procfs, &ignored);
+
+        if (fd >= 0)
+            room.fds[room.count++] = fd;
+    }
+    return room;
+}
+
+void sampler_room_release(struct sampler_room *room)
+{
+    while (room->count)
+        close(room->fds[--room->count]);
+}

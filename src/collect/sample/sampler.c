@@ -1,0 +1,297 @@
+#include "collect/sample/sampler.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "collect/count/counting.h"
+#include "collect/sample/cpu_rings.h"
+#include "collect/sample/tables.h"
+#include "sample/sample.skel.h"
+#include "symbol/kernel.h"
+
+/* A table holds a second of samples that all differ, within these bounds. */
+#define MIN_SAMPLES 4096
+#define MAX_SAMPLES 32768
+#define EDGES_PER_SAMPLE 8
+#define ASSUMED_HZ 4000 /* with a fixed period */
+
+struct sampler {
+    const struct counting *counting;
+    const char *sysfs;
+    struct sampler_choice choice;
+    struct sampler_wiring wiring;
+    struct sample_bpf *program;
+    struct sampler_tables tables;
+    struct ring_buffer *notices;
+    struct sampler_events *events; /* NULL for an interval if a CPU leaves while they are opened */
+    int epoll_fd;
+    struct spaces *spaces;
+    struct naming *naming;
+    struct profile *profile;          /* the interval's so far */
+    struct profile_losses event_lost; /* since the last interval */
+    uint64_t settled_ns;              /* when the events were last opened or settled */
+};
+
+static struct sample_options options_for(const struct sampler_choice *choice, int cpu_count)
+{
+    uint64_t samples = (choice->setup.frequency ?: ASSUMED_HZ) * cpu_count;
+
+    samples = samples < MIN_SAMPLES ? MIN_SAMPLES : samples > MAX_SAMPLES ? MAX_SAMPLES : samples;
+    return (struct sample_options){
+        .sample_capacity = samples,
+        .edge_capacity = choice->setup.branches ? samples * EDGES_PER_SAMPLE : 1,
+        .stacks = choice->setup.stacks,
+        .branches = choice->setup.branches,
+        .no_user = choice->no_user,
+        .no_kernel = choice->no_kernel,
+        .precise = choice->precise,
+    };
+}
+
+static int load(struct sampler *sampler, struct failure *failure)
+{
+    struct sample_options options =
+        options_for(&sampler->choice, cpuset_count(counting_cpus(sampler->counting)));
+    struct sample_bpf *program = sample_bpf__open_opts(counting_open_options(sampler->counting));
+
+    if (!program)
+        return fail(failure, errno, "can't open the sampling program: %s", strerror(errno));
+    sampler->program = program;
+    program->rodata->sample_options = options;
+    sampler_tables_size(&sampler->tables, program->obj, &options);
+    int error = counting_share(sampler->counting, program->obj, &program->rodata->setup, failure);
+
+    if (error)
+        return error;
+    if ((error = sample_bpf__load(program)))
+        return fail(failure, -error, "the kernel refused the sampling program: %s. -v shows why",
+                    strerror(-error));
+    sampler->tables.state = &program->bss->sample_state;
+    return 0;
+}
+
+/* Now, as the tenth of a second that it takes would hold up an interval. Where the addresses are
+ * hidden, the kernel's code goes unnamed. */
+static void read_kernel_symbols(struct sampler *sampler, const char *procfs)
+{
+    struct symtab *symbols = NULL;
+    struct failure ignored;
+
+    if (!sampler->choice.no_kernel)
+        kernel_symbols_read(&symbols, procfs, &ignored);
+    sampler->naming = naming_new(symbols);
+}
+
+static void read_records(struct sampler *sampler)
+{
+    if (sampler->events)
+        sampler_events_read(sampler->events);
+}
+
+static int take_notice(void *context, void *data, size_t size)
+{
+    struct sampler *sampler = context;
+    const struct sample_notice *notice = data;
+
+    if (size == sizeof(*notice) && notice->pid) {
+        read_records(sampler);
+        spaces_announce(sampler->spaces, notice->pid, notice->image, notice->time_ns);
+    }
+    return 0;
+}
+
+static int watch(struct sampler *sampler, int fd, struct failure *failure)
+{
+    if (epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
+        return fail(failure, errno, "can't wait for samples: %s", strerror(errno));
+    return 0;
+}
+
+static int open_notices(struct sampler *sampler, struct failure *failure)
+{
+    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->epoll_fd >= 0)
+        sampler->notices = ring_buffer__new(bpf_map__fd(sampler->program->maps.notices),
+                                            take_notice, sampler, NULL);
+    if (!sampler->notices)
+        return fail(failure, errno, "can't wait for samples: %s", strerror(errno));
+    return watch(sampler, ring_buffer__epoll_fd(sampler->notices), failure);
+}
+
+/* Counting keeps a CPU that has gone offline, where no event opens. */
+static struct cpuset cpus_to_sample(const struct sampler *sampler)
+{
+    struct cpuset cpus = *counting_cpus(sampler->counting), online;
+    char *list = file_read("%s/devices/system/cpu/online", sampler->sysfs);
+
+    if (list && cpuset_parse(&online, list))
+        cpuset_intersect(&cpus, &online);
+    free(list);
+    return cpus;
+}
+
+static int open_events(struct sampler *sampler, const struct cpuset *cpus, struct failure *failure)
+{
+    sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
+    int error = sampler_events_open(&sampler->events, &sampler->wiring, cpus, failure);
+
+    sampler->settled_ns = duration_now(CLOCK_MONOTONIC);
+    return error ? error : watch(sampler, sampler_events_fd(sampler->events), failure);
+}
+
+int sampler_open(struct sampler **out, const struct counting *counting,
+                 const struct live_options *options, const struct sampling_request *request,
+                 struct failure *failure)
+{
+    struct sampler *sampler = memory_new(1, sizeof(*sampler));
+
+    sampler->counting = counting;
+    sampler->sysfs = options->sysfs;
+    sampler->epoll_fd = -1;
+    sampler->spaces = spaces_new(options->procfs);
+    sampler->profile = profile_new();
+    sampler->wiring = (struct sampler_wiring){.choice = &sampler->choice,
+                                              .procfs = options->procfs,
+                                              .spaces = sampler->spaces,
+                                              .lost = &sampler->event_lost};
+    /* What tasks map on the other CPUs goes unreported. */
+    if (options->target.some_cpus)
+        spaces_doubt(sampler->spaces);
+
+    struct cpuset cpus = cpus_to_sample(sampler);
+    struct sampler_need need = {request, options, &cpus, counting_plan(counting)};
+    int error = sampler_choose(&sampler->choice, &need, failure);
+
+    if (!error)
+        read_kernel_symbols(sampler, options->procfs);
+    if (error || (error = load(sampler, failure)) || (error = open_notices(sampler, failure)) ||
+        (error = open_events(sampler, &cpus, failure))) {
+        sampler_close(sampler);
+        return error;
+    }
+    for (size_t i = 0; i < options->target.pid_count; i++)
+        spaces_want(sampler->spaces, options->target.pids[i], duration_now(CLOCK_MONOTONIC));
+    *out = sampler;
+    return 0;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_events_close(sampler->events);
+    ring_buffer__free(sampler->notices);
+    sample_bpf__destroy(sampler->program);
+    if (sampler->epoll_fd >= 0)
+        close(sampler->epoll_fd);
+    spaces_free(sampler->spaces);
+    naming_free(sampler->naming);
+    profile_free(sampler->profile);
+    free(sampler);
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->epoll_fd;
+}
+
+static int reopen_events(struct sampler *sampler, const struct cpuset *cpus,
+                         struct failure *failure)
+{
+    sampler_events_close(sampler->events);
+    sampler->events = NULL;
+    spaces_doubt(sampler->spaces);
+    int error = open_events(sampler, cpus, failure);
+
+    return error == -ENODEV ? 0 : error;
+}
+
+/* False if the events have to be opened again. */
+static bool settle_events(struct sampler *sampler, const struct cpuset *cpus, uint64_t now)
+{
+    uint64_t elapsed_ms = (now - sampler->settled_ns) / NS_PER_MS + 1;
+
+    sampler->settled_ns = now;
+    cpuset_for_each(cpu, cpus)
+        if (sampler_choice_attr(&sampler->choice, cpu) &&
+            !(sampler->events && cpuset_has(sampler_events_cpus(sampler->events), cpu)))
+            sampler->event_lost.stopped_ms += elapsed_ms;
+    return sampler->events && sampler_events_settle(sampler->events, cpus);
+}
+
+static int empty_tables(struct sampler *sampler, struct failure *failure)
+{
+    uint64_t now = duration_now(CLOCK_MONOTONIC);
+    struct cpuset cpus = cpus_to_sample(sampler);
+
+    sampler_tables_switch(&sampler->tables);
+    bool alive = settle_events(sampler, &cpus, now);
+
+    ring_buffer__consume(sampler->notices);
+    read_records(sampler);
+    int error = sampler_tables_empty(&sampler->tables, sampler->profile, sampler->spaces,
+                                     sampler->naming, failure);
+
+    spaces_expire(sampler->spaces, now);
+    return error || alive ? error : reopen_events(sampler, &cpus, failure);
+}
+
+void sampler_service(struct sampler *sampler)
+{
+    struct failure ignored; /* what lasts fails again when the interval ends */
+
+    ring_buffer__consume(sampler->notices);
+    read_records(sampler);
+    if (sampler_tables_crowded(&sampler->tables))
+        empty_tables(sampler, &ignored);
+}
+
+static int by_thread(const void *left, const void *right)
+{
+    const struct identity *a = *(void *const *)left, *b = *(void *const *)right;
+
+    if (a->thread_id != b->thread_id)
+        return a->thread_id < b->thread_id ? -1 : 1;
+    return (a->image > b->image) - (a->image < b->image);
+}
+
+/* So that a filter picks the same tasks from the rows and from the profile. */
+static void name_threads_as_rows(struct profile *profile, const struct snapshot *snapshot)
+{
+    const struct identity **rows = memory_new(snapshot->row_count + 1, sizeof(*rows));
+
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        rows[i] = &snapshot->rows[i]->who;
+    qsort(rows, snapshot->row_count, sizeof(*rows), by_thread);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct identity *who = &profile->threads.items[i]->who;
+        const struct identity **row =
+            bsearch(&who, rows, snapshot->row_count, sizeof(*rows), by_thread);
+
+        if (row)
+            profile_rename_thread(profile, profile->threads.items[i], *row);
+    }
+    free(rows);
+}
+
+int sampler_collect(struct sampler *sampler, struct snapshot *snapshot, struct failure *failure)
+{
+    int error = empty_tables(sampler, failure);
+    struct profile *profile = sampler->profile;
+
+    if (error)
+        return error;
+    profile->setup = sampler->choice.setup;
+    profile_losses_add(&profile->lost, &sampler->event_lost);
+    name_threads_as_rows(profile, snapshot);
+    snapshot->profile = profile;
+    snapshot->lost.samples += profile->lost.samples;
+    sampler->profile = profile_new();
+    sampler->event_lost = (struct profile_losses){0};
+    return 0;
+}

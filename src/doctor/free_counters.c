@@ -1,0 +1,166 @@
+#include "doctor/free_counters.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "doctor/holders.h"
+
+#define MAX_NAMED_HOLDERS 4
+
+/* The counters that can count one event. */
+struct stock {
+    size_t total, free;
+    bool total_known;
+};
+
+/* What stands between the total and the free ones. */
+struct shortage {
+    struct stock general;
+    size_t held; /* the fixed counter for cycles included */
+    bool watchdog;
+};
+
+/* The kernel refuses a group that an empty PMU couldn't hold, and starves one that doesn't fit
+ * beside others. RISC-V's driver refuses none. */
+static struct stock take_stock(const char *name, const struct event_context *context,
+                               struct trial *trial)
+{
+    struct trial_group group = {0};
+    struct stock stock = {0};
+    struct event event;
+
+    event_resolve_name(&event, name, context);
+    while (!stock.total_known && group.count < TRIAL_MAX_EVENTS) {
+        group.attrs[group.count++] = &event.attr;
+
+        enum trial_result result = trial_run(trial, &group, NULL);
+        if (result == TRIAL_REFUSED || result == TRIAL_ABSENT)
+            stock.total_known = true;
+        else if (result == TRIAL_STARVED)
+            stock.total++;
+        else
+            stock.free = ++stock.total;
+    }
+    if (!stock.total_known)
+        stock.total = stock.free;
+    return stock;
+}
+
+/* No PMU has a fixed counter for the first two, but POWER ties each branch event to one counter.
+ * Any PMU can count the last. */
+static struct stock take_general_stock(const struct event_context *context, struct trial *trial)
+{
+    struct stock branches = take_stock("branch-misses", context, trial);
+    struct stock fetches = take_stock("L1-icache-loads", context, trial);
+
+    if (fetches.total > branches.total)
+        return fetches;
+    return branches.total ? branches : take_stock("instructions", context, trial);
+}
+
+static struct shortage find_shortage(const struct event_context *context, struct trial *trial)
+{
+    struct stock general = take_general_stock(context, trial);
+    struct stock cycles = take_stock("cycles", context, trial);
+    size_t held = general.total - general.free, held_for_cycles = cycles.total - cycles.free;
+
+    /* The sysctl is also on where the watchdog runs from a timer, as on POWER and most Arm servers.
+     */
+    return (struct shortage){general, held > held_for_cycles ? held : held_for_cycles,
+                             held_for_cycles && machine_has_nmi_watchdog(context->machine)};
+}
+
+static bool has_unseen_holder(const struct shortage *shortage, const struct check *check)
+{
+    return !check->holder_count && shortage->held > shortage->watchdog;
+}
+
+static void describe_stock(FILE *out, const struct shortage *shortage)
+{
+    const struct stock *general = &shortage->general;
+
+    if (!general->total_known)
+        fprintf(out, "%zu free, and the driver doesn't say how many there are", general->free);
+    else
+        fprintf(out, "%zu of %zu general counters are free", general->free, general->total);
+    if (shortage->held > general->total - general->free)
+        fputs(", and the fixed one for cycles is taken", out);
+}
+
+static void describe_holders(FILE *out, const struct shortage *shortage, const struct check *check)
+{
+    if (shortage->watchdog)
+        fprintf(out, ". The NMI watchdog %sholds %s", check->holder_count ? "probably " : "",
+                shortage->held == 1 && shortage->general.free == shortage->general.total ? "it"
+                                                                                         : "one");
+    if (has_unseen_holder(shortage, check))
+        fputs(". The holder of the rest isn't visible here, and may be in another container, a "
+              "virtual machine or the kernel",
+              out);
+    for (size_t i = 0; i < check->holder_count && i < MAX_NAMED_HOLDERS; i++)
+        fprintf(out, "%s%s (PID %d)", i ? ", " : ". Perf events are open in ",
+                check->holders[i].comm, check->holders[i].pid);
+    if (check->holder_count > MAX_NAMED_HOLDERS)
+        fprintf(out, " and %zu more", check->holder_count - MAX_NAMED_HOLDERS);
+}
+
+static void describe(FILE *out, const struct shortage *shortage, const struct check *check)
+{
+    describe_stock(out, shortage);
+    describe_holders(out, shortage, check);
+}
+
+static void advise(FILE *out, const struct shortage *shortage, const struct check *check)
+{
+    const char *steps[3];
+    size_t count = 0, bpfpmus = 0;
+
+    for (size_t i = 0; i < check->holder_count; i++)
+        bpfpmus += !strcmp(check->holders[i].comm, "bpfpmu");
+    if (bpfpmus)
+        steps[count++] = "stop the other bpfpmu, or start it with --leave-counters N";
+    if (check->holder_count > bpfpmus)
+        steps[count++] = "stop the programs that are counting";
+    else if (has_unseen_holder(shortage, check) || (!shortage->held && !check->holder_count))
+        steps[count++] = "if other programs are counting, such as perf, stop them";
+    if (shortage->watchdog)
+        steps[count++] = "sysctl kernel.nmi_watchdog=0";
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%s", i ? "; " : "", steps[i]);
+}
+
+static char *put_in_words(void (*write)(FILE *, const struct shortage *, const struct check *),
+                          const struct shortage *shortage, const struct check *check)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = memory_check(open_memstream(&text, &size));
+
+    write(out, shortage, check);
+    fclose(out);
+    return memory_check(text);
+}
+
+bool probe_counters(struct diagnosis *diagnosis, const struct event_context *context,
+                    struct trial *trial)
+{
+    struct shortage shortage = find_shortage(context, trial);
+    const struct stock *general = &shortage.general;
+    enum check_status status = !general->free                           ? CHECK_MISSING
+                               : shortage.held || !general->total_known ? CHECK_LIMITED
+                                                                        : CHECK_OK;
+    struct check *check =
+        diagnosis_add(diagnosis, "counters", context->core->pmu.name, status, "%s", "");
+
+    check->value = (long)general->free;
+    check->total = general->total_known ? (long)general->total : -1;
+    if (status != CHECK_OK) {
+        probe_holders(check, context->machine->procfs);
+        check->remedy = put_in_words(advise, &shortage, check);
+    }
+    free(check->detail);
+    check->detail = put_in_words(describe, &shortage, check);
+    return shortage.held || !general->free;
+}

@@ -1,0 +1,148 @@
+#include "doctor/verify/job.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "doctor/verify/loops.h"
+
+struct worker {
+    struct crew *crew;
+    size_t index;
+    pthread_t thread;
+    pid_t tid;
+    sem_t turn;
+};
+
+struct crew {
+    const struct job *job;
+    struct worker workers[JOB_MAX_TASKS];
+    size_t started;
+    sem_t ready, leave;
+    int finished; /* an eventfd, so that the collector can be served meanwhile */
+    bool cancelled;
+};
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore))
+        continue;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct crew *crew = worker->crew;
+    const struct job *job = crew->job;
+    size_t next = (worker->index + 1) % job->task_count;
+
+    worker->tid = gettid();
+    sem_post(&crew->ready);
+    for (uint64_t turn = 0; turn < job->turns; turn++) {
+        await(&worker->turn);
+        if (crew->cancelled)
+            return NULL;
+        verify_loops_run(job->loop, job->steps[worker->index]);
+        sem_post(&crew->workers[next].turn);
+    }
+    if (!next)
+        eventfd_write(crew->finished, 1);
+    await(&crew->leave);
+    return NULL;
+}
+
+static int start_worker(struct crew *crew, struct failure *failure)
+{
+    struct worker *worker = &crew->workers[crew->started];
+    struct cpuset only = {0};
+    pthread_attr_t attributes;
+
+    *worker = (struct worker){.crew = crew, .index = crew->started};
+    sem_init(&worker->turn, 0, 0);
+    cpuset_add(&only, crew->job->cpu);
+    pthread_attr_init(&attributes);
+
+    int error = pthread_attr_setaffinity_np(&attributes, sizeof(only), (cpu_set_t *)&only)
+                    ?: pthread_create(&worker->thread, &attributes, work, worker);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return fail(failure, error, "can't start a thread on CPU %d: %s", crew->job->cpu,
+                    strerror(error));
+    crew->started++;
+    await(&crew->ready);
+    return 0;
+}
+
+static void dismiss(struct crew *crew)
+{
+    crew->cancelled = true;
+    for (size_t i = 0; i < crew->started; i++) {
+        sem_post(&crew->workers[i].turn);
+        sem_post(&crew->leave);
+    }
+    for (size_t i = 0; i < crew->started; i++)
+        pthread_join(crew->workers[i].thread, NULL);
+    close(crew->finished);
+}
+
+static void await_finish(const struct crew *crew, struct source *source)
+{
+    struct pollfd fds[] = {{crew->finished, POLLIN, 0}, {source ? source->fd : -1, POLLIN, 0}};
+
+    while (!fds[0].revents)
+        if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && source && fds[1].revents)
+            source->ops->service(source);
+}
+
+static struct row *sum_rows(const struct snapshot *snapshot, pid_t tid)
+{
+    struct row *sum = row_new(snapshot->layout, ROW_TASK);
+
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        if (snapshot->rows[i]->who.tid == tid)
+            row_add(sum, snapshot->rows[i], snapshot->layout);
+    return sum;
+}
+
+static int count_crew(struct crew *crew, struct probe_run *run, struct job_task *results)
+{
+    const struct job *job = crew->job;
+    struct plain_counters plain[JOB_MAX_TASKS];
+    size_t count = crew->started;
+    int error = run->source ? probe_run_snapshot(run) : 0;
+
+    if (error)
+        return error;
+    for (size_t i = 0; i < count; i++)
+        plain[i] = verify_plain_open(crew->workers[i].tid, job->cpu, job->plain);
+    sem_post(&crew->workers[0].turn);
+    await_finish(crew, run->source);
+    error = run->source ? probe_run_snapshot(run) : 0;
+    for (size_t i = 0; i < count; i++) {
+        results[i].plain = verify_plain_finish(&plain[i]);
+        results[i].row =
+            run->source && !error ? sum_rows(run->snapshot, crew->workers[i].tid) : NULL;
+    }
+    return error;
+}
+
+int verify_job_run(const struct job *job, struct probe_run *run, struct job_task *results)
+{
+    struct crew crew = {.job = job, .finished = eventfd(0, EFD_CLOEXEC)};
+    int error = 0;
+
+    if (crew.finished < 0)
+        return fail(&run->failure, errno, "can't make an eventfd: %s", strerror(errno));
+    sem_init(&crew.ready, 0, 0);
+    sem_init(&crew.leave, 0, 0);
+    while (!error && crew.started < job->task_count)
+        error = start_worker(&crew, &run->failure);
+    if (!error)
+        error = count_crew(&crew, run, results);
+    dismiss(&crew);
+    return error;
+}
