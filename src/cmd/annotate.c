@@ -6,12 +6,12 @@
 
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/options.h"
-#include "cmd/range.h"
+#include "cmd/options/options.h"
+#include "cmd/options/range.h"
 #include "metric/task_filter.h"
 #include "model/profile.h"
 #include "recording/recording.h"
-#include "view/annotation.h"
+#include "view/annotation/annotation.h"
 
 enum {
     OPTION_FUNCTION = 0x100,

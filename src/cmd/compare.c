@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 
 #include "cmd/commands.h"
-#include "cmd/range.h"
+#include "cmd/options/range.h"
 #include "metric/rollup.h"
 #include "recording/recording.h"
-#include "view/contrast_view.h"
-#include "view/lines.h"
+#include "view/print/compare_recordings.h"
+#include "view/print/records.h"
 
 #define MOST_RUNS 1000
 #define DEFAULT_RUNS 50

@@ -4,7 +4,7 @@
 #include "analysis/compare_recordings.h"
 #include "analysis/compare_runs.h"
 #include "base/time_range.h"
-#include "cmd/options.h"
+#include "cmd/options/options.h"
 
 struct compare_options {
     const char *subjects[SIDES]; /* command lines, or paths of recordings */

@@ -7,9 +7,9 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cmd/repeat.h"
-#include "view/comparison_view.h"
-#include "view/lines.h"
+#include "cmd/run/repeat.h"
+#include "view/print/compare_runs.h"
+#include "view/print/records.h"
 
 /* Last, as it defines ARRAY_SIZE too. */
 #include <libiberty/libiberty.h>

@@ -3,11 +3,11 @@
 
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/options.h"
+#include "cmd/options/options.h"
 #include "doctor/checks.h"
+#include "doctor/print.h"
+#include "doctor/verify/print.h"
 #include "doctor/verify/verify.h"
-#include "view/diagnosis_printer.h"
-#include "view/verdict_printer.h"
 
 enum {
     KEY_EVENTS = 0x100,

@@ -6,14 +6,14 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "cmd/commands.h"
-#include "cmd/session.h"
+#include "cmd/run/session.h"
 #include "metric/metric.h"
 #include "metric/require.h"
 #include "model/profile.h"
 #include "recording/jsonl/lines.h"
 #include "recording/recorder.h"
 #include "recording/recording.h"
-#include "view/table.h"
+#include "view/print/table.h"
 
 #define MAX_FREQUENCY 1000000
 #define MAX_BYTES 0x1p50

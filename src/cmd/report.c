@@ -5,12 +5,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/options.h"
-#include "cmd/range.h"
+#include "cmd/options/options.h"
+#include "cmd/options/range.h"
 #include "metric/task_filter.h"
 #include "recording/recording.h"
-#include "view/export.h"
-#include "view/report.h"
+#include "view/export/export.h"
+#include "view/print/report.h"
 
 enum {
     OPTION_FORMAT = 0x100,

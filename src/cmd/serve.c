@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "cmd/commands.h"
-#include "cmd/session.h"
+#include "cmd/run/session.h"
 #include "collect/cgroup/alive.h"
 #include "collect/drop_privileges.h"
 #include "metric/rollup.h"

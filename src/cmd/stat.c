@@ -1,7 +1,7 @@
 #include "base/duration.h"
-#include "cmd/batch.h"
 #include "cmd/commands.h"
-#include "cmd/repeat.h"
+#include "cmd/run/batch.h"
+#include "cmd/run/repeat.h"
 
 enum {
     OPTION_NEIGHBOURS = 0x100

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "cmd/batch.h"
 #include "cmd/commands.h"
-#include "cmd/range.h"
-#include "cmd/session.h"
+#include "cmd/options/range.h"
+#include "cmd/run/batch.h"
+#include "cmd/run/session.h"
 #include "recording/recording.h"
 #include "view/tui/tui.h"
 

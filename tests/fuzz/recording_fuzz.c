@@ -7,9 +7,9 @@
 #include "metric/rollup.h"
 #include "model/profile.h"
 #include "recording/recording.h"
-#include "view/export.h"
-#include "view/profile_printer.h"
-#include "view/standout.h"
+#include "view/export/export.h"
+#include "view/print/outliers.h"
+#include "view/print/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

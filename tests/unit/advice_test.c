@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
+#include "analysis/advice.h"
 #include "base/duration.h"
 #include "model/row.h"
-#include "view/advice.h"
 
 static const struct advice_evidence plenty = {NS_PER_S, 1, 0};
 

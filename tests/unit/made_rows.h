@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/duration.h"
-#include "view/printer.h"
+#include "view/print/printer.h"
 
 /* cmocka has a fail() of its own. */
 #undef fail

@@ -1,5 +1,5 @@
 /* How top falls back when branch records are refused, or open but give no samples. */
-#include "view/tui/probes.h"
+#include "view/tui/on_demand.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbol/disassembly.h"
-#include "view/annotation/subject.h"
+#include "view/annotation/function_lookup.h"
 
 struct destination {
     struct destination *next;

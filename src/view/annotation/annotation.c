@@ -1,4 +1,4 @@
-#include "view/annotation.h"
+#include "view/annotation/annotation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

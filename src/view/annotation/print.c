@@ -1,10 +1,10 @@
-#include "view/annotation.h"
+#include "view/annotation/annotation.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "view/table.h"
+#include "view/print/table.h"
 
 #define HOT_SHARE 0.05
 #define TEXT_WIDTH 30

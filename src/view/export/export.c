@@ -1,11 +1,11 @@
-#include "view/export.h"
+#include "view/export/export.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "view/export/formats.h"
-#include "view/export/history.h"
+#include "view/export/html/history.h"
 
 static const struct format {
     const char *name;

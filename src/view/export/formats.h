@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
-#include "view/export.h"
+#include "view/export/export.h"
 
 struct feedback;
 struct history;

@@ -3,7 +3,7 @@
 
 #include <event2/buffer.h>
 
-#include "view/serve/tally.h"
+#include "view/serve/counters.h"
 
 #define PROMETHEUS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

@@ -1,6 +1,6 @@
 #include "view/tui/bottleneck.h"
 
-#include "view/advice.h"
+#include "analysis/advice.h"
 
 #define LETTERS_THAT_SORT 7 /* of seven bits each, which a double holds exactly */
 

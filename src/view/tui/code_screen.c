@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "model/profile.h"
-#include "view/annotation.h"
+#include "view/annotation/annotation.h"
 #include "view/tui/pane.h"
 #include "view/tui/screens.h"
 #include "view/tui/terminal.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/advice.h"
 #include "base/memory.h"
-#include "view/advice.h"
 #include "view/tui/bottleneck.h"
 #include "view/tui/chart.h"
 #include "view/tui/trend.h"

@@ -3,7 +3,7 @@
 
 #include "analysis/profile_summary.h"
 #include "view/tui/pane.h"
-#include "view/tui/subject.h"
+#include "view/tui/task_ref.h"
 
 /* All zeros is empty. */
 struct hot_code {

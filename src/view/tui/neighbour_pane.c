@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "view/neighbour_printer.h"
+#include "view/print/neighbours.h"
 
 size_t neighbour_pane_lines(const struct neighbours *neighbours)
 {

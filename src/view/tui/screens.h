@@ -1,7 +1,7 @@
 /* Each of these opens a screen on top of the stage. */
 #pragma once
 
-#include "view/tui/stage.h"
+#include "view/tui/screen_stack.h"
 #include "view/tui/task_list.h"
 
 struct profile;

@@ -5,8 +5,8 @@
 
 #include "metric/ranking.h"
 #include "view/tui/cursor.h"
-#include "view/tui/feed.h"
-#include "view/tui/subject.h"
+#include "view/tui/task_ref.h"
+#include "view/tui/timeline.h"
 #include "view/tui/trend.h"
 
 struct task_list {

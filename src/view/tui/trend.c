@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "metric/measure.h"
 #include "metric/rollup.h"
-#include "view/tui/subject.h"
+#include "view/tui/task_ref.h"
 
 /* Rows share a scale, so that they can be compared, unless one of them goes above it. */
 #define FULL_IPC 2.0

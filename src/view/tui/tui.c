@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-#include "view/tui/feed_keys.h"
 #include "view/tui/pen.h"
 #include "view/tui/screens.h"
 #include "view/tui/terminal.h"
+#include "view/tui/timeline_keys.h"
 
 /* How late the end of the run, or a signal that came just before the wait, may be noticed. */
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)

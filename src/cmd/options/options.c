@@ -1,0 +1,69 @@
+/* What all commands' options have in common. */
+#include "cmd/options/options.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/duration.h"
+#include "base/text.h"
+
+#define STATUS_USAGE 2
+
+void options_parse(const struct argp *argp, int argc, char **argv, void *input)
+{
+    argp_err_exit_status = STATUS_USAGE;
+    argp_parse(argp, argc, argv, ARGP_IN_ORDER, NULL, input);
+}
+
+void options_refuse(const char *format, ...)
+{
+    struct failure failure = {.usage = true};
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(failure.message, sizeof(failure.message), format, args);
+    va_end(args);
+    exit(failure_report(&failure));
+}
+
+uint64_t options_time(const char *option, const char *text, uint64_t bare_unit_ns)
+{
+    uint64_t ns;
+
+    if (!duration_parse(text, bare_unit_ns, &ns) || ns < NS_PER_MS)
+        options_refuse("%s takes a time of 1 ms or more, such as 500ms, 2s or 10m, not '%s'",
+                       option, text);
+    return ns;
+}
+
+uint64_t options_number(const char *option, const char *text, uint64_t min, uint64_t max)
+{
+    uint64_t number;
+
+    if (!text_to_number(text, max, &number) || number < min)
+        options_refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
+                       min, max, text);
+    return number;
+}
+
+const char *options_folder(const char *option, const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status))
+        options_refuse("%s: can't use '%s': %s", option, path, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        options_refuse("%s takes a directory, and '%s' isn't one", option, path);
+    return path;
+}
+
+bool options_word_is(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+
+    text += strspn(text, " \t");
+    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t\r\n")];
+}

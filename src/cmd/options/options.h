@@ -1,0 +1,62 @@
+/* Options that several commands share, as argp children. Their long-only keys are 0x1000 and up. */
+#pragma once
+
+#include <argp.h>
+
+#include "cmd/run/child.h"
+#include "collect/live.h"
+#include "view/print/printer.h"
+
+/* What to count, and for how long. */
+struct count_options {
+    struct live_options live; /* the command sets `keys` */
+    const char *require;
+    uint64_t duration_ns;         /* 0: until the target ends, or a signal */
+    char **command;               /* the arguments left after the options, or NULL */
+    struct child_streams streams; /* the command's */
+    char *events, *required;      /* the joined lists that live.events and `require` point to */
+};
+
+/* How rows are summed and printed. */
+struct view_options {
+    struct print_options print;
+    const char *comm;
+    const char *output;
+};
+
+/* Targets, events, --accuracy, --duration, --require, paths and -v, into a struct count_options. */
+extern const struct argp count_argp;
+/* Takes the arguments after the options as the command to run, into the same. */
+extern const struct argp command_argp;
+/* --by, --per-thread, --sort, --limit and --comm, into a struct view_options. */
+extern const struct argp rows_argp;
+/* --format, -j, -x and --output, into the same. */
+extern const struct argp format_argp;
+
+/* The defaults, which a command may change before it parses. */
+void count_options_init(struct count_options *options);
+void count_options_release(struct count_options *options);
+void view_options_init(struct view_options *options);
+/* The keys that the source must keep apart for these rows. */
+unsigned view_options_keys(const struct view_options *options);
+
+/* An argp help filter that ends the help with the columns. */
+char *view_options_help(int key, const char *text, void *input);
+/* Where results go: --output, or stderr beside a command, or stdout. */
+int view_options_open_output(const struct view_options *options, bool has_command, FILE **out,
+                             struct failure *failure);
+/* Returns `error`, or else what went wrong in closing. Accepts NULL. */
+int view_options_close_output(const struct view_options *options, FILE *out, int error,
+                              struct failure *failure);
+/* Whether the options name tasks to count, a command aside. */
+bool count_options_have_target(const struct count_options *options);
+
+/* Parses in order, so that a command keeps its own options. Bad usage exits with status 2. */
+void options_parse(const struct argp *argp, int argc, char **argv, void *input);
+/* These exit with status 2 too, naming `option`. A time must be above zero. */
+uint64_t options_time(const char *option, const char *text, uint64_t bare_unit_ns);
+uint64_t options_number(const char *option, const char *text, uint64_t min, uint64_t max);
+const char *options_folder(const char *option, const char *path);
+void options_refuse(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
+/* Whatever the letter case and the white space around it. */
+bool options_word_is(const char *text, const char *word);

@@ -1,0 +1,152 @@
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cmd/options/options.h"
+#include "metric/metric.h"
+#include "metric/rollup.h"
+
+enum {
+    OPTION_BY = 0x1100,
+    OPTION_PER_THREAD,
+    OPTION_SORT,
+    OPTION_LIMIT,
+    OPTION_COMM,
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+};
+
+static const struct argp_option rows_table[] = {
+    {NULL, 0, NULL, 0, "Rows:", 20},
+    {"by", OPTION_BY, "KEY,...", 0,
+     "What a row is: thread, process, comm, pool, cgroup, container or cpu", 0},
+    {"per-thread", OPTION_PER_THREAD, NULL, 0, "The same as --by thread", 0},
+    {"sort", OPTION_SORT, "COLUMN", 0, "The order of the rows (CPU time)", 0},
+    {"limit", OPTION_LIMIT, "N", 0, "Show this many, and sum the rest as 'other'; 0 for all", 0},
+    {"comm", OPTION_COMM, "REGEX", 0,
+     "Show threads whose name matches, and sum the rest as 'other'", 0},
+    {0},
+};
+
+static const struct argp_option format_table[] = {
+    {NULL, 0, NULL, 0, "Output:", 21},
+    {"format", OPTION_FORMAT, "FORMAT", 0, "table, json or csv", 0},
+    {"json", 'j', NULL, 0, "The same as --format json", 0},
+    {"field-separator", 'x', "SEP", 0, "CSV with this separator", 0},
+    {"output", OPTION_OUTPUT, "FILE", 0, "Write to this file; - for standard output", 0},
+    {0},
+};
+
+static const char *const format_names[] = {
+    [PRINT_TABLE] = "table", [PRINT_JSON] = "json", [PRINT_CSV] = "csv"};
+
+void view_options_init(struct view_options *options)
+{
+    *options = (struct view_options){.print = {.keys = KEY_PROCESS, .limit = -1}};
+}
+
+unsigned view_options_keys(const struct view_options *options)
+{
+    return options->print.keys | (options->comm ? KEY_COMM : 0);
+}
+
+static error_t parse_rows(int key, char *arg, struct argp_state *state)
+{
+    struct view_options *options = state->input;
+    struct failure failure;
+
+    switch (key) {
+    case OPTION_BY:
+        if (rollup_parse_keys(arg, &options->print.keys, &failure))
+            options_refuse("%s", failure.message);
+        return 0;
+    case OPTION_PER_THREAD:
+        options->print.keys = KEY_THREAD;
+        return 0;
+    case OPTION_SORT:
+        options->print.sort = text_trim(arg);
+        return 0;
+    case OPTION_LIMIT:
+        options->print.limit = (long)options_number("--limit", arg, 0, INT_MAX);
+        return 0;
+    case OPTION_COMM:
+        options->comm = arg;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static enum print_format format_named(const char *name)
+{
+    for (size_t format = 0; format < ARRAY_SIZE(format_names); format++)
+        if (options_word_is(name, format_names[format]))
+            return format;
+    options_refuse("--format takes table, json or csv, not '%s'", name);
+}
+
+static error_t parse_format(int key, char *arg, struct argp_state *state)
+{
+    struct view_options *options = state->input;
+
+    switch (key) {
+    case OPTION_FORMAT:
+        options->print.format = format_named(arg);
+        return 0;
+    case 'j':
+        options->print.format = PRINT_JSON;
+        return 0;
+    case 'x':
+        options->print.format = PRINT_CSV;
+        options->print.separator = strcmp(arg, "\\t") != 0 ? arg : "\t";
+        if (!*arg || strpbrk(arg, "\"\r\n"))
+            options_refuse("-x takes a separator with no quote or line break in it, such as ';'");
+        return 0;
+    case OPTION_OUTPUT:
+        options->output = arg;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp rows_argp = {.options = rows_table, .parser = parse_rows};
+const struct argp format_argp = {.options = format_table, .parser = parse_format};
+
+int view_options_open_output(const struct view_options *options, bool has_command, FILE **out,
+                             struct failure *failure)
+{
+    if (!options->output || !strcmp(options->output, "-")) {
+        *out = has_command && !options->output ? stderr : stdout;
+        /* So that a line is written whole, whatever the command prints meanwhile. */
+        if (*out == stderr)
+            setvbuf(stderr, NULL, _IOLBF, 0);
+        return 0;
+    }
+    *out = fopen(options->output, "we");
+    return *out ? 0
+                : fail(failure, errno, "can't write '%s': %s", options->output, strerror(errno));
+}
+
+int view_options_close_output(const struct view_options *options, FILE *out, int error,
+                              struct failure *failure)
+{
+    if (out && out != stdout && out != stderr && fclose(out) && !error)
+        return fail(failure, errno, "can't write '%s': %s", options->output, strerror(errno));
+    return error;
+}
+
+char *view_options_help(int key, const char *text, void *input)
+{
+    (void)input;
+    if (key != ARGP_KEY_HELP_EXTRA)
+        return (char *)text;
+
+    char *columns = metric_help();
+    char *help = memory_printf("Columns, for --sort and --require:\n%s", columns);
+
+    free(columns);
+    return help;
+}

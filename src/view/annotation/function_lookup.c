@@ -1,0 +1,280 @@
+#include "view/annotation/function_lookup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "symbol/demangle.h"
+#include "symbol/process/recorded_binary.h"
+
+enum match {
+    MATCH_NONE,
+    MATCH_PART,
+    MATCH_SIGNATURE,
+    MATCH_BUT_FOR_CASE,
+    MATCH_EXACT,
+};
+
+struct search {
+    const struct profile *profile;
+    const char *wanted; /* NULL for the hottest */
+    const char *module;
+    /* Holds each function once, under the name that it has now, with the weight in `periods`. */
+    struct profile *named;
+    const struct profile_function **function_at; /* by location */
+    uint64_t *periods;                           /* by function of `named` */
+};
+
+static const struct symbol *symbol_at(const struct subject *subject,
+                                      const struct profile_location *location)
+{
+    uint64_t start;
+
+    if (!subject->recorded || location->function->binary != subject->recorded)
+        return NULL;
+    return binary_function_at(subject->binary, location->offset, &start);
+}
+
+/* A file given by --binary may have the symbols that the sampled copy was stripped of. */
+char *subject_name_at(const struct subject *subject, const struct profile_location *location)
+{
+    const char *recorded = location->function->name;
+    const struct symbol *symbol =
+        strcmp(recorded, PROFILE_UNKNOWN) ? NULL : symbol_at(subject, location);
+
+    return symbol ? demangle(symbol->name) : memory_strdup(recorded);
+}
+
+static void name_locations(struct search *search, const struct subject *subject)
+{
+    const struct profile *profile = search->profile;
+
+    search->named = profile_new();
+    search->function_at = memory_new(profile->locations.count, sizeof(*search->function_at));
+    search->periods = memory_new(profile->locations.count, sizeof(*search->periods));
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct profile_binary *binary = profile->locations.items[i]->function->binary;
+
+        if (subject->recorded && binary != subject->recorded)
+            continue;
+        char *name = subject_name_at(subject, profile->locations.items[i]);
+
+        search->function_at[i] = profile_add_function(
+            search->named,
+            profile_add_binary(search->named, binary->type, binary->path, binary->build_id), name);
+        free(name);
+    }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile->samples.items[i];
+        const struct profile_function *function =
+            search->function_at[sample->stack->location->index];
+
+        if (function)
+            search->periods[function->index] += sample->weight.period;
+    }
+}
+
+static const char *why_no_code(const struct profile_function *function)
+{
+    if (function->binary->type == BINARY_KERNEL)
+        return "the kernel's code isn't in a recording";
+    if (function->binary->type == BINARY_ANONYMOUS)
+        return "code made at run time isn't in a recording";
+    if (!strcmp(function->name, PROFILE_UNKNOWN))
+        return "the file has no symbols for that code; `bpfpmu annotate --binary` takes an "
+               "unstripped copy";
+    return NULL;
+}
+
+/* "libc" names libc.so.6, and "./server" names /srv/server. */
+static bool names_module(const char *typed, const struct profile_binary *binary)
+{
+    const char *name = profile_binary_name(binary),
+               *stem = typed + (strncmp(typed, "./", 2) ? 0 : 2);
+    size_t length = strlen(stem);
+
+    return !strcmp(typed, binary->path) ||
+           (!strncasecmp(name, stem, length) && (!name[length] || name[length] == '.'));
+}
+
+/* Whether `typed` is `name` as a debugger prints it, such as "int geo::area(double) const". */
+static bool is_signature_of(const char *typed, const char *name)
+{
+    const char *bracket = strrchr(typed, ')');
+    size_t length = strlen(name);
+    int depth = 0;
+
+    if (!bracket || strchr(bracket, ':'))
+        return false;
+    while ((depth += (*bracket == ')') - (*bracket == '(')) && bracket > typed)
+        bracket--;
+    if (depth || (size_t)(bracket - typed) < length)
+        return false;
+    const char *start = bracket - length;
+
+    return !strncmp(start, name, length) && (start == typed || strchr(" *&", start[-1]));
+}
+
+static enum match match_of(const struct search *search, const struct profile_function *function)
+{
+    if (search->module && !names_module(search->module, function->binary))
+        return MATCH_NONE;
+    if (!search->wanted)
+        return why_no_code(function) ? MATCH_PART : MATCH_EXACT;
+    if (!strcmp(function->name, search->wanted))
+        return MATCH_EXACT;
+    if (!strcasecmp(function->name, search->wanted))
+        return MATCH_BUT_FOR_CASE;
+    if (is_signature_of(search->wanted, function->name))
+        return MATCH_SIGNATURE;
+    return strcasestr(function->name, search->wanted) ? MATCH_PART : MATCH_NONE;
+}
+
+/* The hottest of the best matches. */
+static int choose(const struct search *search, const struct profile_function **chosen,
+                  struct failure *failure)
+{
+    const struct profile_function *best = NULL;
+    enum match best_match = MATCH_NONE;
+
+    for (size_t i = 0; i < search->named->functions.count; i++) {
+        const struct profile_function *function = search->named->functions.items[i];
+        enum match match = match_of(search, function);
+
+        if (match > best_match ||
+            (best && match == best_match && search->periods[i] > search->periods[best->index])) {
+            best = function;
+            best_match = match;
+        }
+    }
+    if (!best)
+        return fail(failure, ENOENT,
+                    "no function%s%s was sampled%s%s; 'bpfpmu report' lists those that were",
+                    search->wanted ? " named " : "", search->wanted ? search->wanted : "",
+                    search->module ? " in " : "", search->module ? search->module : "");
+    if (why_no_code(best))
+        return fail(failure, ENOTSUP, "can't annotate %s in %s: %s", best->name, best->binary->path,
+                    why_no_code(best));
+    *chosen = best;
+    return 0;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct symbol *const *a = left, *const *b = right;
+
+    return ((*a)->address > (*b)->address) - ((*a)->address < (*b)->address);
+}
+
+static bool has_name(const struct symbol *symbol, const char *name)
+{
+    char *plain = demangle(symbol->name), *valid = text_utf8(plain);
+    bool same = !strcmp(valid, name);
+
+    free(valid);
+    free(plain);
+    return same;
+}
+
+static int gather_symbols(struct subject *subject, const struct search *search,
+                          const struct profile_function *function, struct failure *failure)
+{
+    const struct profile *profile = search->profile;
+    size_t count = 0;
+
+    subject->symbols = memory_new(profile->locations.count, sizeof(*subject->symbols));
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        if (search->function_at[i] != function)
+            continue;
+        const struct symbol *symbol = symbol_at(subject, profile->locations.items[i]);
+
+        /* Where there is no build ID, a moved function is the only sign of a rebuild. */
+        if (!symbol || (!*subject->recorded->build_id && !has_name(symbol, function->name)))
+            return fail(failure, ESTALE,
+                        "%s has no symbol %s where that was sampled; `bpfpmu annotate --binary` "
+                        "takes the recorded build, unstripped",
+                        subject->recorded->path, function->name);
+        subject->symbols[count++] = symbol;
+    }
+    qsort(subject->symbols, count, sizeof(*subject->symbols), by_address);
+    for (size_t i = 0; i < count; i++) {
+        const struct symbol *last = i ? subject->symbols[subject->symbol_count - 1] : NULL;
+
+        if (!last || subject->symbols[i]->address - last->address >= last->size)
+            subject->symbols[subject->symbol_count++] = subject->symbols[i];
+    }
+    return 0;
+}
+
+/* A process that ran it may still be alive, and the build ID will tell if the PID is another's. */
+static int pid_that_ran(const struct profile *profile, const struct profile_binary *recorded)
+{
+    for (size_t i = profile->samples.count; *recorded->build_id && i--;)
+        if (profile->samples.items[i]->stack->location->function->binary == recorded)
+            return profile->samples.items[i]->thread->who.pid;
+    return 0;
+}
+
+static int open_file_of(struct subject *subject, const struct search *search,
+                        const struct profile_function *function, int pid, struct failure *failure)
+{
+    size_t location = 0;
+
+    while (search->function_at[location] != function)
+        location++;
+    subject->recorded = search->profile->locations.items[location]->function->binary;
+    return recorded_binary_open(&subject->binary, subject->recorded,
+                                pid ? pid : pid_that_ran(search->profile, subject->recorded),
+                                failure);
+}
+
+int subject_find(struct subject *subject, const struct profile *profile,
+                 const struct annotation_request *request, struct failure *failure)
+{
+    const struct profile_function *function = NULL;
+    int error = 0;
+
+    *subject = (struct subject){0};
+    if (request->binary)
+        error = recorded_binary_identify(&subject->binary, &subject->recorded, profile,
+                                         request->binary, failure);
+    if (error)
+        return error;
+    char *wanted = request->function ? demangle(request->function) : NULL;
+    struct search search = {
+        .profile = profile, .wanted = wanted ? text_trim(wanted) : NULL, .module = request->module};
+
+    name_locations(&search, subject);
+    error = choose(&search, &function, failure);
+    if (!error && !subject->binary)
+        error = open_file_of(subject, &search, function, request->pid, failure);
+    if (!error) {
+        subject->name = memory_strdup(function->name);
+        error = gather_symbols(subject, &search, function, failure);
+    }
+    profile_free(search.named);
+    free(search.function_at);
+    free(search.periods);
+    free(wanted);
+    return error;
+}
+
+void subject_release(struct subject *subject)
+{
+    binary_close(subject->binary);
+    free(subject->symbols);
+    free(subject->name);
+}
+
+bool subject_address_of(const struct subject *subject, const struct profile_location *location,
+                        uint64_t *address)
+{
+    if (location->function->binary != subject->recorded ||
+        !binary_address_of(subject->binary, location->offset, address))
+        return false;
+    for (size_t i = 0; i < subject->symbol_count; i++)
+        if (*address - subject->symbols[i]->address < subject->symbols[i]->size)
+            return true;
+    return false;
+}

@@ -1,0 +1,231 @@
+#include "view/print/compare_recordings.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "view/print/compare_runs.h"
+#include "view/print/records.h"
+#include "view/print/runs.h"
+
+#define TABLE_LIMIT 10
+
+static size_t within_limit(const struct print_options *options, size_t count)
+{
+    long limit =
+        options->limit < 0 && options->format == PRINT_TABLE ? TABLE_LIMIT : options->limit;
+
+    return limit > 0 && (size_t)limit < count ? (size_t)limit : count;
+}
+
+static void print_cut(FILE *out, size_t shown, size_t count)
+{
+    if (shown < count)
+        table_print_note(out, "%zu more changed less; --limit 0 shows them.", count - shown);
+}
+
+static const char *why_missing(const struct contrast *contrast, enum task_figure figure)
+{
+    const char *old = contrast->total->figures[OLD][figure].missing;
+
+    return old ? old : contrast->total->figures[NEW][figure].missing;
+}
+
+static void add_cpu_change(struct table *table, const struct task_contrast *task)
+{
+    double old = task->figures[OLD][FIGURE_CPU].number, new = task->figures[NEW][FIGURE_CPU].number;
+    char size[METRIC_CELL_SIZE], cell[2 * METRIC_CELL_SIZE];
+
+    snprintf(cell, sizeof(cell), "%s%s",
+             new == old  ? ""
+             : new > old ? "+"
+                         : "-",
+             metric_format_ns(size, (uint64_t)fabs(new - old)));
+    table_add_text(table, cell);
+    snprintf(cell, sizeof(cell), "%+.1f%%", old ? 100 * (new - old) / old : 0);
+    table_add_text(table, !old == !new ? cell : new ? "new" : "gone");
+}
+
+static void add_task(struct table *table, const struct contrast *contrast,
+                     const struct task_contrast *task, struct footnotes *notes)
+{
+    table_add_text(table, task->name);
+    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        for (enum side side = OLD; side < SIDES && !why_missing(contrast, figure); side++) {
+            table_add_value(table, figure_names[figure].unit, task->figures[side][figure]);
+            notes->flags |= task->figures[side][figure].flags;
+        }
+        if (figure == FIGURE_CPU)
+            add_cpu_change(table, task);
+    }
+}
+
+static void print_tasks(FILE *out, const struct print_options *options,
+                        const struct contrast *contrast, struct footnotes *notes)
+{
+    struct table *table = table_new();
+    size_t shown = within_limit(options, contrast->task_count);
+
+    table_add_column(table, "TASK", TABLE_LEFT, 0);
+    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        if (why_missing(contrast, figure)) {
+            footnotes_add_gap(notes, figure_names[figure].name, why_missing(contrast, figure));
+            continue;
+        }
+        char *heading = memory_printf("OLD %s", figure_names[figure].heading);
+
+        table_add_column(table, heading, TABLE_RIGHT, METRIC_CELL_WIDTH);
+        table_add_column(table, "NEW", TABLE_RIGHT, METRIC_CELL_WIDTH);
+        free(heading);
+        if (figure == FIGURE_CPU) {
+            table_add_column(table, "CHANGE", TABLE_RIGHT, METRIC_CELL_WIDTH);
+            table_add_column(table, "", TABLE_RIGHT, 0);
+        }
+    }
+    for (size_t i = 0; i < shown; i++)
+        add_task(table, contrast, contrast->tasks[i], notes);
+    add_task(table, contrast, contrast->total, notes);
+    table_finish(table, out);
+    print_cut(out, shown, contrast->task_count);
+}
+
+static void print_functions(FILE *out, const struct print_options *options,
+                            const struct contrast *contrast)
+{
+    const char *event = contrast->profiles[OLD]->setup.event;
+    enum metric_unit unit = strstr(event, "-clock") ? UNIT_NS : UNIT_COUNT;
+    size_t shown = within_limit(options, contrast->functions.count);
+    struct table *table = table_new();
+
+    table_print_note(out, "Functions by %s, with each change as a share of the old total:", event);
+    table_add_column(table, "OLD", TABLE_RIGHT, METRIC_CELL_WIDTH);
+    table_add_column(table, "NEW", TABLE_RIGHT, METRIC_CELL_WIDTH);
+    estimate_add_columns(table, contrast->confidence);
+    table_add_column(table, "BINARY", TABLE_LEFT, 0);
+    table_add_column(table, "FUNCTION", TABLE_LEFT, 0);
+    for (size_t i = 0; i < shown; i++) {
+        const struct function_contrast *entry = &contrast->functions.entries[i];
+
+        for (enum side side = OLD; side < SIDES; side++)
+            table_add_value(table, unit, (struct value){.number = round(entry->amounts[side])});
+        estimate_add_cells(table, entry->change, false);
+        table_add_text(table, profile_binary_name(entry->function->binary));
+        table_add_text(table, entry->function->name);
+    }
+    table_finish(table, out);
+    print_cut(out, shown, contrast->functions.count);
+}
+
+static void print_table(FILE *out, const struct print_options *options,
+                        const struct contrast *contrast, const char *const paths[SIDES])
+{
+    struct footnotes notes = {0};
+    char duration[METRIC_CELL_SIZE];
+
+    for (enum side side = OLD; side < SIDES; side++)
+        table_print_note(out, "%s: %s, %s of %s", side_names[side], paths[side],
+                         metric_format_ns(duration, contrast->duration_ns[side]),
+                         contrast->layouts[side]->target ?: "unknown tasks");
+    table_print_note(out, contrast->per_second ? "Amounts are per second." : "Amounts are totals.");
+    fputc('\n', out);
+    print_tasks(out, options, contrast, &notes);
+    fputc('\n', out);
+    if (contrast->functions_missing) {
+        footnotes_add_gap(&notes, "functions", contrast->functions_missing);
+    } else {
+        print_functions(out, options, contrast);
+        fputc('\n', out);
+        table_print_note(out, "The intervals allow for sampling, but not for how runs vary.");
+    }
+    footnotes_print(&notes, out);
+}
+
+static json_t *task_line(const char *type, const struct task_contrast *task)
+{
+    json_t *line = jsonl_new(type), *missing = json_object();
+    unsigned flags = 0;
+    char key[32];
+
+    json_object_set_new(line, "name", jsonl_text(task->name));
+    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        for (enum side side = OLD; side < SIDES; side++) {
+            struct value value = task->figures[side][figure];
+
+            snprintf(key, sizeof(key), "%s_%s", side_names[side], figure_names[figure].name);
+            json_object_set_new(line, key, jsonl_amount(value.missing ? NAN : value.number));
+            if (value.missing)
+                json_object_set_new(missing, key, jsonl_text(value.missing));
+            flags |= value.flags;
+        }
+    }
+    json_object_set_new(line, "flags", flags_to_json(flags));
+    json_object_set_new(line, "missing", missing);
+    return line;
+}
+
+static json_t *function_line(const struct function_contrast *entry)
+{
+    json_t *line = memory_check(json_pack(
+        "{ss so so so so so so}", "type", "function_change", "name",
+        jsonl_text(entry->function->name), "binary", jsonl_text(entry->function->binary->path),
+        "old", jsonl_amount(entry->amounts[OLD]), "new", jsonl_amount(entry->amounts[NEW]),
+        "old_samples", jsonl_count(entry->weights[OLD].samples), "new_samples",
+        jsonl_count(entry->weights[NEW].samples)));
+
+    estimate_set_json(line, entry->change);
+    return line;
+}
+
+static json_t *recordings_line(const struct contrast *contrast, const char *const paths[SIDES])
+{
+    const char *event = contrast->functions_missing ? NULL : contrast->profiles[OLD]->setup.event;
+
+    return memory_check(
+        json_pack("{ss si so so so so sb sf so so}", "type", "recordings", "version", JSONL_VERSION,
+                  "old", jsonl_text(paths[OLD]), "new", jsonl_text(paths[NEW]), "old_duration_ns",
+                  jsonl_count(contrast->duration_ns[OLD]), "new_duration_ns",
+                  jsonl_count(contrast->duration_ns[NEW]), "per_second", contrast->per_second,
+                  "confidence", contrast->confidence, "sampled_event", jsonl_text(event),
+                  "functions_missing", jsonl_text(contrast->functions_missing)));
+}
+
+void contrast_print(FILE *out, const struct print_options *options, const struct contrast *contrast,
+                    const char *const paths[SIDES])
+{
+    static const char *const columns[] = {
+        "type",
+        "name",
+        "old_cpu_ns",
+        "new_cpu_ns",
+        "old_wait_ns",
+        "new_wait_ns",
+        "old_instructions",
+        "new_instructions",
+        "old_ipc",
+        "new_ipc",
+        "flags",
+        "binary",
+        "old",
+        "new",
+        "change",
+        "low",
+        "high",
+        "verdict",
+        NULL,
+    };
+
+    if (options->format == PRINT_TABLE) {
+        print_table(out, options, contrast, paths);
+        return;
+    }
+    struct lines lines = lines_start(out, options, columns);
+
+    if (options->format == PRINT_JSON)
+        jsonl_write(out, recordings_line(contrast, paths));
+    for (size_t i = 0; i < within_limit(options, contrast->task_count); i++)
+        lines_write(&lines, task_line("task_change", contrast->tasks[i]));
+    lines_write(&lines, task_line("total_change", contrast->total));
+    for (size_t i = 0; i < within_limit(options, contrast->functions.count); i++)
+        lines_write(&lines, function_line(&contrast->functions.entries[i]));
+}

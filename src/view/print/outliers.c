@@ -1,0 +1,67 @@
+#include "view/print/outliers.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/time_range.h"
+#include "recording/jsonl/value.h"
+#include "view/print/table.h"
+
+static void add_words(struct table *table, char *words)
+{
+    table_add_text(table, words);
+    free(words);
+}
+
+static void add_standout(struct table *table, const struct standout *standout)
+{
+    char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
+    char value[METRIC_CELL_SIZE], usual[METRIC_CELL_SIZE];
+    const char *unit = standout->unit == UNIT_PERCENT ? "%" : "";
+
+    /* As one word each, to be pasted after --from and --to. */
+    time_format(from, standout->from, true);
+    time_format(to, standout->to, true);
+    from[TIME_OF_DAY_OFFSET - 1] = to[TIME_OF_DAY_OFFSET - 1] = 'T';
+    table_add_text(table, from);
+    table_add_text(table, to);
+    metric_format(value, standout->unit, (struct value){.number = standout->value});
+    metric_format(usual, standout->unit, (struct value){.number = standout->usual});
+    add_words(table,
+              memory_printf("%s %s%s, usually %s%s", standout->words, value, unit, usual, unit));
+    add_words(table, standout->pid ? memory_printf("%s (%d)", standout->comm, standout->pid)
+                                   : memory_strdup(standout->comm));
+}
+
+void standouts_print(FILE *out, const struct standouts *standouts)
+{
+    struct standout found[STANDOUT_MAX];
+    size_t count = standouts_find(standouts, found);
+
+    if (!count)
+        return;
+    struct table *table = table_new();
+
+    fputs("\nIntervals that stand out; select one with --from and --to:\n", out);
+    table_add_column(table, "FROM", TABLE_LEFT, 0);
+    table_add_column(table, "TO", TABLE_LEFT, 0);
+    table_add_column(table, "WHAT", TABLE_LEFT, 0);
+    table_add_column(table, "ROSE MOST", TABLE_LEFT, 0);
+    for (size_t i = 0; i < count; i++)
+        add_standout(table, &found[i]);
+    table_finish(table, out);
+}
+
+void standouts_print_json(FILE *out, const struct standouts *standouts)
+{
+    struct standout found[STANDOUT_MAX];
+    size_t count = standouts_find(standouts, found);
+
+    for (const struct standout *one = found; one < found + count; one++)
+        jsonl_write(out, json_pack("{s:s,s:o,s:o,s:s,s:o,s:o,s:o,s:o}", "type", "standout", "from",
+                                   jsonl_time(one->from), "to", jsonl_time(one->to), "metric",
+                                   one->metric, "value", jsonl_ratio(one->value), "usual",
+                                   jsonl_ratio(one->usual), "pid",
+                                   one->pid ? json_integer(one->pid) : json_null(), "comm",
+                                   jsonl_text(*one->comm ? one->comm : NULL)));
+}

@@ -1,0 +1,94 @@
+#include "view/print/printer_internal.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "model/overhead.h"
+#include "recording/jsonl/lines.h"
+#include "view/print/records.h"
+
+#define TABLE_LIMIT 20
+
+int printer_new(struct printer **out, FILE *file, const struct layout *layout,
+                const struct print_options *options, struct failure *failure)
+{
+    struct printer *printer = memory_new(1, sizeof(*printer));
+    bool only_cpus = options->keys == KEY_CPU;
+
+    printer->out = file;
+    printer->options = *options;
+    if (options->limit < 0)
+        printer->options.limit = options->format == PRINT_TABLE && !only_cpus ? TABLE_LIMIT : 0;
+    printer->metrics = metric_table_new(layout, options->keys);
+    int error = ranking_parse_order(&printer->order, printer->metrics,
+                                    !options->sort && only_cpus ? "cpu" : options->sort, failure);
+
+    if (error) {
+        printer_free(printer);
+        return error;
+    }
+    *out = printer;
+    return 0;
+}
+
+void printer_free(struct printer *printer)
+{
+    if (!printer)
+        return;
+    metric_table_free(printer->metrics);
+    free(printer);
+}
+
+static void write_json_header(const struct printer *printer)
+{
+    if (!printer->printed)
+        header_line_write(printer->out, printer->metrics->layout, printer->options.keys);
+}
+
+static void write_json(const struct printer *printer, const struct listing *listing)
+{
+    write_json_header(printer);
+    for (size_t i = 0; i < listing->count; i++)
+        row_line_write(printer->out, listing->snapshot, listing->rows[i],
+                       (struct line_style){.keys = printer->options.keys});
+}
+
+int printer_print(struct printer *printer, const struct snapshot *snapshot, struct failure *failure)
+{
+    static void (*const writers[])(const struct printer *, const struct listing *) = {
+        [PRINT_TABLE] = printer_write_table,
+        [PRINT_JSON] = write_json,
+        [PRINT_CSV] = printer_write_csv,
+    };
+    struct ranking ranking;
+
+    ranking_make(&ranking, snapshot, &printer->order, printer->options.limit);
+    const struct row *closing[] = {ranking.other, snapshot->unattributed, snapshot->outside,
+                                   snapshot->idle, snapshot->total};
+
+    ranking.rows =
+        memory_resize(ranking.rows, ranking.count + ARRAY_SIZE(closing), sizeof(*closing));
+    struct listing listing = {snapshot, ranking.rows, ranking.count, ranking.cut};
+
+    for (size_t i = 0; i < ARRAY_SIZE(closing); i++)
+        if (closing[i])
+            listing.rows[listing.count++] = closing[i];
+    writers[printer->options.format](printer, &listing);
+    printer->printed++;
+    losses_add(&printer->lost, &snapshot->lost);
+    cost_add(&printer->cost, &snapshot->cost);
+    ranking_release(&ranking);
+    return lines_flush(printer->out, failure);
+}
+
+int printer_finish(struct printer *printer, struct failure *failure)
+{
+    if (printer->options.format == PRINT_JSON) {
+        write_json_header(printer);
+        end_line_write(printer->out, &printer->lost, &printer->cost);
+    }
+    /* CSV has no place for prose, and a warning mustn't land in the middle of it. */
+    if (printer->options.format == PRINT_CSV && fileno(printer->out) != fileno(stderr))
+        printer_warn_of_losses(&printer->lost);
+    return lines_flush(printer->out, failure);
+}

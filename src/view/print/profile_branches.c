@@ -1,0 +1,182 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/profile_summary.h"
+#include "base/memory.h"
+#include "recording/jsonl/value.h"
+#include "view/print/csv.h"
+#include "view/print/profile.h"
+#include "view/print/table.h"
+
+#define NO_PREDICTIONS "this CPU's branch records don't tell mispredicts"
+#define NO_CYCLES "these branch records have no cycle count"
+#define ADDRESS_SIZE 19
+#define NAME_COLUMNS                                                             \
+    40 /* of the first name in a table, which would push the second off the line \
+        */
+
+static bool tells_mispredicts(const struct profile_outcomes *outcomes)
+{
+    return outcomes->mispredicts || outcomes->predicted;
+}
+
+static double mean_cycles(const struct profile_outcomes *outcomes)
+{
+    return outcomes->timed ? (double)outcomes->cycles / (double)outcomes->timed : NAN;
+}
+
+static const char *address_text(char text[ADDRESS_SIZE], const struct profile_location *location)
+{
+    snprintf(text, ADDRESS_SIZE, "0x%" PRIx64, location->address);
+    return text;
+}
+
+static void add_number(struct table *table, enum metric_unit unit, double number)
+{
+    table_add_value(table, unit,
+                    (struct value){.number = number, .missing = isnan(number) ? "" : NULL});
+}
+
+static void add_end(struct table *table, const struct profile_location *location, int columns)
+{
+    const struct profile_function *function = location->function;
+    bool named = strcmp(function->name, PROFILE_UNKNOWN) != 0;
+    const char *name = named ? function->name : profile_binary_name(function->binary);
+    char *text = memory_printf("0x%" PRIx64 " %.*s%s", location->address, columns, name,
+                               strlen(name) > (size_t)columns ? "..." : "");
+
+    table_add_text(table, text);
+    free(text);
+}
+
+static void write_table(FILE *out, const struct branch_summary *summary, size_t shown)
+{
+    struct table *table = table_new();
+    bool mispredicts = tells_mispredicts(&summary->total);
+
+    table_add_column(table, "%ALL", TABLE_RIGHT, 6);
+    table_add_column(table, "COUNT", TABLE_RIGHT, 0);
+    if (mispredicts) {
+        table_add_column(table, "MISSED", TABLE_RIGHT, 0);
+        table_add_column(table, "%MISSED", TABLE_RIGHT, 0);
+    }
+    if (summary->total.timed)
+        table_add_column(table, "CYCLES", TABLE_RIGHT, 0);
+    table_add_column(table, "FROM", TABLE_LEFT, 0);
+    table_add_column(table, "TO", TABLE_LEFT, 0);
+    for (const struct branch_entry *entry = summary->entries; entry < summary->entries + shown;
+         entry++) {
+        const struct profile_outcomes *outcomes = &entry->outcomes;
+        double missed = tells_mispredicts(outcomes) ? (double)outcomes->mispredicts : NAN;
+
+        add_number(table, UNIT_SHARE, entry->share);
+        add_number(table, UNIT_COUNT, (double)outcomes->count);
+        if (mispredicts) {
+            add_number(table, UNIT_COUNT, missed);
+            add_number(table, UNIT_SHARE, missed / (double)outcomes->count);
+        }
+        if (summary->total.timed)
+            add_number(table, UNIT_RATIO, mean_cycles(outcomes));
+        add_end(table, entry->from, NAME_COLUMNS);
+        add_end(table, entry->to, PROFILE_MAX_NAME);
+    }
+    table_finish(table, out);
+}
+
+static void write_by_mispredicts(FILE *out, const struct profile *profile,
+                                 const struct print_options *options)
+{
+    struct branch_summary summary = profile_summarize_branches(profile, BRANCHES_BY_MISPREDICTS);
+    size_t missed = 0;
+
+    while (missed < summary.count && summary.entries[missed].outcomes.mispredicts)
+        missed++;
+    fputc('\n', out);
+    if (tells_mispredicts(&summary.total))
+        table_print_note(out, "Branches by mispredicts: %" PRIu64 " of those records (%.1f%%)",
+                         summary.total.mispredicts,
+                         100.0 * (double)summary.total.mispredicts / (double)summary.total.count);
+    else
+        table_print_note(out, "No branches by mispredicts: " NO_PREDICTIONS ".");
+    if (missed)
+        write_table(out, &summary, profile_print_limit(options, missed));
+    free(summary.entries);
+}
+
+static void write_json(FILE *out, const struct branch_entry *entry)
+{
+    const struct profile_outcomes *outcomes = &entry->outcomes;
+    json_t *line = jsonl_new("branch");
+    char address[ADDRESS_SIZE];
+
+    json_object_set_new(line, "from", jsonl_text(address_text(address, entry->from)));
+    json_object_set_new(line, "to", jsonl_text(address_text(address, entry->to)));
+    json_object_set_new(line, "from_function", jsonl_text(entry->from->function->name));
+    json_object_set_new(line, "to_function", jsonl_text(entry->to->function->name));
+    json_object_set_new(line, "from_binary", jsonl_text(entry->from->function->binary->path));
+    json_object_set_new(line, "to_binary", jsonl_text(entry->to->function->binary->path));
+    json_object_set_new(line, "count", jsonl_count(outcomes->count));
+    json_object_set_new(line, "share", jsonl_ratio(entry->share));
+    json_object_set_new(line, "mispredicts",
+                        tells_mispredicts(outcomes) ? jsonl_count(outcomes->mispredicts)
+                                                    : json_null());
+    json_object_set_new(line, "mean_cycles",
+                        outcomes->timed ? jsonl_ratio(mean_cycles(outcomes)) : json_null());
+    json_object_set_new(line, "missing",
+                        json_pack("{ss* ss*}", "mispredicts",
+                                  tells_mispredicts(outcomes) ? NULL : NO_PREDICTIONS,
+                                  "mean_cycles", outcomes->timed ? NULL : NO_CYCLES));
+    jsonl_write(out, line);
+}
+
+static void write_csv(struct csv *csv, const struct branch_summary *summary, size_t shown)
+{
+    static const char *const headings[] = {
+        "from",      "to",    "from_function", "to_function", "from_binary",
+        "to_binary", "count", "share",         "mispredicts", "mean_cycles"};
+    char address[ADDRESS_SIZE];
+
+    for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+        csv_text(csv, headings[i]);
+    csv_end_line(csv);
+    for (const struct branch_entry *entry = summary->entries; entry < summary->entries + shown;
+         entry++) {
+        const struct profile_outcomes *outcomes = &entry->outcomes;
+
+        csv_text(csv, address_text(address, entry->from));
+        csv_text(csv, address_text(address, entry->to));
+        csv_text(csv, entry->from->function->name);
+        csv_text(csv, entry->to->function->name);
+        csv_text(csv, entry->from->function->binary->path);
+        csv_text(csv, entry->to->function->binary->path);
+        csv_number(csv, (double)outcomes->count);
+        csv_number(csv, entry->share);
+        csv_number(csv, tells_mispredicts(outcomes) ? (double)outcomes->mispredicts : NAN);
+        csv_number(csv, mean_cycles(outcomes));
+        csv_end_line(csv);
+    }
+}
+
+void profile_print_branches(FILE *out, const struct profile *profile,
+                            const struct print_options *options)
+{
+    struct branch_summary summary = profile_summarize_branches(profile, BRANCHES_BY_COUNT);
+    size_t shown = profile_print_limit(options, summary.count);
+
+    if (options->format == PRINT_JSON) {
+        for (size_t i = 0; i < shown; i++)
+            write_json(out, &summary.entries[i]);
+    } else if (options->format == PRINT_CSV) {
+        write_csv(&(struct csv){.out = out, .separator = options->separator}, &summary, shown);
+    } else if (summary.total.count) {
+        table_print_note(out, "Branches by count: %" PRIu64 " records of %zu taken branches",
+                         summary.total.count, summary.count);
+        write_table(out, &summary, shown);
+        write_by_mispredicts(out, profile, options);
+    } else {
+        table_print_note(out, "Branches: the CPU gave no records for these tasks.");
+    }
+    free(summary.entries);
+}

@@ -1,0 +1,158 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/profile_summary.h"
+#include "base/memory.h"
+#include "recording/jsonl/value.h"
+#include "view/print/csv.h"
+#include "view/print/profile.h"
+#include "view/print/table.h"
+
+#define NO_IPC "cycles and instructions weren't counted between its samples"
+
+struct listing {
+    const struct profile_setup *setup;
+    struct function_summary summary;
+    size_t shown;
+};
+
+static void add_weight(struct table *table, const struct listing *listing,
+                       const struct profile_weight *weight)
+{
+    table_add_value(table, UNIT_COUNT, (struct value){.number = (double)weight->samples});
+    if (listing->summary.total.cycles)
+        table_add_value(table, UNIT_RATIO,
+                        (struct value){.number = profile_weight_ipc(weight),
+                                       .flags = weight->cycles ? FLAG_ESTIMATED : 0,
+                                       .missing = weight->cycles ? NULL : NO_IPC});
+}
+
+static void add_other(struct table *table, const struct listing *listing)
+{
+    struct function_entry other = {0};
+    char *name = memory_printf("[other: %zu more]", listing->summary.count - listing->shown);
+
+    for (size_t i = listing->shown; i < listing->summary.count; i++) {
+        profile_weight_add(&other.self, &listing->summary.entries[i].self);
+        other.share += listing->summary.entries[i].share;
+    }
+    table_add_value(table, UNIT_SHARE, (struct value){.number = other.share});
+    if (listing->setup->stacks)
+        table_add_text(table, "");
+    add_weight(table, listing, &other.self);
+    table_add_text(table, "");
+    table_add_text(table, name);
+    free(name);
+}
+
+static void write_title(FILE *out, const struct listing *listing)
+{
+    const struct profile_setup *setup = listing->setup;
+    uint64_t samples = listing->summary.total.samples;
+    char *rate = setup->period ? memory_printf("with a period of %" PRIu64, setup->period)
+                               : memory_printf("at %" PRIu64 " Hz", setup->frequency);
+
+    table_print_note(out, "Functions: %" PRIu64 " sample%s of %s %s%s", samples,
+                     samples == 1 ? "" : "s", setup->event, rate,
+                     samples ? "" : ". Record for longer, or sample more often.");
+    free(rate);
+}
+
+static void write_table(FILE *out, const struct listing *listing)
+{
+    write_title(out, listing);
+    if (!listing->summary.count)
+        return;
+    struct table *table = table_new();
+
+    table_add_column(table, "%SELF", TABLE_RIGHT, 6);
+    if (listing->setup->stacks)
+        table_add_column(table, "%TOTAL", TABLE_RIGHT, 0);
+    table_add_column(table, "SAMPLES", TABLE_RIGHT, 0);
+    if (listing->summary.total.cycles)
+        table_add_column(table, "IPC", TABLE_RIGHT, 5);
+    table_add_column(table, "BINARY", TABLE_LEFT, 0);
+    table_add_column(table, "FUNCTION", TABLE_LEFT, 0);
+    for (size_t i = 0; i < listing->shown; i++) {
+        const struct function_entry *entry = &listing->summary.entries[i];
+
+        table_add_value(table, UNIT_SHARE, (struct value){.number = entry->share});
+        if (listing->setup->stacks)
+            table_add_value(table, UNIT_SHARE, (struct value){.number = entry->inclusive_share});
+        add_weight(table, listing, &entry->self);
+        table_add_text(table, profile_binary_name(entry->function->binary));
+        table_add_text(table, entry->function->name);
+    }
+    if (listing->shown < listing->summary.count)
+        add_other(table, listing);
+    table_finish(table, out);
+    if (listing->summary.total.cycles)
+        table_print_note(out,
+                         "%c A function's IPC is approximate: it takes all that the thread "
+                         "did since its previous sample.",
+                         metric_mark((struct value){.flags = FLAG_ESTIMATED}));
+}
+
+static void write_json(FILE *out, const struct listing *listing, const struct function_entry *entry)
+{
+    const struct profile_binary *binary = entry->function->binary;
+    json_t *line = jsonl_new("function");
+    bool has_ipc = entry->self.cycles;
+
+    json_object_set_new(line, "function", jsonl_text(entry->function->name));
+    json_object_set_new(line, "binary", jsonl_text(binary->path));
+    json_object_set_new(line, "build_id", jsonl_text(*binary->build_id ? binary->build_id : NULL));
+    json_object_set_new(line, "samples", jsonl_count(entry->self.samples));
+    json_object_set_new(line, "period", jsonl_count(entry->self.period));
+    json_object_set_new(line, "share", jsonl_ratio(entry->share));
+    if (listing->setup->stacks)
+        json_object_set_new(line, "total_share", jsonl_ratio(entry->inclusive_share));
+    json_object_set_new(line, "ipc",
+                        has_ipc ? jsonl_ratio(profile_weight_ipc(&entry->self)) : json_null());
+    json_object_set_new(line, "flags", has_ipc ? json_pack("[s]", "estimated") : json_array());
+    json_object_set_new(line, "missing",
+                        has_ipc ? json_object() : json_pack("{ss}", "ipc", NO_IPC));
+    jsonl_write(out, line);
+}
+
+static void write_csv(struct csv *csv, const struct listing *listing)
+{
+    static const char *const headings[] = {"function",    "binary", "build_id",
+                                           "samples",     "period", "share",
+                                           "total_share", "ipc",    "flags"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+        csv_text(csv, headings[i]);
+    csv_end_line(csv);
+    for (size_t i = 0; i < listing->shown; i++) {
+        const struct function_entry *entry = &listing->summary.entries[i];
+
+        csv_text(csv, entry->function->name);
+        csv_text(csv, entry->function->binary->path);
+        csv_text(csv, entry->function->binary->build_id);
+        csv_number(csv, (double)entry->self.samples);
+        csv_number(csv, (double)entry->self.period);
+        csv_number(csv, entry->share);
+        csv_number(csv, listing->setup->stacks ? entry->inclusive_share : NAN);
+        csv_number(csv, profile_weight_ipc(&entry->self));
+        csv_text(csv, entry->self.cycles ? "estimated" : NULL);
+        csv_end_line(csv);
+    }
+}
+
+void profile_print_functions(FILE *out, const struct profile *profile,
+                             const struct print_options *options)
+{
+    struct listing listing = {&profile->setup, profile_summarize_functions(profile), 0};
+
+    listing.shown = profile_print_limit(options, listing.summary.count);
+    if (options->format == PRINT_TABLE)
+        write_table(out, &listing);
+    else if (options->format == PRINT_CSV)
+        write_csv(&(struct csv){.out = out, .separator = options->separator}, &listing);
+    else
+        for (size_t i = 0; i < listing.shown; i++)
+            write_json(out, &listing, &listing.summary.entries[i]);
+    free(listing.summary.entries);
+}

@@ -1,0 +1,162 @@
+/* Rows as CSV. A cell holds a plain number or nothing; the last columns say which numbers aren't
+ * exact and why a cell is empty. */
+#include "view/print/printer_internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+#include "view/print/csv.h"
+
+/* A cell of several entries. */
+struct list {
+    FILE *stream;
+    char *text;
+    size_t size;
+};
+
+/* Level 1 is always there, so that one script reads the files of every machine. No heading comes
+ * twice: -e faults takes the place of the scheduler's count. */
+static bool has_column(const struct metric_table *table, const struct metric *metric)
+{
+    for (size_t e = 0; metric->group != GROUP_EVENT && e < table->layout->event_count; e++)
+        if (!strcmp(metric->name, table->layout->events[e].name))
+            return false;
+    return metric->group != GROUP_TOPDOWN || !metric->missing ||
+           (!metric->parent && !metric->is_rare);
+}
+
+static bool has_margins(const struct layout *layout)
+{
+    for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
+         kind++)
+        for (size_t c = 0; *kind->topdown.method && c < kind->counter_count; c++)
+            if (kind->counters[c].rotates)
+                return true;
+    return false;
+}
+
+static void write_headings(struct csv *csv, const struct metric_table *table)
+{
+    static const char *const first[] = {"type", "time", "interval_ns"};
+    static const char *const last[] = {"flags", "coverage", "error", "missing"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(first); i++)
+        csv_text(csv, first[i]);
+    for (size_t i = 0; i < table->count; i++)
+        if (has_column(table, &table->metrics[i]))
+            csv_text(csv, table->metrics[i].name);
+    for (size_t i = 0; i < ARRAY_SIZE(last); i++)
+        csv_text(csv, last[i]);
+    if (has_margins(table->layout))
+        csv_text(csv, "margin");
+    csv_end_line(csv);
+}
+
+/* The stream to write the next entry to. */
+static FILE *list_next(struct list *list, const char *between)
+{
+    if (list->stream)
+        fputs(between, list->stream);
+    else
+        list->stream = memory_check(open_memstream(&list->text, &list->size));
+    return list->stream;
+}
+
+static void list_finish(struct list *list, struct csv *csv)
+{
+    if (list->stream)
+        fclose(list->stream);
+    csv_text(csv, list->text);
+    free(list->text);
+}
+
+struct remarks {
+    struct list flags, coverage, error, missing, margin;
+    const char *reason; /* of the names last put in `missing`, and still to be written */
+};
+
+static void close_reason(struct remarks *remarks)
+{
+    if (remarks->reason)
+        fprintf(remarks->missing.stream, ": %s", remarks->reason);
+}
+
+static void remark(struct remarks *remarks, const struct metric *metric,
+                   const struct measures *measures, struct value value)
+{
+    double coverage = 1;
+
+    if (value.missing) {
+        bool same = remarks->reason && !strcmp(remarks->reason, value.missing);
+
+        if (!same)
+            close_reason(remarks);
+        fputs(metric->name, list_next(&remarks->missing, same ? " " : " | "));
+        remarks->reason = value.missing;
+        return;
+    }
+    if (metric->group == GROUP_EVENT)
+        measure_event(measures->layout, measures->row, metric->index, &coverage);
+    if (coverage < 1)
+        fprintf(list_next(&remarks->coverage, " "), "%s=%.6g", metric->name, coverage);
+    if (measure_has_error(value))
+        fprintf(list_next(&remarks->error, " "), "%s=%.3g", metric->name, value.error);
+    if (value.margin > 0)
+        fprintf(list_next(&remarks->margin, " "), "%s=%.3g", metric->name, value.margin);
+}
+
+static void write_cell(struct csv *csv, const struct metric *metric,
+                       const struct measures *measures, struct remarks *remarks)
+{
+    if (metric->unit == UNIT_TEXT) {
+        char *text = metric_text(metric, measures->row);
+
+        csv_text(csv, text);
+        free(text);
+        return;
+    }
+    struct value value = metric_value(metric, measures);
+
+    csv_number(csv, value.missing ? NAN : value.number);
+    if (metric->group != GROUP_IDENTITY)
+        remark(remarks, metric, measures, value);
+}
+
+static void write_row(struct csv *csv, const struct metric_table *table,
+                      const struct snapshot *snapshot, const struct row *row)
+{
+    struct remarks remarks = {0};
+    struct measures measures;
+
+    measure_row(&measures, snapshot->layout, row, snapshot->interval_ns);
+    csv_text(csv, row_type_name(row->type));
+    csv_number(csv, (double)snapshot->time / NS_PER_S);
+    csv_number(csv, (double)snapshot->interval_ns);
+    for (size_t i = 0; i < table->count; i++)
+        if (has_column(table, &table->metrics[i]))
+            write_cell(csv, &table->metrics[i], &measures, &remarks);
+    for (size_t i = FLAG_COUNT; i--;)
+        if (measures.flags & flag_names[i].flag)
+            fputs(flag_names[i].name, list_next(&remarks.flags, " "));
+    close_reason(&remarks);
+    list_finish(&remarks.flags, csv);
+    list_finish(&remarks.coverage, csv);
+    list_finish(&remarks.error, csv);
+    list_finish(&remarks.missing, csv);
+    if (has_margins(snapshot->layout))
+        list_finish(&remarks.margin, csv);
+    csv_end_line(csv);
+}
+
+void printer_write_csv(const struct printer *printer, const struct listing *listing)
+{
+    struct csv csv = {.out = printer->out, .separator = printer->options.separator};
+
+    if (!printer->printed)
+        write_headings(&csv, printer->metrics);
+    for (size_t i = 0; i < listing->count; i++)
+        write_row(&csv, printer->metrics, listing->snapshot, listing->rows[i]);
+}

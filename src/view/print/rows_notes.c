@@ -1,0 +1,213 @@
+/* The lines under a table. */
+#include "view/print/printer_internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/advice.h"
+#include "base/memory.h"
+#include "pmu/plan.h"
+#include "view/print/table.h"
+
+#define MAX_REASONS 6
+#define ADVISED_ROWS 3
+#define MIB (1024.0 * 1024.0)
+
+/* What the run as a whole can't measure, and why. */
+struct gap {
+    const char *name, *reason;
+};
+
+static bool needs_no_line(const struct layout *layout, const char *reason)
+{
+    if (!strcmp(reason, PLAN_IPC_NOT_ASKED) || !strcmp(reason, PLAN_TOPDOWN_NOT_ASKED))
+        return true;
+    for (size_t i = 0; i < layout->note_count; i++)
+        if (strstr(layout->notes[i], reason))
+            return true;
+    return false;
+}
+
+/* One line for all the gaps that have the first one's reason, which it takes off the list. */
+static void print_gap(FILE *out, struct gap *gaps, size_t count)
+{
+    const char *reason = gaps[0].reason;
+    char *names = memory_strdup(gaps[0].name);
+
+    for (size_t i = 1; i < count; i++) {
+        if (!gaps[i].reason || strcmp(gaps[i].reason, reason) != 0)
+            continue;
+        char *longer = memory_printf("%s, %s", names, gaps[i].name);
+
+        free(names);
+        names = longer;
+        gaps[i].reason = NULL;
+    }
+    table_print_note(out, "Not measured: %s: %s", names, reason);
+    free(names);
+}
+
+static void print_run_notes(FILE *out, const struct layout *layout)
+{
+    struct gap *gaps = memory_new(layout->event_count + 3, sizeof(*gaps));
+    size_t count = 0;
+
+    gaps[count++] = (struct gap){"IPC", measure_ipc_missing(layout)};
+    gaps[count++] = (struct gap){"topdown", measure_topdown_missing(layout)};
+    gaps[count++] = (struct gap){"wait", layout->wait_missing};
+    for (size_t e = 0; e < layout->event_count; e++)
+        gaps[count++] = (struct gap){layout->events[e].name, layout->events[e].missing};
+    for (size_t i = 0; i < count; i++)
+        if (gaps[i].reason && !needs_no_line(layout, gaps[i].reason))
+            print_gap(out, &gaps[i], count - i);
+    for (size_t i = 0; i < layout->note_count; i++)
+        table_print_note(out, "%s", layout->notes[i]);
+    free(gaps);
+}
+
+struct legend {
+    unsigned flags;
+    const char *reasons[MAX_REASONS];
+    size_t reason_count;
+};
+
+static void legend_add(struct legend *legend, const char *reason)
+{
+    for (size_t i = 0; reason && i < legend->reason_count; i++)
+        if (!strcmp(legend->reasons[i], reason))
+            return;
+    if (reason && legend->reason_count < MAX_REASONS)
+        legend->reasons[legend->reason_count++] = reason;
+}
+
+static void print_legend(const struct printer *printer, const struct listing *listing)
+{
+    const struct snapshot *snapshot = listing->snapshot;
+    struct legend legend = {0};
+    struct measures measures;
+
+    for (size_t r = 0; r < listing->count; r++) {
+        measure_row(&measures, snapshot->layout, listing->rows[r], snapshot->interval_ns);
+        legend.flags |= measures.flags;
+        for (size_t i = 0; i < printer->metrics->count; i++) {
+            const struct metric *metric = &printer->metrics->metrics[i];
+
+            if (metric->group > GROUP_USAGE && !metric->missing && metric->kind == ALL_KINDS)
+                legend_add(&legend, metric_value(metric, &measures).missing);
+        }
+    }
+    for (size_t i = 0; i < legend.reason_count; i++)
+        table_print_note(printer->out, "- not measured: %s", legend.reasons[i]);
+    for (size_t i = 0; i < FLAG_COUNT; i++)
+        if (legend.flags & flag_names[i].flag)
+            table_print_note(printer->out, "%c %s: %s", flag_names[i].mark, flag_names[i].name,
+                             flag_names[i].meaning);
+}
+
+static void print_loss(FILE *out, uint64_t times, const char *what, const char *remedy)
+{
+    char line[256];
+
+    if (!times)
+        return;
+    snprintf(line, sizeof(line), "%s %" PRIu64 " time%s%s", what, times, times == 1 ? "" : "s",
+             remedy);
+    if (out)
+        table_print_note(out, "Warning: %s", line);
+    else
+        failure_warn("%s", line);
+}
+
+/* To `out`, or as warnings if that is NULL. */
+static void print_losses(FILE *out, const struct losses *lost)
+{
+    print_loss(out, lost->tasks, "there was no room for a task",
+               ", so its counts went to \"unattributed\"; raise --max-tasks");
+    print_loss(out, lost->hidden_switches, "the kernel hid a context switch",
+               ", so the counts around it went to \"unattributed\"");
+    print_loss(out, lost->samples, "a sample was lost", "; sample less often, with -F or -c");
+}
+
+void printer_warn_of_losses(const struct losses *lost)
+{
+    print_losses(NULL, lost);
+}
+
+static void print_cost(FILE *out, const struct snapshot *snapshot)
+{
+    const struct cost *cost = &snapshot->cost;
+    char loader[METRIC_CELL_SIZE], bpf[METRIC_CELL_SIZE], switches[METRIC_CELL_SIZE];
+    char in_kernel[96] = "";
+
+    if (!snapshot->interval_ns || !(cost->loader_cpu_ns || cost->bpf_ns))
+        return;
+    metric_format(switches, UNIT_COUNT, (struct value){.number = (double)cost->switches});
+    if (cost->bpf_ns)
+        snprintf(in_kernel, sizeof(in_kernel), ", ~%s in %s switches",
+                 metric_format_ns(bpf, cost->bpf_ns), switches);
+    table_print_note(out, "bpfpmu's cost: %.2f%% of a CPU (%s reading%s), %.1f MiB",
+                     100.0 * ((double)cost->loader_cpu_ns + (double)cost->bpf_ns) /
+                         (double)snapshot->interval_ns,
+                     metric_format_ns(loader, cost->loader_cpu_ns), in_kernel,
+                     ((double)cost->resident_bytes + (double)cost->kernel_bytes) / MIB);
+}
+
+/* On a hybrid CPU, it is about the kind of core that the row spent most cycles on. */
+static bool print_advice_line(const struct printer *printer, const struct snapshot *snapshot,
+                              const struct row *row)
+{
+    const struct layout *layout = snapshot->layout;
+    struct measures measures;
+    size_t kind = 0;
+
+    measure_row(&measures, layout, row, snapshot->interval_ns);
+    for (size_t k = 1; k < layout->kind_count; k++)
+        if (measures.kinds[k].topdown.cycles > measures.kinds[kind].topdown.cycles)
+            kind = k;
+    struct advice_evidence evidence = {row->usage.cpu_ns, 1,
+                                       measures.kinds[kind].topdown_flags | row->flags};
+
+    if (evidence.flags & FLAG_SCALED)
+        evidence.coverage = measure_coverage(layout, row);
+    char *advice = advice_line(&measures.kinds[kind].topdown, &evidence);
+
+    if (!advice)
+        return false;
+    char *name = row_name(row, printer->options.keys), id[16] = "";
+    bool hybrid = layout->kind_count > 1;
+
+    if (row->who.pid)
+        snprintf(id, sizeof(id), " (%d)", row->who.tid ? row->who.tid : row->who.pid);
+    table_print_note(printer->out, "%s%s%s%s: %s", name, id, hybrid ? " on " : "",
+                     hybrid ? layout->kinds[kind].name : "", advice);
+    free(name);
+    free(advice);
+    return true;
+}
+
+static void print_advice(const struct printer *printer, const struct listing *listing)
+{
+    struct ranking_order order = {.metric = metric_find(printer->metrics, "cpu_ns")};
+    struct ranking busiest;
+    bool printed = false;
+
+    ranking_make(&busiest, listing->snapshot, &order, ADVISED_ROWS);
+    for (size_t i = 0; i < busiest.count; i++)
+        printed |= print_advice_line(printer, listing->snapshot, busiest.rows[i]);
+    ranking_release(&busiest);
+    if (printed)
+        fputc('\n', printer->out);
+}
+
+void printer_write_notes(const struct printer *printer, const struct listing *listing)
+{
+    fputc('\n', printer->out);
+    if (printer->options.advice)
+        print_advice(printer, listing);
+    print_legend(printer, listing);
+    if (!printer->printed)
+        print_run_notes(printer->out, listing->snapshot->layout);
+    print_losses(printer->out, &listing->snapshot->lost);
+    print_cost(printer->out, listing->snapshot);
+}

@@ -1,0 +1,25 @@
+/* Repeated runs of one command, and the parts that a comparison of two shares. */
+#pragma once
+
+#include <jansson.h>
+
+#include "analysis/runs.h"
+#include "view/print/printer.h"
+
+void runs_print(FILE *out, const struct print_options *options, const struct layout *layout,
+                const struct runs *runs);
+
+/* A "run" line. */
+json_t *run_to_json(const struct runs *runs, size_t run);
+/* The names of a set of enum row_flag. */
+json_t *flags_to_json(unsigned flags);
+
+/* What goes under a table: the metrics that it lacks, by reason, and what its marks mean. */
+struct footnotes {
+    json_t *gaps; /* from a reason to the names */
+    unsigned flags;
+};
+
+/* A zeroed struct footnotes is empty. Printing releases it. */
+void footnotes_add_gap(struct footnotes *notes, const char *name, const char *reason);
+void footnotes_print(struct footnotes *notes, FILE *out);

@@ -1,0 +1,245 @@
+#include "view/serve/series.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+#include "view/serve/labels.h"
+
+#define EVERY_KIND LAYOUT_MAX_KINDS
+
+static double number_of(struct value value)
+{
+    return value.missing ? NAN : value.number;
+}
+
+static double read_usage(const struct quantity *quantity, const struct measures *measures)
+{
+    double number = number_of(metric_value(quantity->metric, measures));
+
+    return quantity->metric->unit == UNIT_NS ? number / NS_PER_S : number;
+}
+
+static double read_counter(const struct quantity *quantity, const struct measures *measures)
+{
+    return number_of(
+        measure_counter(measures->layout, measures->row, quantity->kind, quantity->index));
+}
+
+/* IPC divides one by the other, so where both are counted they must cover the same time. */
+static double read_ipc_term(const struct quantity *quantity, const struct measures *measures)
+{
+    const struct core_kind *kind = &measures->layout->kinds[quantity->kind];
+    bool has_both = kind->cycles >= 0 && kind->instructions >= 0;
+
+    if (has_both && measure_cycles(measures->layout, measures->row, quantity->kind).missing)
+        return NAN;
+    return read_counter(quantity, measures);
+}
+
+static double read_coverage(const struct quantity *quantity, const struct measures *measures)
+{
+    size_t first = measures->layout->kinds[quantity->kind].first_reading;
+    const struct reading *reading = &measures->row->readings[first + quantity->index];
+
+    return reading->enabled_ns ? (double)reading->running_ns / reading->enabled_ns : NAN;
+}
+
+/* A part is a ratio: this gives back what it was divided by. */
+static double part_denominator(const struct quantity *quantity, const struct measures *measures)
+{
+    if (quantity->metric->family == TOPDOWN_SLOTS)
+        return measures->kinds[quantity->kind].topdown.slots;
+    if (quantity->metric->family == TOPDOWN_CPI_STACK)
+        return number_of(measure_instructions(measures->layout, measures->row, quantity->kind));
+    return measures->kinds[quantity->kind].topdown.cycles;
+}
+
+static double read_part(const struct quantity *quantity, const struct measures *measures)
+{
+    const struct metric *metric = quantity->metric;
+    struct value part = measure_part(measures, quantity->kind, metric->family, metric->part);
+
+    if (part.flags & FLAG_INVALID)
+        return NAN;
+    return number_of(part) * part_denominator(quantity, measures);
+}
+
+static double read_flagged(const struct quantity *quantity, const struct measures *measures)
+{
+    bool flagged = measures->flags & flag_names[quantity->index].flag;
+
+    return flagged ? (double)measures->row->usage.cpu_ns / NS_PER_S : NAN;
+}
+
+/* The result is valid until the next is added. */
+static struct quantity *add(struct quantities *quantities, const char *name, const char *help,
+                            size_t kind)
+{
+    const struct layout *layout = quantities->table->layout;
+
+    quantities->all = memory_grow(quantities->all, quantities->count, &quantities->capacity,
+                                  sizeof(*quantities->all));
+    struct quantity *quantity = &quantities->all[quantities->count++];
+
+    *quantity = (struct quantity){.name = memory_printf("bpfpmu_%s", name),
+                                  .help = help,
+                                  .labels = memory_strdup(""),
+                                  .kind = kind};
+    if (kind != EVERY_KIND && layout->kind_count > 1)
+        labels_add(&quantity->labels, "pmu", layout->kinds[kind].name);
+    return quantity;
+}
+
+static void add_usage(struct quantities *quantities, const struct metric *metric)
+{
+    bool is_time = metric->unit == UNIT_NS;
+    bool adds_up = is_time || (metric->unit == UNIT_COUNT && strcmp(metric->name, "tasks") != 0);
+
+    if (metric->group != GROUP_USAGE || !adds_up)
+        return;
+    int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
+    char *name = memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
+    struct quantity *quantity = add(quantities, name, metric->help, EVERY_KIND);
+
+    quantity->read = read_usage;
+    quantity->metric = metric;
+    free(name);
+}
+
+static bool is_cycles(const struct layout *layout, size_t kind, size_t counter)
+{
+    return layout->kinds[kind].cycles == (int)counter;
+}
+
+static bool is_instructions(const struct layout *layout, size_t kind, size_t counter)
+{
+    return layout->kinds[kind].instructions == (int)counter;
+}
+
+static bool is_event(const struct layout *layout, size_t kind, size_t counter)
+{
+    for (size_t i = 0; i < layout->event_count; i++) {
+        if (!strcmp(layout->events[i].name, layout->kinds[kind].counters[counter].name))
+            return true;
+    }
+    return false;
+}
+
+static bool shows_coverage(const struct layout *layout, size_t kind, size_t counter)
+{
+    return layout->kinds[kind].counters[counter].rotates || is_event(layout, kind, counter);
+}
+
+static const struct counter_family {
+    const char *name, *help;
+    bool (*has)(const struct layout *layout, size_t kind, size_t counter);
+    double (*read)(const struct quantity *quantity, const struct measures *measures);
+} counter_families[] = {
+    {"cycles_total", "CPU cycles", is_cycles, read_ipc_term},
+    {"instructions_total", "instructions retired", is_instructions, read_ipc_term},
+    {"events_total", "each event's count, scaled up where it shares the hardware", is_event,
+     read_counter},
+    {"coverage_ratio", "share of the time that an event was counted, when the row last ran",
+     shows_coverage, read_coverage},
+};
+
+static void add_counters(struct quantities *quantities, const struct counter_family *family)
+{
+    const struct layout *layout = quantities->table->layout;
+
+    for (size_t kind = 0; kind < layout->kind_count; kind++) {
+        for (size_t i = 0; i < layout->kinds[kind].counter_count; i++) {
+            const struct counter *counter = &layout->kinds[kind].counters[i];
+
+            if (!family->has(layout, kind, i))
+                continue;
+            struct quantity *quantity = add(quantities, family->name, family->help, kind);
+
+            quantity->read = family->read;
+            quantity->is_gauge = family->read == read_coverage;
+            quantity->rotates = counter->rotates;
+            quantity->index = i;
+            if (family->read != read_ipc_term)
+                labels_add(&quantity->labels, "event", counter->name);
+        }
+    }
+}
+
+/* Each level has a name of its own, so that summing over the categories counts nothing twice. */
+static const struct part_family {
+    const char *name, *help;
+    enum topdown_family family;
+    bool has_parent;
+} part_families[] = {
+    {"topdown_slots_total", "issue slots, by what became of them", TOPDOWN_SLOTS, false},
+    {"topdown_level2_slots_total", "issue slots, at topdown level 2", TOPDOWN_SLOTS, true},
+    {"cpi_stack_cycles_total", "cycles, by part of the CPI stack", TOPDOWN_CPI_STACK, false},
+    {"cpi_stack_level2_cycles_total", "cycles, at level 2 of the CPI stack", TOPDOWN_CPI_STACK,
+     true},
+    {"stall_cycles_total", "stalled cycles, in categories that may overlap", TOPDOWN_STALLS, false},
+    {"stall_level2_cycles_total", "stalled cycles, at level 2", TOPDOWN_STALLS, true},
+};
+
+static void add_parts(struct quantities *quantities, const struct part_family *family)
+{
+    const struct metric_table *table = quantities->table;
+    bool hybrid = table->layout->kind_count > 1;
+
+    for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
+         metric++) {
+        if (metric->group != GROUP_TOPDOWN || metric->family != family->family ||
+            !metric->parent == family->has_parent || (hybrid && metric->kind == ALL_KINDS))
+            continue;
+        struct quantity *quantity =
+            add(quantities, family->name, family->help, hybrid ? metric->kind : 0);
+
+        quantity->read = read_part;
+        quantity->rotates = true;
+        quantity->metric = metric;
+        labels_add(&quantity->labels, "category", metric->part);
+        labels_add(&quantity->labels, "parent", metric->parent);
+    }
+}
+
+static void add_flag(struct quantities *quantities, size_t index)
+{
+    struct quantity *quantity = add(quantities, "flagged_cpu_seconds_total",
+                                    "CPU time whose counts were not exact, by why", EVERY_KIND);
+
+    quantity->read = read_flagged;
+    quantity->rotates = true;
+    quantity->index = index;
+    labels_add(&quantity->labels, "flag", flag_names[index].name);
+}
+
+struct quantities *quantities_new(const struct layout *layout)
+{
+    struct quantities *quantities = memory_new(1, sizeof(*quantities));
+
+    quantities->table = metric_table_new(layout, KEY_CONTAINER);
+    for (size_t i = 0; i < quantities->table->count; i++)
+        add_usage(quantities, &quantities->table->metrics[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(counter_families); i++)
+        add_counters(quantities, &counter_families[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(part_families); i++)
+        add_parts(quantities, &part_families[i]);
+    for (size_t i = 0; i < FLAG_COUNT; i++)
+        add_flag(quantities, i);
+    return quantities;
+}
+
+void quantities_free(struct quantities *quantities)
+{
+    if (!quantities)
+        return;
+    for (size_t i = 0; i < quantities->count; i++) {
+        free(quantities->all[i].name);
+        free(quantities->all[i].labels);
+    }
+    free(quantities->all);
+    metric_table_free(quantities->table);
+    free(quantities);
+}
