@@ -13,7 +13,7 @@
 A script is POSIX sh, with only busybox's tools in a guest. It runs as root in a scratch folder
 that lasts for the test, with bpfpmu and the programs of tests/workloads on its PATH. What it
 leaves running is killed when it ends. `run` fails the test unless the status is 0: pass
-`status=2` to expect another, or `status=None` for any. tests/cli/harness.py has the rest of
+`status=2` to expect another, or `status=None` for any. tests/cli/support/harness.py has the rest of
 `machine`, and tests/lab/guests.py names the guests. A guest's kernel log is checked after each
 test.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from figures import Figure, ratio
 
-sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cli", "lab")]
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cli/support", "lab")]
 
 from serving import Cgroups, new_id, serve  # noqa: E402
 

@@ -1,5 +1,5 @@
 /* two_ipcs MS: takes turns in two functions whose IPC is 2 and 0.5, where getppid stands for a
- * cycle and getpgid for an instruction, as in tests/cli/made_up.py. */
+ * cycle and getpgid for an instruction, as in tests/cli/support/made_up.py. */
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -48,7 +48,7 @@ class Cpu:
 def library():
     path = ROOT / "build/stand_in.so"
     subprocess.run(["cc", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-O1", "-shared", "-fPIC",
-                    "-o", path, ROOT / "tests/cli/stand_in.c"], check=True)
+                    "-o", path, ROOT / "tests/cli/support/stand_in.c"], check=True)
     return path
 
 

@@ -2,7 +2,7 @@
 
 from harness import ROOT
 
-FEED = ROOT / "build/feed/branch_feed"
+FEED = ROOT / "build/bpf/branch_feed"
 
 
 def report(machine, options=""):
@@ -20,7 +20,7 @@ def share(lines, function, field="share", **fields):
 
 
 def feed(machine, text, options=""):
-    """Makes a recording of branch records, in the syntax of tests/feed/branch_feed.c."""
+    """Makes a recording of branch records, in the syntax of tests/bpf/branch_feed.c."""
     machine.write("records", text)
     machine.run(f"{FEED} {options} <records >bpfpmu.jsonl")
     return report(machine)

@@ -17,7 +17,7 @@ import pytest
 from cache import LabError
 from emulator import Emulator
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BPFPMU = ROOT / "build/bpfpmu"
 WORKLOADS = ROOT / "build/workloads"
 TIME_LIMIT = 60
