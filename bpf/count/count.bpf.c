@@ -128,21 +128,21 @@ int introduce(void *ctx)
     return 1;
 }
 
-static __always_inline void verdict_inherit(struct control *control, struct task_struct *parent,
-                                            struct task_struct *child)
+static __always_inline void target_mark_inherit(struct control *control, struct task_struct *parent,
+                                                struct task_struct *child)
 {
-    __u8 *verdict = verdict_find(BPF_CORE_READ(child, pid));
-    bool final = *(volatile __u32 *)&control->wanted_full;
+    __u8 *mark = target_mark_find(BPF_CORE_READ(child, pid));
+    bool final = *(volatile __u32 *)&control->initial_targets_listed;
     bool follows = setup.target_mode == TARGET_PROCESSES &&
                    (setup.inherit || BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid));
 
-    if (!verdict)
+    if (!mark)
         return;
-    if (follows && task_is_wanted(control, parent, BPF_CORE_READ(parent, pid))) {
+    if (follows && task_is_initial_target(control, parent, BPF_CORE_READ(parent, pid))) {
         __sync_fetch_and_add(&control->born, 1);
-        *verdict = VERDICT_BORN;
+        *mark = MARK_BORN;
     } else {
-        *verdict = final ? VERDICT_STRANGER : VERDICT_UNKNOWN;
+        *mark = final ? MARK_STRANGER : MARK_UNKNOWN;
     }
 }
 
@@ -171,7 +171,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
         bpf_map_delete_elem(&task_entries, &key);
     }
     if (target_is_tasks())
-        verdict_inherit(turn.control, parent, child);
+        target_mark_inherit(turn.control, parent, child);
     entry_open_if_target(turn.control, child);
     return 0;
 }
@@ -187,9 +187,9 @@ int BPF_PROG(on_exit, struct task_struct *task)
     if (entry || (entry = entry_open_if_target(control, task)))
         entry->ended_ns = bpf_ktime_get_ns();
     if (target_is_tasks()) {
-        __u8 *verdict = verdict_find(BPF_CORE_READ(task, pid));
+        __u8 *mark = target_mark_find(BPF_CORE_READ(task, pid));
 
-        if (verdict && *verdict == VERDICT_BORN)
+        if (mark && *mark == MARK_BORN)
             __sync_fetch_and_add(&control->born, -1);
     }
     return 0;
@@ -208,15 +208,15 @@ SEC("raw_tp/task_rename")
 int BPF_PROG(before_rename, struct task_struct *task)
 {
     struct control *control = control_get();
-    __u8 *verdict = verdict_find(BPF_CORE_READ(task, pid));
+    __u8 *mark = target_mark_find(BPF_CORE_READ(task, pid));
 
-    if (!control || !verdict || !rename_is_exec(task))
+    if (!control || !mark || !rename_is_exec(task))
         return 0;
     if (control->exec_pid && (__u32)visible_pid(control, task) == control->exec_pid) {
         control->exec_pid = 0;
-        *verdict = VERDICT_PRESENT;
+        *mark = MARK_PRESENT;
     } else if (setup.target_mode == TARGET_THREADS) {
-        *verdict = entry_find((__u64)task) ? VERDICT_PRESENT : VERDICT_STRANGER;
+        *mark = entry_find((__u64)task) ? MARK_PRESENT : MARK_STRANGER;
     }
     return 0;
 }

@@ -1,5 +1,6 @@
-/* A task's entry: opened once, restarted in each epoch that the task runs, and closed when it dies.
- * Whatever can't be entered here is still in its CPU's account, and so shows as "unattributed". */
+/* A task's entry: opened once, restarted in each interval that the task runs, and closed when it
+ * dies. Whatever can't be entered here is still in its CPU's account, and so shows as
+ * "unattributed". */
 #pragma once
 
 #include "bpf/count/identity.h"
@@ -15,7 +16,7 @@ static __always_inline bool entry_is_uncollected(struct task_entry *entry, struc
 {
     __u32 collected = *(volatile __u32 *)&control->collected;
 
-    return entry->ran.epoch >
+    return entry->ran.interval >
            collected + (entry->ran.serial <= *(volatile __u64 *)&control->collected_serial);
 }
 
@@ -38,7 +39,7 @@ static __always_inline bool entry_ship(struct task_entry *entry, struct control 
     entry->ran.type = RECORD_ENTRY;
     if (bpf_ringbuf_output(&task_ring, entry, setup.entry_size, ring_wakeup_flags()))
         return false;
-    entry->ran.epoch = 0;
+    entry->ran.interval = 0;
     return true;
 }
 
@@ -48,7 +49,7 @@ static __always_inline void entry_ship_or_lose(struct task_entry *entry, struct 
 {
     if (!entry_ship(entry, control))
         cpu->statistics.lost_slices++;
-    entry->ran.epoch = 0;
+    entry->ran.interval = 0;
     entry->ran.serial = 0;
 }
 
@@ -76,16 +77,16 @@ static __always_inline bool entry_restart(struct task_entry *entry, struct contr
     if (!entry_ship(entry, control))
         return false;
     entry->ran.type = RECORD_RAN;
-    entry->ran.epoch = cpu->slice.epoch;
+    entry->ran.interval = cpu->slice.interval;
     entry->ran.serial = ++cpu->serial << 16 | cpu_number;
     if (bpf_ringbuf_output(&task_ring, &entry->ran, sizeof(entry->ran), ring_wakeup_flags())) {
-        entry->ran.epoch = 0;
+        entry->ran.interval = 0;
         return false;
     }
     entry->who.cgroup = cpu->slice.cgroup;
     entry->first_user_ticks = entry->user_ticks;
     entry->first_system_ticks = entry->system_ticks;
-    entry->tally = (struct tally){.partial = entry->missed};
+    entry->usage = (struct usage_counts){.partial = entry->missed};
     entry->missed = false;
     /* One call costs the verifier less than a loop. */
     bpf_probe_read_kernel(entry->blocks, setup.block_words * sizeof(__u64),
@@ -101,7 +102,7 @@ static __always_inline bool entry_fits_slice(struct task_entry *entry, struct cp
 }
 
 /* The entry that the slice in progress on this CPU goes to, or NULL if there is no room. One that
- * must wait is of the epoch before. */
+ * must wait is of the interval before. */
 static __always_inline struct task_entry *entry_for_slice(struct control *control,
                                                           struct cpu_state *cpu, __u32 cpu_number,
                                                           struct task_struct *task)
@@ -111,7 +112,7 @@ static __always_inline struct task_entry *entry_for_slice(struct control *contro
     if (!entry && !(entry = entry_open(control, task)))
         return NULL;
     if (entry_fits_slice(entry, cpu, cpu_number) &&
-        (entry->ran.epoch == cpu->slice.epoch || entry_must_wait(entry, control)))
+        (entry->ran.interval == cpu->slice.interval || entry_must_wait(entry, control)))
         return entry;
     if (!entry_restart(entry, control, cpu, cpu_number)) {
         entry->missed = true;

@@ -10,7 +10,7 @@
 /* 262 us: a longer stretch is always read at its end, and so takes in the unread ones before it.
  * Those can only be guessed, so this is well above what earns a read at its start. */
 #define LONG_STRETCH_SHIFT 18
-#define FREE_READS 16 /* a task's first stretches in an epoch are measured */
+#define FREE_READS 16 /* a task's first stretches in an interval are measured */
 #define MAX_SAVED_READS 4096
 #define SAMPLE_SHIFT 7 /* and after those, one in 128 */
 #define SPENT_SLOTS 32768
@@ -19,9 +19,9 @@
  * collision only causes an extra read. */
 __u32 spent_tasks[SPENT_SLOTS] = {};
 
-static __always_inline __u32 spent_mark(__u32 global_tid, __u32 epoch)
+static __always_inline __u32 spent_mark(__u32 global_tid, __u32 interval)
 {
-    return global_tid << 10 | (epoch & 1023);
+    return global_tid << 10 | (interval & 1023);
 }
 
 static __always_inline void pace_update(struct cpu_state *cpu, __u64 now)
@@ -41,31 +41,33 @@ enum choice {
 };
 
 static __always_inline enum choice stretch_choose(struct cpu_state *cpu, __u64 *random,
-                                                  enum owner owner, __u32 global_tid, __u32 epoch)
+                                                  enum owner owner, __u32 global_tid,
+                                                  __u32 interval)
 {
     if (!cpu->fast || owner == OWNER_STRANGER)
         return CHOICE_DUE;
     if (owner == OWNER_TARGET
-            ? spent_tasks[global_tid % SPENT_SLOTS] != spent_mark(global_tid, epoch)
-            : cpu->accounts[epoch & 1][owner % ACCOUNT_COUNT].tally.free_reads_used < FREE_READS)
+            ? spent_tasks[global_tid % SPENT_SLOTS] != spent_mark(global_tid, interval)
+            : cpu->accounts[interval & 1][owner % ACCOUNT_COUNT].usage.free_reads_used < FREE_READS)
         return CHOICE_DUE;
     *random = *random * 6364136223846793005ULL + 1442695040888963407ULL;
     return *random >> (64 - SAMPLE_SHIFT) ? CHOICE_NONE : CHOICE_RANDOM;
 }
 
 /* Long stretches earn reads, so a task that mostly runs long stays exact. */
-static __always_inline void free_reads_update(struct tally *tally, __u64 stretch_ns)
+static __always_inline void free_reads_update(struct usage_counts *usage, __u64 stretch_ns)
 {
     __u64 earned = stretch_ns >> EARNING_SHIFT;
-    __s64 used = tally->free_reads_used + (earned ? -earned : tally->free_reads_used < FREE_READS);
+    __s64 used = usage->free_reads_used + (earned ? -earned : usage->free_reads_used < FREE_READS);
 
-    tally->free_reads_used = used < -MAX_SAVED_READS ? -MAX_SAVED_READS : used;
+    usage->free_reads_used = used < -MAX_SAVED_READS ? -MAX_SAVED_READS : used;
 }
 
-static __always_inline void spent_update(struct tally *tally, __u32 global_tid, __u32 epoch)
+static __always_inline void spent_update(struct usage_counts *usage, __u32 global_tid,
+                                         __u32 interval)
 {
     __u32 *slot = &spent_tasks[global_tid % SPENT_SLOTS];
-    __u32 mark = tally->free_reads_used < FREE_READS ? 0 : spent_mark(global_tid, epoch);
+    __u32 mark = usage->free_reads_used < FREE_READS ? 0 : spent_mark(global_tid, interval);
 
     if (*slot != mark)
         *slot = mark;
@@ -84,15 +86,15 @@ static __always_inline void unread_add(__u64 *block, kind_t *kind, __u64 stretch
 
 /* Reads that are due gather around what is unusual, such as a move to another CPU. So beyond the
  * first few, only those chosen at random are samples. */
-static __always_inline void sample_add(__u64 *block, struct cpu_state *cpu, kind_t *kind)
+static __always_inline void measured_stretch_add(__u64 *block, struct cpu_state *cpu, kind_t *kind)
 {
     __u64 channels = kind->channel_count;
 
-    if (cpu->measured != CHOICE_RANDOM && unread_of(block, kind)->samples >= FREE_READS)
+    if (cpu->measured != CHOICE_RANDOM && unread_of(block, kind)->measured_stretches >= FREE_READS)
         return;
-    unread_of(block, kind)->samples++;
+    unread_of(block, kind)->measured_stretches++;
     for (__u64 i = 0; i < channels; i++) {
-        block[BLOCK_SAMPLED(channels) + i] += cpu->delta[i];
+        block[BLOCK_MEASURED(channels) + i] += cpu->delta[i];
         block[BLOCK_SQUARES(channels) + i] += cpu->delta[i] * cpu->delta[i];
     }
 }

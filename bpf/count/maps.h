@@ -54,14 +54,14 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(__u8));
-} wanted_pids SEC(".maps");
+} initial_pids SEC(".maps");
 
 /* A byte for each TID, so that membership is never lost to a full map. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(__u64));
-} task_verdicts SEC(".maps");
+} target_marks SEC(".maps");
 
 /* The cgroups whose paths the loader has, and whether each is within the target. */
 struct {

@@ -18,8 +18,9 @@ static __always_inline __u64 piece_grow(struct piece *piece, __u32 group_turn, _
     return ((before + after) / 1024 + 1) * (ns / (PIECE_SQUARE_UNIT / 1024));
 }
 
-static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner, struct tally *account,
-                                       struct task_entry *entry, __u64 slice_ns)
+static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner,
+                                       struct usage_counts *account, struct task_entry *entry,
+                                       __u64 slice_ns)
 {
     if (!setup.rotates)
         return;
@@ -29,6 +30,6 @@ static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner, struc
     account->shared_pieces += shared;
     if (!entry)
         return;
-    entry->tally.shared_pieces += shared;
-    entry->tally.own_pieces += piece_grow(&entry->piece, group_turn, slice_ns);
+    entry->usage.shared_pieces += shared;
+    entry->usage.own_pieces += piece_grow(&entry->piece, group_turn, slice_ns);
 }

@@ -21,12 +21,12 @@
 struct unread {
     __u64 stretches, ns; /* that ended without a read of their own */
     __u64 borrowed;      /* others' unread stretches that our reads took in */
-    __u64 samples;
+    __u64 measured_stretches;
 };
 
 #define UNREAD_WORDS 4
 _Static_assert(sizeof(struct unread) == UNREAD_WORDS * sizeof(__u64), "whole words");
-#define BLOCK_SAMPLED(channels) ((channels) + UNREAD_WORDS)
+#define BLOCK_MEASURED(channels) ((channels) + UNREAD_WORDS)
 #define BLOCK_SQUARES(channels) (2 * (channels) + UNREAD_WORDS)
 #define BLOCK_WORDS(channels) (3 * (channels) + UNREAD_WORDS)
 
@@ -73,21 +73,22 @@ struct setup {
     struct kind_setup kinds[MAX_KINDS];
 };
 
-/* Intervals are numbered from 1. A slice belongs to the epoch in which it began, so the loader ends
- * an interval by raising `epoch` and then ending the slice in progress on each CPU. */
+/* Intervals are numbered from 1. A slice belongs to the interval in which it began, so the loader
+ * ends an interval by raising `interval` and then ending the slice in progress on each CPU. */
 struct control {
-    __u32 epoch;
-    __u32 collected;   /* the last epoch that the loader has read */
-    __u32 exec_pid;    /* becomes a target when it execs */
-    __u32 wanted_full; /* whether `wanted` has every task that was there first */
-    __u64 namespace;   /* the loader's struct pid_namespace */
+    __u32 interval;
+    __u32 collected;              /* the last interval that the loader has read */
+    __u32 exec_pid;               /* becomes a target when it execs */
+    __u32 initial_targets_listed; /* whether `initial` has every task that was there first */
+    __u64 namespace;              /* the loader's struct pid_namespace */
     __u32 namespace_level;
     __u32 controller; /* index of a v1 controller of the hierarchy */
     __u64 clock_ns;   /* the programs' clock when the loader introduced itself */
     __u32 has_wait_time;
     __u32 waits; /* changes whenever an entry is left to wait */
     __u32 padding[2];
-    __u64 collected_serial; /* of the epoch after `collected`, it has read the entries up to this */
+    __u64 collected_serial; /* of the interval after `collected`, it has read the entries up to this
+                             */
     __s64 born;             /* living targets that were forked during the run */
 };
 
@@ -107,7 +108,7 @@ struct piece {
 
 #define PIECE_SQUARE_UNIT 65536 /* square nanoseconds */
 
-struct tally {
+struct usage_counts {
     __u64 cpu_ns, wait_ns, switches, involuntary_switches, migrations, faults, major_faults;
     __u64 own_pieces, shared_pieces; /* sums of squares, as in struct pieces */
     __u32 partial;
@@ -115,18 +116,19 @@ struct tally {
 };
 
 enum record_type {
-    RECORD_RAN,    /* struct ran_record: look the task up when the epoch ends */
+    RECORD_RAN,    /* struct ran_record: look the task up when the interval ends */
     RECORD_ENTRY,  /* struct task_entry: it won't be there to look up */
     RECORD_CGROUP, /* struct cgroup_record */
     RECORD_MARK,   /* the loader's own, to tell when it has had all before it */
 };
 
 struct ran_record {
-    __u32 type, epoch;
+    __u32 type, interval;
     __u64 task, serial;
 };
 
-/* What a task has done in one epoch under one name. The key is the address of its task_struct. */
+/* What a task has done in one interval under one name. The key is the address of its task_struct.
+ */
 struct task_entry {
     struct ran_record ran;
     struct task_identity who;
@@ -139,7 +141,7 @@ struct task_entry {
     __u32 arrivals, migrations;
     __u64 user_ticks, system_ticks, first_user_ticks, first_system_ticks;
     __u64 cycles, instructions; /* since the entry was opened, for the sampler */
-    struct tally tally;
+    struct usage_counts usage;
     __u64 blocks[];
 };
 
@@ -168,13 +170,13 @@ enum owner {
 #define ACCOUNT_COUNT 4
 
 struct account {
-    struct tally tally;
+    struct usage_counts usage;
     __u64 block[BLOCK_WORDS(MAX_CHANNELS)];
 };
 
 struct slice {
     __u64 task, start_ns, cgroup;
-    __u32 owner, epoch, tgid, arrivals;
+    __u32 owner, interval, tgid, arrivals;
     __u64 run_delay, involuntary_switches, minor_faults, major_faults;
 };
 
@@ -203,7 +205,7 @@ struct cpu_state {
     __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
     __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
     struct account accounts[2][ACCOUNT_COUNT]
-        __attribute__((aligned(64))); /* by the epoch's parity */
+        __attribute__((aligned(64))); /* by the interval's parity */
 };
 
 #define MAX_ENTRY_SIZE \

@@ -64,7 +64,8 @@ static __always_inline __u64 slice_wait(const struct turn *turn, struct task_ent
     return run_delay - before;
 }
 
-static __always_inline void slice_charge_usage(const struct turn *turn, struct tally *account,
+static __always_inline void slice_charge_usage(const struct turn *turn,
+                                               struct usage_counts *account,
                                                struct task_entry *entry, __u64 slice_ns)
 {
     struct slice *slice = &turn->cpu->slice;
@@ -80,12 +81,12 @@ static __always_inline void slice_charge_usage(const struct turn *turn, struct t
     account->major_faults += major;
     if (!entry)
         return;
-    entry->tally.cpu_ns += slice_ns;
-    entry->tally.switches += turn->switching;
-    entry->tally.wait_ns += wait_ns;
-    entry->tally.involuntary_switches += involuntary;
-    entry->tally.faults += faults;
-    entry->tally.major_faults += major;
+    entry->usage.cpu_ns += slice_ns;
+    entry->usage.switches += turn->switching;
+    entry->usage.wait_ns += wait_ns;
+    entry->usage.involuntary_switches += involuntary;
+    entry->usage.faults += faults;
+    entry->usage.major_faults += major;
     entry->user_ticks = FIELD(turn->direct, prev, utime);
     entry->system_ticks = FIELD(turn->direct, prev, stime);
     entry->last_cpu = turn->cpu_number;
@@ -94,17 +95,17 @@ static __always_inline void slice_charge_usage(const struct turn *turn, struct t
 
     if (entry->migrations != migrations) {
         entry->migrations = migrations;
-        entry->tally.migrations++;
+        entry->usage.migrations++;
         account->migrations++;
     }
 }
 
 static __always_inline void slice_charge_counters(struct cpu_state *cpu, kind_t *kind,
-                                                  struct tally *tally, __u64 *block,
+                                                  struct usage_counts *usage, __u64 *block,
                                                   enum outcome outcome, __u64 stretch_ns)
 {
     if (ESTIMATES && cpu->fast)
-        free_reads_update(tally, stretch_ns);
+        free_reads_update(usage, stretch_ns);
     if (ESTIMATES && outcome == OUTCOME_UNREAD) {
         unread_add(block, kind, stretch_ns);
         return;
@@ -114,7 +115,7 @@ static __always_inline void slice_charge_counters(struct cpu_state *cpu, kind_t 
         return;
     unread_of(block, kind)->borrowed += cpu->unread_stretches;
     if (outcome == OUTCOME_SAMPLED)
-        sample_add(block, cpu, kind);
+        measured_stretch_add(block, cpu, kind);
 }
 
 static __always_inline void entry_charge_counters(const struct turn *turn, kind_t *kind,
@@ -123,10 +124,10 @@ static __always_inline void entry_charge_counters(const struct turn *turn, kind_
 {
     struct cpu_state *cpu = turn->cpu;
 
-    slice_charge_counters(cpu, kind, &entry->tally, entry->blocks + kind->block, outcome,
+    slice_charge_counters(cpu, kind, &entry->usage, entry->blocks + kind->block, outcome,
                           stretch_ns);
     if (ESTIMATES)
-        spent_update(&entry->tally, FIELD(turn->direct, turn->prev, pid), cpu->slice.epoch);
+        spent_update(&entry->usage, FIELD(turn->direct, turn->prev, pid), cpu->slice.interval);
     if (outcome == OUTCOME_UNREAD)
         return;
     entry->cycles += cpu->delta[kind->cycles];
@@ -147,8 +148,8 @@ static __always_inline bool slice_take_hidden(const struct turn *turn)
         return false;
     cpu->statistics.hidden_switches++;
     cpu->slice.owner = OWNER_TARGET;
-    if (first && first->ran.epoch == cpu->slice.epoch)
-        first->tally.partial = true;
+    if (first && first->ran.interval == cpu->slice.interval)
+        first->usage.partial = true;
     else if (first)
         first->missed = true;
     return last == OWNER_TARGET;
@@ -168,21 +169,21 @@ static __always_inline void slice_charge(const struct turn *turn, kind_t *kind,
         has_entry ? entry_for_slice(turn->control, cpu, turn->cpu_number, turn->prev) : NULL;
     /* Older verifiers lose the bound above if clang spilled the value before testing it. */
     barrier_var(owner);
-    struct account *account =
-        &cpu->accounts[(entry ? entry->ran.epoch : cpu->slice.epoch) & 1][owner % ACCOUNT_COUNT];
+    struct account *account = &cpu->accounts[(entry ? entry->ran.interval : cpu->slice.interval) &
+                                             1][owner % ACCOUNT_COUNT];
     __u64 slice_ns = now - cpu->slice.start_ns, stretch_ns = now - cpu->stretch_start_ns;
     bool counted = setup.has_counters && outcome != OUTCOME_CARRIED;
 
-    account->tally.cpu_ns += slice_ns;
-    account->tally.switches += turn->switching;
-    pieces_add(cpu, owner, &account->tally, hidden ? NULL : entry, slice_ns);
+    account->usage.cpu_ns += slice_ns;
+    account->usage.switches += turn->switching;
+    pieces_add(cpu, owner, &account->usage, hidden ? NULL : entry, slice_ns);
     if (counted)
-        slice_charge_counters(cpu, kind, &account->tally, account->block, outcome, stretch_ns);
+        slice_charge_counters(cpu, kind, &account->usage, account->block, outcome, stretch_ns);
     if (hidden && entry)
-        entry->tally.partial = true;
+        entry->usage.partial = true;
     if (hidden || !has_entry)
         return;
-    slice_charge_usage(turn, &account->tally, entry, slice_ns);
+    slice_charge_usage(turn, &account->usage, entry, slice_ns);
     if (!entry)
         cpu->statistics.lost_slices++;
     else if (counted)
@@ -223,7 +224,7 @@ static __always_inline enum outcome stretch_end(const struct turn *turn, kind_t 
     if (!unread)
         return is_short && !forced ? OUTCOME_SAMPLED : OUTCOME_READ;
 
-    __u64 *pool = cpu->accounts[cpu->slice.epoch & 1][ACCOUNT_UNREAD].block;
+    __u64 *pool = cpu->accounts[cpu->slice.interval & 1][ACCOUNT_UNREAD].block;
 
     counters_add(pool, cpu, kind);
     unread_of(pool, kind)->stretches += cpu->unread_stretches;
@@ -231,15 +232,15 @@ static __always_inline enum outcome stretch_end(const struct turn *turn, kind_t 
     return OUTCOME_UNREAD;
 }
 
-/* Most turns on a CPU that switches fast need no read, in the same epoch, for a task whose entry is
- * current. This does for those what the rest of slice_turn would, in straight-line code that takes
- * half the time. It returns false, having changed nothing, for any other. */
+/* Most turns on a CPU that switches fast need no read, in the same interval, for a task whose entry
+ * is current. This does for those what the rest of slice_turn would, in straight-line code that
+ * takes half the time. It returns false, having changed nothing, for any other. */
 static __always_inline bool slice_turn_unread(const struct turn *turn, enum owner owner,
                                               __u64 cgroup, __u64 now)
 {
     struct cpu_state *cpu = turn->cpu;
     struct slice *slice = &cpu->slice;
-    __u64 epoch = slice->epoch, last_owner = slice->owner, random = cpu->random;
+    __u64 interval = slice->interval, last_owner = slice->owner, random = cpu->random;
     __u64 stretch_ns = now - cpu->stretch_start_ns;
     __u32 tgid = FIELD(turn->direct, turn->next, tgid);
     struct task_entry *entry = NULL;
@@ -247,28 +248,29 @@ static __always_inline bool slice_turn_unread(const struct turn *turn, enum owne
 
     if (ends_stretch && !ESTIMATES)
         return false;
-    if ((epoch ^ *(volatile __u32 *)&turn->control->epoch) | cpu->disturbed ||
+    if ((interval ^ *(volatile __u32 *)&turn->control->interval) | cpu->disturbed ||
         last_owner >= OWNER_STRANGER || owner == OWNER_STRANGER || stretch_ns > MAX_CARRY_NS ||
         (ESTIMATES && cpu->window_switches >= WINDOW_SWITCHES - 1))
         return false;
     if (ends_stretch &&
         (cpu->measured | stretch_ns >> EARNING_SHIFT ||
-         stretch_choose(cpu, &random, owner, FIELD(turn->direct, turn->next, pid), epoch)))
+         stretch_choose(cpu, &random, owner, FIELD(turn->direct, turn->next, pid), interval)))
         return false;
     if (last_owner == OWNER_TARGET) {
         entry = entry_find((__u64)turn->prev);
-        if (!entry || !entry_fits_slice(entry, cpu, turn->cpu_number) || entry->ran.epoch != epoch)
+        if (!entry || !entry_fits_slice(entry, cpu, turn->cpu_number) ||
+            entry->ran.interval != interval)
             return false;
     }
     barrier_var(last_owner);
-    struct account *account = &cpu->accounts[epoch & 1][last_owner % ACCOUNT_COUNT];
+    struct account *account = &cpu->accounts[interval & 1][last_owner % ACCOUNT_COUNT];
     __u64 slice_ns = now - slice->start_ns;
 
-    account->tally.cpu_ns += slice_ns;
-    account->tally.switches++;
-    pieces_add(cpu, last_owner, &account->tally, entry, slice_ns);
+    account->usage.cpu_ns += slice_ns;
+    account->usage.switches++;
+    pieces_add(cpu, last_owner, &account->usage, entry, slice_ns);
     if (entry)
-        slice_charge_usage(turn, &account->tally, entry, slice_ns);
+        slice_charge_usage(turn, &account->usage, entry, slice_ns);
     if (ESTIMATES)
         cpu->window_switches++;
     if (ends_stretch) {
@@ -307,15 +309,15 @@ static __always_inline void slice_turn(const struct turn *turn)
 
     if (turn->switching && !hidden && slice_turn_unread(turn, owner, cgroup, now))
         return;
-    __u32 epoch = *(volatile __u32 *)&turn->control->epoch;
+    __u32 interval = *(volatile __u32 *)&turn->control->interval;
     __u32 tgid = FIELD(turn->direct, turn->next, tgid);
-    bool forced = !turn->switching || hidden || slice->epoch != epoch;
+    bool forced = !turn->switching || hidden || slice->interval != interval;
     kind_t *kind = kind_of(cpu);
     enum outcome outcome = OUTCOME_CARRIED;
     enum choice measured = cpu->measured;
 
-    /* A slice from before the first epoch, or from before its CPU went offline. */
-    if (slice->epoch <= turn->control->collected) {
+    /* A slice from before the first interval, or from before its CPU went offline. */
+    if (slice->interval <= turn->control->collected) {
         slice->owner = OWNER_STRANGER;
         hidden = false;
         cpu->measured = CHOICE_DUE;
@@ -327,7 +329,7 @@ static __always_inline void slice_turn(const struct turn *turn)
         measured = !ESTIMATES || forced || slice->owner == OWNER_STRANGER
                        ? CHOICE_DUE
                        : stretch_choose(cpu, &cpu->random, owner,
-                                        FIELD(turn->direct, turn->next, pid), epoch);
+                                        FIELD(turn->direct, turn->next, pid), interval);
         outcome = stretch_end(turn, kind, forced, measured, now);
     }
     if (cpu->disturbed) {
@@ -345,7 +347,7 @@ static __always_inline void slice_turn(const struct turn *turn)
     if (owner == OWNER_STRANGER)
         skips_renew(cpu, now);
     slice->owner = owner;
-    slice->epoch = epoch;
+    slice->interval = interval;
     slice->tgid = tgid;
     slice->cgroup = cgroup;
     slice_begin(turn, now);

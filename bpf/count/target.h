@@ -4,11 +4,11 @@
 #include "bpf/count/cgroup.h"
 #include "bpf/count/identity.h"
 
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_STRANGER,
-    VERDICT_PRESENT, /* a target that was there before us */
-    VERDICT_BORN,    /* a target that control->born counts */
+enum target_mark {
+    MARK_UNKNOWN,
+    MARK_STRANGER,
+    MARK_PRESENT, /* a target that was there before us */
+    MARK_BORN,    /* a target that control->born counts */
 };
 
 static __always_inline bool target_is_tasks(void)
@@ -16,38 +16,38 @@ static __always_inline bool target_is_tasks(void)
     return setup.target_mode == TARGET_PROCESSES || setup.target_mode == TARGET_THREADS;
 }
 
-static __always_inline __u8 *verdict_find(__u32 global_tid)
+static __always_inline __u8 *target_mark_find(__u32 global_tid)
 {
     __u32 word = (global_tid & setup.tid_mask) / 8;
-    __u8 *verdicts = bpf_map_lookup_elem(&task_verdicts, &word);
+    __u8 *marks = bpf_map_lookup_elem(&target_marks, &word);
 
-    if (!verdicts)
+    if (!marks)
         return NULL;
     /* Or clang makes an OR of the addition, which the verifier refuses on a pointer. */
-    barrier_var(verdicts);
-    return verdicts + global_tid % 8;
+    barrier_var(marks);
+    return marks + global_tid % 8;
 }
 
-static __always_inline bool task_is_wanted(struct control *control, struct task_struct *task,
-                                           __u32 global_tid)
+static __always_inline bool task_is_initial_target(struct control *control,
+                                                   struct task_struct *task, __u32 global_tid)
 {
-    __u8 *verdict = verdict_find(global_tid);
+    __u8 *mark = target_mark_find(global_tid);
 
-    if (!verdict)
+    if (!mark)
         return false;
-    if (*verdict != VERDICT_UNKNOWN)
-        return *verdict != VERDICT_STRANGER;
+    if (*mark != MARK_UNKNOWN)
+        return *mark != MARK_STRANGER;
 
-    bool final = *(volatile __u32 *)&control->wanted_full;
+    bool final = *(volatile __u32 *)&control->initial_targets_listed;
     __u32 key = visible_tid(
         control, setup.target_mode == TARGET_THREADS ? task : BPF_CORE_READ(task, group_leader));
 
-    if (bpf_map_lookup_elem(&wanted_pids, &key)) {
-        *verdict = VERDICT_PRESENT;
+    if (bpf_map_lookup_elem(&initial_pids, &key)) {
+        *mark = MARK_PRESENT;
         return true;
     }
     if (final)
-        *verdict = VERDICT_STRANGER;
+        *mark = MARK_STRANGER;
     return false;
 }
 
@@ -71,7 +71,7 @@ static __always_inline enum owner task_owner(struct control *control, struct tas
     *cgroup = 0;
     if (!global_tid)
         return setup.count_idle ? OWNER_IDLE : OWNER_STRANGER;
-    if (target_is_tasks() && !task_is_wanted(control, task, global_tid))
+    if (target_is_tasks() && !task_is_initial_target(control, task, global_tid))
         return OWNER_STRANGER;
     if (setup.target_mode == TARGET_VISIBLE && !task_is_visible(control, task, direct))
         return setup.count_outside ? OWNER_OUTSIDE : OWNER_STRANGER;

@@ -11,8 +11,8 @@
  */
 static int by_name(const void *left, const void *right)
 {
-    const struct profile_function *a = ((const struct function_contrast *)left)->function;
-    const struct profile_function *b = ((const struct function_contrast *)right)->function;
+    const struct profile_function *a = ((const struct function_comparison *)left)->function;
+    const struct profile_function *b = ((const struct function_comparison *)right)->function;
     int order = strcmp(a->name, b->name);
 
     if (order)
@@ -24,28 +24,28 @@ static int by_name(const void *left, const void *right)
 
 static int by_change(const void *left, const void *right)
 {
-    double a = fabs(((const struct function_contrast *)left)->change.centre);
-    double b = fabs(((const struct function_contrast *)right)->change.centre);
+    double a = fabs(((const struct function_comparison *)left)->change.centre);
+    double b = fabs(((const struct function_comparison *)right)->change.centre);
 
     return a == b ? by_name(left, right) : (a < b) - (a > b);
 }
 
-static struct profile_weight add_side(struct function_contrasts *all, const struct profile *profile,
-                                      enum side side)
+static struct profile_weight add_side(struct function_comparisons *all,
+                                      const struct profile *profile, enum side side)
 {
     struct function_summary summary = profile_summarize_functions(profile);
 
     all->entries = memory_resize(all->entries, all->count + summary.count, sizeof(*all->entries));
     for (size_t i = 0; i < summary.count && summary.entries[i].self.samples; i++) {
         all->entries[all->count] =
-            (struct function_contrast){.function = summary.entries[i].function};
+            (struct function_comparison){.function = summary.entries[i].function};
         all->entries[all->count++].weights[side] = summary.entries[i].self;
     }
     free(summary.entries);
     return summary.total;
 }
 
-static void join_namesakes(struct function_contrasts *all)
+static void join_namesakes(struct function_comparisons *all)
 {
     size_t kept = 0;
 
@@ -72,10 +72,10 @@ static double deviations_for(double risk)
     return high;
 }
 
-struct function_contrasts function_contrasts_of(struct profile *const profiles[SIDES],
-                                                const double scales[SIDES], double confidence)
+struct function_comparisons compare_functions(struct profile *const profiles[SIDES],
+                                              const double scales[SIDES], double confidence)
 {
-    struct function_contrasts all = {0};
+    struct function_comparisons all = {0};
     struct profile_weight totals[SIDES];
 
     for (enum side side = OLD; side < SIDES; side++)
@@ -84,7 +84,8 @@ struct function_contrasts function_contrasts_of(struct profile *const profiles[S
     double deviations = deviations_for((1 - confidence) / (double)all.count);
     double whole = (double)totals[OLD].period * scales[OLD];
 
-    for (struct function_contrast *entry = all.entries; entry < all.entries + all.count; entry++) {
+    for (struct function_comparison *entry = all.entries; entry < all.entries + all.count;
+         entry++) {
         double variance = 0;
 
         for (enum side side = OLD; side < SIDES; side++) {
@@ -99,7 +100,7 @@ struct function_contrasts function_contrasts_of(struct profile *const profiles[S
         double change = (entry->amounts[NEW] - entry->amounts[OLD]) / whole;
         double reach = deviations * sqrt(variance) / whole;
 
-        entry->change = (struct estimate){change, change - reach, change + reach};
+        entry->change = (struct confidence_interval){change, change - reach, change + reach};
     }
     qsort(all.entries, all.count, sizeof(*all.entries), by_change);
     return all;

@@ -4,19 +4,20 @@
 #include "analysis/compare_runs.h"
 #include "model/profile.h"
 
-struct function_contrast {
+struct function_comparison {
     const struct profile_function *function; /* in either profile */
     struct profile_weight weights[SIDES];
-    double amounts[SIDES];  /* of the sampled event */
-    struct estimate change; /* as a share of the old total; allows for sampling error alone */
+    double amounts[SIDES]; /* of the sampled event */
+    struct confidence_interval
+        change; /* as a share of the old total; allows for sampling error alone */
 };
 
-struct function_contrasts {
-    struct function_contrast *entries; /* the largest change first; the caller frees it */
+struct function_comparisons {
+    struct function_comparison *entries; /* the largest change first; the caller frees it */
     size_t count;
 };
 
 /* Each side's periods are multiplied by its scale. Both profiles must hold samples. The confidence
  * holds for all the functions together. */
-struct function_contrasts function_contrasts_of(struct profile *const profiles[SIDES],
-                                                const double scales[SIDES], double confidence);
+struct function_comparisons compare_functions(struct profile *const profiles[SIDES],
+                                              const double scales[SIDES], double confidence);

@@ -18,18 +18,18 @@ const struct figure_name figure_names[FIGURE_COUNT] = {
 };
 
 /* Takes the name. */
-static struct task_contrast *task_new(const struct contrast *contrast, char *name,
-                                      enum row_type type)
+static struct task_comparison *task_new(const struct recording_comparison *comparison, char *name,
+                                        enum row_type type)
 {
-    struct task_contrast *task = memory_new(1, sizeof(*task));
+    struct task_comparison *task = memory_new(1, sizeof(*task));
 
     task->name = name;
     for (enum side side = OLD; side < SIDES; side++)
-        task->rows[side] = row_new(contrast->layouts[side], type);
+        task->rows[side] = row_new(comparison->layouts[side], type);
     return task;
 }
 
-static void task_free(struct task_contrast *task)
+static void task_free(struct task_comparison *task)
 {
     free(task->rows[OLD]);
     free(task->rows[NEW]);
@@ -39,36 +39,36 @@ static void task_free(struct task_contrast *task)
 
 static int task_is_named(const void *task, const void *name)
 {
-    return !strcmp(((const struct task_contrast *)task)->name, name);
+    return !strcmp(((const struct task_comparison *)task)->name, name);
 }
 
 static hashval_t hash_task(const void *task)
 {
-    return htab_hash_string(((const struct task_contrast *)task)->name);
+    return htab_hash_string(((const struct task_comparison *)task)->name);
 }
 
-static void add_row(struct contrast *contrast, htab_t by_name, enum side side,
+static void add_row(struct recording_comparison *comparison, htab_t by_name, enum side side,
                     const struct row *row, unsigned keys)
 {
     if (!row)
         return;
     char *name = row_name(row, keys);
     void **slot = htab_find_slot_with_hash(by_name, name, htab_hash_string(name), INSERT);
-    struct task_contrast *task = *slot;
+    struct task_comparison *task = *slot;
 
     if (task) {
         free(name);
     } else {
-        task = *slot = task_new(contrast, name, ROW_TASK);
-        contrast->tasks = memory_grow(contrast->tasks, contrast->task_count,
-                                      &contrast->task_capacity, sizeof(task));
-        contrast->tasks[contrast->task_count++] = task;
+        task = *slot = task_new(comparison, name, ROW_TASK);
+        comparison->tasks = memory_grow(comparison->tasks, comparison->task_count,
+                                        &comparison->task_capacity, sizeof(task));
+        comparison->tasks[comparison->task_count++] = task;
     }
-    row_add(task->rows[side], row, contrast->layouts[side]);
+    row_add(task->rows[side], row, comparison->layouts[side]);
 }
 
-static int read_side(struct contrast *contrast, htab_t by_name, enum side side,
-                     struct source *source, const struct contrast_options *options,
+static int read_side(struct recording_comparison *comparison, htab_t by_name, enum side side,
+                     struct source *source, const struct compare_recordings_options *options,
                      struct failure *failure)
 {
     struct snapshot *snapshot;
@@ -79,40 +79,41 @@ static int read_side(struct contrast *contrast, htab_t by_name, enum side side,
         return result;
     while ((result = source->ops->next(source, &snapshot, failure)) > 0) {
         rollup_add(rollup, snapshot);
-        if (!profile_merge(contrast->profiles[side], snapshot->profile, NULL, NULL) &&
-            !contrast->functions_missing)
-            contrast->functions_missing =
+        if (!profile_merge(comparison->profiles[side], snapshot->profile, NULL, NULL) &&
+            !comparison->functions_missing)
+            comparison->functions_missing =
                 memory_printf("the %s recording changes its sampled event", side_names[side]);
         snapshot_free(snapshot);
     }
     const struct snapshot *sum = rollup_result(rollup);
 
     for (size_t i = 0; i < sum->row_count; i++)
-        add_row(contrast, by_name, side, sum->rows[i], options->keys);
-    add_row(contrast, by_name, side, sum->other, options->keys);
-    add_row(contrast, by_name, side, sum->unattributed, options->keys);
-    row_add(contrast->total->rows[side], sum->total, source->layout);
-    contrast->duration_ns[side] = sum->interval_ns;
+        add_row(comparison, by_name, side, sum->rows[i], options->keys);
+    add_row(comparison, by_name, side, sum->other, options->keys);
+    add_row(comparison, by_name, side, sum->unattributed, options->keys);
+    row_add(comparison->total->rows[side], sum->total, source->layout);
+    comparison->duration_ns[side] = sum->interval_ns;
     rollup_free(rollup);
-    if (!result && !contrast->duration_ns[side])
+    if (!result && !comparison->duration_ns[side])
         return fail(failure, ENODATA, "the %s recording covers no time", side_names[side]);
     return result;
 }
 
-static double scale_of(const struct contrast *contrast, enum side side)
+static double scale_of(const struct recording_comparison *comparison, enum side side)
 {
-    return contrast->per_second ? NS_PER_S / (double)contrast->duration_ns[side] : 1;
+    return comparison->per_second ? NS_PER_S / (double)comparison->duration_ns[side] : 1;
 }
 
-static void measure_task(const struct contrast *contrast, struct task_contrast *task)
+static void measure_task(const struct recording_comparison *comparison,
+                         struct task_comparison *task)
 {
     for (enum side side = OLD; side < SIDES; side++) {
-        const struct layout *layout = contrast->layouts[side];
+        const struct layout *layout = comparison->layouts[side];
         const struct row *row = task->rows[side];
         struct value *figures = task->figures[side];
         struct measures measures;
 
-        measure_row(&measures, layout, row, contrast->duration_ns[side]);
+        measure_row(&measures, layout, row, comparison->duration_ns[side]);
         figures[FIGURE_CPU] = measure_cpu_time(row);
         figures[FIGURE_WAIT] =
             (struct value){.number = (double)row->usage.wait_ns, .missing = layout->wait_missing};
@@ -121,14 +122,14 @@ static void measure_task(const struct contrast *contrast, struct task_contrast *
         figures[FIGURE_IPC] = measures.ipc;
         for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++)
             if (figure_names[figure].unit != UNIT_RATIO)
-                figures[figure].number *= scale_of(contrast, side);
+                figures[figure].number *= scale_of(comparison, side);
     }
 }
 
 static int by_cpu_change(const void *left, const void *right)
 {
-    const struct task_contrast *a = *(struct task_contrast *const *)left;
-    const struct task_contrast *b = *(struct task_contrast *const *)right;
+    const struct task_comparison *a = *(struct task_comparison *const *)left;
+    const struct task_comparison *b = *(struct task_comparison *const *)right;
     double lead = fabs(a->figures[NEW][FIGURE_CPU].number - a->figures[OLD][FIGURE_CPU].number) -
                   fabs(b->figures[NEW][FIGURE_CPU].number - b->figures[OLD][FIGURE_CPU].number);
 
@@ -150,20 +151,20 @@ static char *why_no_functions(struct profile *const profiles[SIDES])
     return NULL;
 }
 
-static void rank(struct contrast *contrast)
+static void rank(struct recording_comparison *comparison)
 {
-    double scales[SIDES] = {scale_of(contrast, OLD), scale_of(contrast, NEW)};
+    double scales[SIDES] = {scale_of(comparison, OLD), scale_of(comparison, NEW)};
 
-    measure_task(contrast, contrast->total);
-    for (size_t i = 0; i < contrast->task_count; i++)
-        measure_task(contrast, contrast->tasks[i]);
-    if (contrast->task_count)
-        qsort(contrast->tasks, contrast->task_count, sizeof(*contrast->tasks), by_cpu_change);
-    if (!contrast->functions_missing)
-        contrast->functions_missing = why_no_functions(contrast->profiles);
-    if (!contrast->functions_missing)
-        contrast->functions =
-            function_contrasts_of(contrast->profiles, scales, contrast->confidence);
+    measure_task(comparison, comparison->total);
+    for (size_t i = 0; i < comparison->task_count; i++)
+        measure_task(comparison, comparison->tasks[i]);
+    if (comparison->task_count)
+        qsort(comparison->tasks, comparison->task_count, sizeof(*comparison->tasks), by_cpu_change);
+    if (!comparison->functions_missing)
+        comparison->functions_missing = why_no_functions(comparison->profiles);
+    if (!comparison->functions_missing)
+        comparison->functions =
+            compare_functions(comparison->profiles, scales, comparison->confidence);
 }
 
 static bool is_of_command(const struct layout *layout)
@@ -171,45 +172,47 @@ static bool is_of_command(const struct layout *layout)
     return layout->target && strstr(layout->target, "command ") == layout->target;
 }
 
-int contrast_new(struct contrast **result, struct source *const sources[SIDES],
-                 const struct contrast_options *options, struct failure *failure)
+int compare_recordings_new(struct recording_comparison **result,
+                           struct source *const sources[SIDES],
+                           const struct compare_recordings_options *options,
+                           struct failure *failure)
 {
-    struct contrast *contrast = memory_new(1, sizeof(*contrast));
+    struct recording_comparison *comparison = memory_new(1, sizeof(*comparison));
     htab_t by_name = htab_create_alloc(64, hash_task, task_is_named, NULL, memory_new, free);
     bool commands = true;
     int error = 0;
 
     for (enum side side = OLD; side < SIDES; side++) {
-        contrast->layouts[side] = sources[side]->layout;
-        contrast->profiles[side] = profile_new();
+        comparison->layouts[side] = sources[side]->layout;
+        comparison->profiles[side] = profile_new();
         commands &= is_of_command(sources[side]->layout);
     }
-    contrast->per_second = options->scale ? options->scale == SCALE_PER_SECOND : !commands;
-    contrast->confidence = options->confidence;
-    contrast->total = task_new(contrast, memory_strdup("[total]"), ROW_TOTAL);
+    comparison->per_second = options->scale ? options->scale == SCALE_PER_SECOND : !commands;
+    comparison->confidence = options->confidence;
+    comparison->total = task_new(comparison, memory_strdup("[total]"), ROW_TOTAL);
     for (enum side side = OLD; !error && side < SIDES; side++)
-        error = read_side(contrast, by_name, side, sources[side], options, failure);
+        error = read_side(comparison, by_name, side, sources[side], options, failure);
     htab_delete(by_name);
     if (error) {
-        contrast_free(contrast);
+        compare_recordings_free(comparison);
         return error;
     }
-    rank(contrast);
-    *result = contrast;
+    rank(comparison);
+    *result = comparison;
     return 0;
 }
 
-void contrast_free(struct contrast *contrast)
+void compare_recordings_free(struct recording_comparison *comparison)
 {
-    if (!contrast)
+    if (!comparison)
         return;
-    for (size_t i = 0; i < contrast->task_count; i++)
-        task_free(contrast->tasks[i]);
-    task_free(contrast->total);
-    free(contrast->tasks);
-    free(contrast->functions.entries);
-    free(contrast->functions_missing);
-    profile_free(contrast->profiles[OLD]);
-    profile_free(contrast->profiles[NEW]);
-    free(contrast);
+    for (size_t i = 0; i < comparison->task_count; i++)
+        task_free(comparison->tasks[i]);
+    task_free(comparison->total);
+    free(comparison->tasks);
+    free(comparison->functions.entries);
+    free(comparison->functions_missing);
+    profile_free(comparison->profiles[OLD]);
+    profile_free(comparison->profiles[NEW]);
+    free(comparison);
 }

@@ -5,15 +5,15 @@
 #include "analysis/compare_functions.h"
 #include "model/source.h"
 
-enum contrast_scale {
+enum compare_recordings_scale {
     SCALE_AUTO, /* totals for two commands, which did a fixed job; otherwise rates */
     SCALE_TOTAL,
     SCALE_PER_SECOND,
 };
 
-struct contrast_options {
+struct compare_recordings_options {
     unsigned keys; /* enum row_key */
-    enum contrast_scale scale;
+    enum compare_recordings_scale scale;
     double confidence;
 };
 
@@ -32,26 +32,28 @@ struct figure_name {
 
 extern const struct figure_name figure_names[FIGURE_COUNT];
 
-struct task_contrast {
+struct task_comparison {
     char *name;              /* raw, untrusted bytes */
     struct row *rows[SIDES]; /* of zeros where it didn't run */
     struct value figures[SIDES][FIGURE_COUNT];
 };
 
-struct contrast {
+struct recording_comparison {
     const struct layout *layouts[SIDES];
     uint64_t duration_ns[SIDES];
     bool per_second;
     double confidence;
-    struct task_contrast *total;
-    struct task_contrast **tasks; /* the largest change in CPU time first */
+    struct task_comparison *total;
+    struct task_comparison **tasks; /* the largest change in CPU time first */
     size_t task_count, task_capacity;
     struct profile *profiles[SIDES];
     char *functions_missing; /* why there are none, or NULL */
-    struct function_contrasts functions;
+    struct function_comparisons functions;
 };
 
 /* Reads both sources to their ends. They must outlive the result. */
-int contrast_new(struct contrast **contrast, struct source *const sources[SIDES],
-                 const struct contrast_options *options, struct failure *failure);
-void contrast_free(struct contrast *contrast);
+int compare_recordings_new(struct recording_comparison **comparison,
+                           struct source *const sources[SIDES],
+                           const struct compare_recordings_options *options,
+                           struct failure *failure);
+void compare_recordings_free(struct recording_comparison *comparison);

@@ -16,7 +16,7 @@
 
 const char *const side_names[SIDES] = {"old", "new"};
 
-bool comparison_parse_percent(const char *text, double *percent)
+bool compare_runs_parse_percent(const char *text, double *percent)
 {
     char *end;
 
@@ -30,7 +30,7 @@ static int parse_gate(struct gate *gate, char *item, struct failure *failure)
     char *equals = strrchr(item, '=');
     double percent;
 
-    if (!equals || equals == item || !comparison_parse_percent(equals + 1, &percent))
+    if (!equals || equals == item || !compare_runs_parse_percent(equals + 1, &percent))
         return fail_usage(failure, "'%s' is not METRIC=PERCENT, such as instructions=0.5", item);
     *equals = '\0';
     gate->metric = memory_strdup(text_trim(item));
@@ -38,8 +38,8 @@ static int parse_gate(struct gate *gate, char *item, struct failure *failure)
     return 0;
 }
 
-int comparison_goal_add_gates(struct comparison_goal *goal, const char *list, int direction,
-                              struct failure *failure)
+int compare_runs_goal_add_gates(struct compare_runs_goal *goal, const char *list, int direction,
+                                struct failure *failure)
 {
     char *copy = memory_strdup(list), *rest = copy;
     size_t before = goal->gate_count;
@@ -60,14 +60,14 @@ int comparison_goal_add_gates(struct comparison_goal *goal, const char *list, in
     return error;
 }
 
-void comparison_goal_release(struct comparison_goal *goal)
+void compare_runs_goal_release(struct compare_runs_goal *goal)
 {
     for (size_t i = 0; i < goal->gate_count; i++)
         free(goal->gates[i].metric);
     free(goal->gates);
 }
 
-static struct change *find_or_add_change(struct comparison *comparison, size_t series)
+static struct change *find_or_add_change(struct run_comparison *comparison, size_t series)
 {
     struct change *change = comparison->changes;
 
@@ -77,12 +77,12 @@ static struct change *find_or_add_change(struct comparison *comparison, size_t s
         comparison->change_count++;
         change->series = series;
         change->missing = comparison->runs[OLD]->series[series].missing;
-        change->estimate = (struct estimate){NAN, NAN, NAN};
+        change->estimate = (struct confidence_interval){NAN, NAN, NAN};
     }
     return change;
 }
 
-static int check_gate(const struct comparison *comparison, const struct gate *gate,
+static int check_gate(const struct run_comparison *comparison, const struct gate *gate,
                       struct failure *failure)
 {
     const struct change *change = gate->change;
@@ -100,8 +100,8 @@ static int check_gate(const struct comparison *comparison, const struct gate *ga
     return 0;
 }
 
-static int bind_gate(struct comparison *comparison, const struct layout *layout, struct gate *gate,
-                     struct failure *failure)
+static int bind_gate(struct run_comparison *comparison, const struct layout *layout,
+                     struct gate *gate, struct failure *failure)
 {
     int series = runs_find(comparison->runs[OLD], layout, gate->metric);
 
@@ -114,10 +114,10 @@ static int bind_gate(struct comparison *comparison, const struct layout *layout,
     return check_gate(comparison, gate, failure);
 }
 
-int comparison_new(struct comparison **result, const struct layout *layout,
-                   struct comparison_goal *goal, struct failure *failure)
+int compare_runs_new(struct run_comparison **result, const struct layout *layout,
+                     struct compare_runs_goal *goal, struct failure *failure)
 {
-    struct comparison *comparison = memory_new(1, sizeof(*comparison));
+    struct run_comparison *comparison = memory_new(1, sizeof(*comparison));
     size_t measurable = 0;
 
     comparison->goal = goal;
@@ -133,7 +133,7 @@ int comparison_new(struct comparison **result, const struct layout *layout,
         int error = bind_gate(comparison, layout, &goal->gates[i], failure);
 
         if (error) {
-            comparison_free(comparison);
+            compare_runs_free(comparison);
             return error;
         }
     }
@@ -144,12 +144,12 @@ int comparison_new(struct comparison **result, const struct layout *layout,
     return 0;
 }
 
-void comparison_free(struct comparison *comparison)
+void compare_runs_free(struct run_comparison *comparison)
 {
     if (!comparison)
         return;
     for (size_t i = 0; i < comparison->change_count; i++)
-        sequential_release(&comparison->changes[i].differences);
+        confidence_release(&comparison->changes[i].differences);
     runs_free(comparison->runs[OLD]);
     runs_free(comparison->runs[NEW]);
     free(comparison->changes);
@@ -172,10 +172,10 @@ static double fraction_from_log(double logarithm)
     return logarithm > LOG_OF_INFINITY / 2 ? INFINITY : expm1(logarithm);
 }
 
-static void update_change(const struct comparison *comparison, struct change *change)
+static void update_change(const struct run_comparison *comparison, struct change *change)
 {
-    const struct series *old = &comparison->runs[OLD]->series[change->series];
-    const struct series *new = &comparison->runs[NEW]->series[change->series];
+    const struct run_values *old = &comparison->runs[OLD]->series[change->series];
+    const struct run_values *new = &comparison->runs[NEW]->series[change->series];
     double before = old->values[comparison->pairs], after = new->values[comparison->pairs];
     bool share = old->unit == UNIT_SHARE;
 
@@ -184,28 +184,31 @@ static void update_change(const struct comparison *comparison, struct change *ch
             change->missing = old->missing ? old->missing : new->missing;
         return;
     }
-    sequential_add(&change->differences, share ? after - before : log_ratio(before, after));
-    struct estimate found = sequential_estimate(&change->differences, comparison->risk);
+    confidence_add(&change->differences, share ? after - before : log_ratio(before, after));
+    struct confidence_interval found =
+        confidence_interval_of(&change->differences, comparison->risk);
 
     if (!share)
-        found = (struct estimate){fraction_from_log(found.centre), fraction_from_log(found.low),
-                                  fraction_from_log(found.high)};
+        found = (struct confidence_interval){fraction_from_log(found.centre),
+                                             fraction_from_log(found.low),
+                                             fraction_from_log(found.high)};
     change->estimate = found;
     change->verdict = verdict_of(found);
     change->missing = NULL;
 }
 
 /* The gate's estimate, turned so that worse is higher. */
-static struct estimate worsening(const struct gate *gate)
+static struct confidence_interval worsening(const struct gate *gate)
 {
-    struct estimate estimate = gate->change->estimate;
+    struct confidence_interval estimate = gate->change->estimate;
 
     if (gate->direction > 0)
         return estimate;
-    return (struct estimate){-estimate.centre, -estimate.high, -estimate.low};
+    return (struct confidence_interval){-estimate.centre, -estimate.high, -estimate.low};
 }
 
-int comparison_add_pair(struct comparison *comparison, enum side first, struct failure *failure)
+int compare_runs_add_pair(struct run_comparison *comparison, enum side first,
+                          struct failure *failure)
 {
     for (size_t i = 0; i < comparison->change_count; i++)
         update_change(comparison, &comparison->changes[i]);
@@ -214,7 +217,7 @@ int comparison_add_pair(struct comparison *comparison, enum side first, struct f
 
     for (size_t i = 0; i < comparison->goal->gate_count; i++) {
         struct gate *gate = &comparison->goal->gates[i];
-        struct estimate worse = worsening(gate);
+        struct confidence_interval worse = worsening(gate);
         int error = check_gate(comparison, gate, failure);
 
         if (error)
@@ -229,16 +232,16 @@ int comparison_add_pair(struct comparison *comparison, enum side first, struct f
 
 static bool is_narrow(const struct change *change, double precision)
 {
-    struct estimate estimate = change->estimate;
+    struct confidence_interval estimate = change->estimate;
 
     return change->verdict != VERDICT_TOO_FEW_RUNS &&
            (estimate.high - estimate.low) / 2 <=
                fmax(precision, CLEAR_PART * fabs(estimate.centre));
 }
 
-bool comparison_is_clear(const struct comparison *comparison)
+bool compare_runs_is_clear(const struct run_comparison *comparison)
 {
-    const struct comparison_goal *goal = comparison->goal;
+    const struct compare_runs_goal *goal = comparison->goal;
 
     for (size_t i = 0; i < goal->gate_count; i++)
         if (goal->gates[i].state == GATE_UNDECIDED)
@@ -254,25 +257,25 @@ bool comparison_is_clear(const struct comparison *comparison)
     return comparison->pairs > 0;
 }
 
-int comparison_close_gates(struct comparison *comparison, struct failure *failure)
+int compare_runs_close_gates(struct run_comparison *comparison, struct failure *failure)
 {
     for (size_t i = 0; i < comparison->goal->gate_count; i++) {
         struct gate *gate = &comparison->goal->gates[i];
-        struct estimate worse = worsening(gate);
+        struct confidence_interval worse = worsening(gate);
         size_t measured = gate->change->differences.count;
 
-        if (measured < sequential_least_pairs(comparison->risk))
+        if (measured < confidence_least_pairs(comparison->risk))
             return fail(failure, ENODATA,
                         "the gate on %s can't be checked: it takes %zu runs of each command, and "
                         "%zu measured it",
-                        gate->metric, sequential_least_pairs(comparison->risk), measured);
+                        gate->metric, confidence_least_pairs(comparison->risk), measured);
         if (worse.low > 0 && worse.centre > gate->limit)
             gate->state = GATE_TRIPPED;
     }
     return 0;
 }
 
-enum verdict verdict_of(struct estimate estimate)
+enum verdict verdict_of(struct confidence_interval estimate)
 {
     if (isnan(estimate.centre))
         return VERDICT_NOT_MEASURED;

@@ -28,8 +28,8 @@ struct change {
     size_t series; /* in the runs of either side */
     const char *missing;
     enum verdict verdict;
-    struct estimate estimate;
-    struct sequential differences;
+    struct confidence_interval estimate;
+    struct confidence_sequence differences;
 };
 
 enum gate_state {
@@ -46,15 +46,15 @@ struct gate {
     enum gate_state state;
 };
 
-struct comparison_goal {
+struct compare_runs_goal {
     double confidence;
     double precision; /* an interval that reaches no further from its centre is narrow enough */
     struct gate *gates;
     size_t gate_count;
 };
 
-struct comparison {
-    struct comparison_goal *goal;
+struct run_comparison {
+    struct compare_runs_goal *goal;
     struct runs *runs[SIDES];
     enum side *first; /* of each pair */
     size_t pairs;
@@ -65,24 +65,25 @@ struct comparison {
 };
 
 /* "0.5" or "0.5%", and not below zero. */
-bool comparison_parse_percent(const char *text, double *percent);
+bool compare_runs_parse_percent(const char *text, double *percent);
 /* Adds the gates of "instructions=0.5,time=3%". */
-int comparison_goal_add_gates(struct comparison_goal *goal, const char *list, int direction,
-                              struct failure *failure);
-void comparison_goal_release(struct comparison_goal *goal);
+int compare_runs_goal_add_gates(struct compare_runs_goal *goal, const char *list, int direction,
+                                struct failure *failure);
+void compare_runs_goal_release(struct compare_runs_goal *goal);
 
 /* Fails if a gate's metric can't be measured. The gates of `goal` follow the comparison. */
-int comparison_new(struct comparison **comparison, const struct layout *layout,
-                   struct comparison_goal *goal, struct failure *failure);
-void comparison_free(struct comparison *comparison);
+int compare_runs_new(struct run_comparison **comparison, const struct layout *layout,
+                     struct compare_runs_goal *goal, struct failure *failure);
+void compare_runs_free(struct run_comparison *comparison);
 /* Call once each side's runs have one more. Fails if they lack a gate's metric. */
-int comparison_add_pair(struct comparison *comparison, enum side first, struct failure *failure);
+int compare_runs_add_pair(struct run_comparison *comparison, enum side first,
+                          struct failure *failure);
 /* Whether every gate is decided or, without gates, time and instructions are known well enough. */
-bool comparison_is_clear(const struct comparison *comparison);
+bool compare_runs_is_clear(const struct run_comparison *comparison);
 /* Call after the last pair: an undecided gate trips if its metric surely moved, and most likely
  * past the limit. Fails if there were too few runs to say even that. */
-int comparison_close_gates(struct comparison *comparison, struct failure *failure);
+int compare_runs_close_gates(struct run_comparison *comparison, struct failure *failure);
 
-enum verdict verdict_of(struct estimate estimate);
+enum verdict verdict_of(struct confidence_interval estimate);
 /* As in JSON: "no_difference", "higher". */
 const char *verdict_name(enum verdict verdict);

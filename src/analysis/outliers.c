@@ -48,7 +48,7 @@ struct suspect {
     int pid;     /* 0 if several had the name in that interval */
 };
 
-struct blame {
+struct outlier_blame {
     const struct suspect *suspect;
     int pid;
 };
@@ -56,31 +56,31 @@ struct blame {
 struct point {
     uint64_t end, length;
     double values[SIGNAL_COUNT];
-    struct blame blame[RATE_COUNT];
+    struct outlier_blame blame[RATE_COUNT];
 };
 
-struct standouts {
+struct outliers {
     struct point *points;
     size_t count, capacity;
     htab_t suspects;
 };
 
-struct standouts *standouts_new(void)
+struct outliers *outliers_new(void)
 {
-    struct standouts *standouts = memory_new(1, sizeof(*standouts));
+    struct outliers *outliers = memory_new(1, sizeof(*outliers));
 
-    standouts->suspects =
+    outliers->suspects =
         htab_create_alloc(64, htab_hash_string, htab_eq_string, free, memory_new, free);
-    return standouts;
+    return outliers;
 }
 
-void standouts_free(struct standouts *standouts)
+void outliers_free(struct outliers *outliers)
 {
-    if (!standouts)
+    if (!outliers)
         return;
-    htab_delete(standouts->suspects);
-    free(standouts->points);
-    free(standouts);
+    htab_delete(outliers->suspects);
+    free(outliers->points);
+    free(outliers);
 }
 
 static void add_rates(double rates[RATE_COUNT], const struct usage *usage, uint64_t interval_ns)
@@ -93,15 +93,15 @@ static void add_rates(double rates[RATE_COUNT], const struct usage *usage, uint6
     rates[FAULTS] += NS_PER_S * (double)usage->faults / ns;
 }
 
-static struct suspect *note_suspect(struct standouts *standouts, const struct identity *who)
+static struct suspect *note_suspect(struct outliers *outliers, const struct identity *who)
 {
-    void **slot = htab_find_slot(standouts->suspects, who->process_comm, INSERT);
+    void **slot = htab_find_slot(outliers->suspects, who->process_comm, INSERT);
 
     if (!*slot)
         *slot = memcpy(memory_new(1, sizeof(struct suspect)), who->process_comm, ROW_COMM_SIZE);
     struct suspect *suspect = *slot;
 
-    if (suspect->seen == standouts->count) {
+    if (suspect->seen == outliers->count) {
         suspect->pid = suspect->pid == who->pid ? who->pid : 0;
         return suspect;
     }
@@ -109,44 +109,44 @@ static struct suspect *note_suspect(struct standouts *standouts, const struct id
         suspect->before[s] += suspect->now[s];
         suspect->now[s] = 0;
     }
-    suspect->seen = standouts->count;
+    suspect->seen = outliers->count;
     suspect->pid = who->pid;
     return suspect;
 }
 
 /* Blames whoever is furthest above its own mean so far: a steady hog is not the cause of a spike.
  */
-static void assign_blame(struct standouts *standouts, const struct snapshot *snapshot,
+static void assign_blame(struct outliers *outliers, const struct snapshot *snapshot,
                          struct point *point)
 {
-    double earlier = fmax((double)standouts->count - 1, 1), most[RATE_COUNT] = {0};
+    double earlier = fmax((double)outliers->count - 1, 1), most[RATE_COUNT] = {0};
 
     for (size_t i = 0; i < snapshot->row_count; i++)
-        add_rates(note_suspect(standouts, &snapshot->rows[i]->who)->now, &snapshot->rows[i]->usage,
+        add_rates(note_suspect(outliers, &snapshot->rows[i]->who)->now, &snapshot->rows[i]->usage,
                   snapshot->interval_ns);
     for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct suspect *suspect = note_suspect(standouts, &snapshot->rows[i]->who);
+        const struct suspect *suspect = note_suspect(outliers, &snapshot->rows[i]->who);
 
         for (size_t s = 0; s < RATE_COUNT; s++) {
             double rise = suspect->now[s] - suspect->before[s] / earlier;
 
             if (rise > most[s] && rise >= signals[s].least) {
                 most[s] = rise;
-                point->blame[s] = (struct blame){suspect, suspect->pid};
+                point->blame[s] = (struct outlier_blame){suspect, suspect->pid};
             }
         }
     }
 }
 
-void standouts_add(struct standouts *standouts, const struct snapshot *snapshot)
+void outliers_add(struct outliers *outliers, const struct snapshot *snapshot)
 {
     struct measures measures;
 
     if (!snapshot->interval_ns)
         return;
-    standouts->points = memory_grow(standouts->points, standouts->count, &standouts->capacity,
-                                    sizeof(*standouts->points));
-    struct point *point = &standouts->points[standouts->count++];
+    outliers->points = memory_grow(outliers->points, outliers->count, &outliers->capacity,
+                                   sizeof(*outliers->points));
+    struct point *point = &outliers->points[outliers->count++];
 
     *point = (struct point){.end = snapshot->time, .length = snapshot->interval_ns};
     add_rates(point->values, &snapshot->total->usage, snapshot->interval_ns);
@@ -155,7 +155,7 @@ void standouts_add(struct standouts *standouts, const struct snapshot *snapshot)
                    !(measures.ipc.flags & (FLAG_PARTIAL | FLAG_IMPLAUSIBLE));
 
     point->values[IPC] = telling ? measures.ipc.number : NAN;
-    assign_blame(standouts, snapshot, point);
+    assign_blame(outliers, snapshot, point);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -172,17 +172,17 @@ static double median(double *numbers, size_t count)
 }
 
 /* Fills `scores` with deviations above the median, and returns the median. */
-static double score_signal(const struct standouts *standouts, size_t s, double *scores)
+static double score_signal(const struct outliers *outliers, size_t s, double *scores)
 {
-    const struct point *points = standouts->points;
-    double *numbers = memory_new(standouts->count, sizeof(*numbers)), usual = 0;
+    const struct point *points = outliers->points;
+    double *numbers = memory_new(outliers->count, sizeof(*numbers)), usual = 0;
     size_t count = 0;
 
-    for (size_t i = 0; i < standouts->count; i++)
+    for (size_t i = 0; i < outliers->count; i++)
         numbers[i] = (double)points[i].length;
-    double shortest = median(numbers, standouts->count) / 2; /* a run's last may be a scrap */
+    double shortest = median(numbers, outliers->count) / 2; /* a run's last may be a scrap */
 
-    for (size_t i = 0; i < standouts->count; i++)
+    for (size_t i = 0; i < outliers->count; i++)
         if (!isnan(points[i].values[s]) && (double)points[i].length >= shortest)
             numbers[count++] = points[i].values[s];
     if (count >= MIN_INTERVALS) {
@@ -192,7 +192,7 @@ static double score_signal(const struct standouts *standouts, size_t s, double *
         double deviation = fmax(MAD_TO_DEVIATION * median(numbers, count),
                                 fmax(signals[s].least, signals[s].least_of_median * usual));
 
-        for (size_t i = 0; i < standouts->count; i++)
+        for (size_t i = 0; i < outliers->count; i++)
             if (points[i].values[s] > (signals[s].falls ? -1 : usual) &&
                 (double)points[i].length >= shortest)
                 scores[i] = (points[i].values[s] - usual) / deviation;
@@ -202,11 +202,11 @@ static double score_signal(const struct standouts *standouts, size_t s, double *
 }
 
 /* Describes the stretch around a peak, and clears its scores so that it is told once. */
-static struct standout take_stretch(const struct standouts *standouts, double *scores, size_t peak,
-                                    double usual)
+static struct outlier take_stretch(const struct outliers *outliers, double *scores, size_t peak,
+                                   double usual)
 {
-    size_t count = standouts->count, s = peak / count, first = peak % count, last = first;
-    const struct point *points = standouts->points, *point = &points[first];
+    size_t count = outliers->count, s = peak / count, first = peak % count, last = first;
+    const struct point *points = outliers->points, *point = &points[first];
     const double *own = &scores[s * count];
     double sign = scores[peak] > 0 ? 1 : -1;
 
@@ -216,7 +216,7 @@ static struct standout take_stretch(const struct standouts *standouts, double *s
         last++;
     for (size_t other = 0; other < SIGNAL_COUNT; other++)
         memset(&scores[other * count + first], 0, (last - first + 1) * sizeof(*scores));
-    struct standout found = {
+    struct outlier found = {
         .from =
             points[first].end > points[first].length ? points[first].end - points[first].length : 0,
         .to = points[last].end,
@@ -227,7 +227,7 @@ static struct standout take_stretch(const struct standouts *standouts, double *s
         .usual = usual,
     };
     /* Those who wait or lose IPC are victims; the cause is whoever took the CPU. */
-    const struct blame *blame = &point->blame[s == IPC || s == WAIT ? CPU : s];
+    const struct outlier_blame *blame = &point->blame[s == IPC || s == WAIT ? CPU : s];
 
     if (blame->suspect && (sign > 0 || s == IPC)) {
         found.pid = blame->pid;
@@ -236,9 +236,9 @@ static struct standout take_stretch(const struct standouts *standouts, double *s
     return found;
 }
 
-size_t standouts_find(const struct standouts *standouts, struct standout found[STANDOUT_MAX])
+size_t outliers_find(const struct outliers *outliers, struct outlier found[OUTLIER_MAX])
 {
-    size_t count = standouts->count, total = 0;
+    size_t count = outliers->count, total = 0;
     double usual[SIGNAL_COUNT];
 
     if (count < MIN_INTERVALS)
@@ -246,8 +246,8 @@ size_t standouts_find(const struct standouts *standouts, struct standout found[S
     double *scores = memory_new(count * SIGNAL_COUNT, sizeof(*scores));
 
     for (size_t s = 0; s < SIGNAL_COUNT; s++)
-        usual[s] = score_signal(standouts, s, &scores[s * count]);
-    while (total < STANDOUT_MAX) {
+        usual[s] = score_signal(outliers, s, &scores[s * count]);
+    while (total < OUTLIER_MAX) {
         size_t peak = 0;
 
         for (size_t i = 1; i < count * SIGNAL_COUNT; i++)
@@ -255,7 +255,7 @@ size_t standouts_find(const struct standouts *standouts, struct standout found[S
                 peak = i;
         if (fabs(scores[peak]) < THRESHOLD)
             break;
-        found[total++] = take_stretch(standouts, scores, peak, usual[peak / count]);
+        found[total++] = take_stretch(outliers, scores, peak, usual[peak / count]);
     }
     free(scores);
     return total;

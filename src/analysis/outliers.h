@@ -4,9 +4,9 @@
 #include "metric/metric.h"
 #include "model/snapshot.h"
 
-#define STANDOUT_MAX 5
+#define OUTLIER_MAX 5
 
-struct standout {
+struct outlier {
     uint64_t from, to;   /* ns since 1970 */
     const char *metric;  /* as in JSON: "cpu_percent", "faults_per_second", "ipc" */
     const char *words;   /* the same for people: "CPU use" */
@@ -16,11 +16,11 @@ struct standout {
     char comm[ROW_COMM_SIZE]; /* of those whose use rose most; empty if there are none */
 };
 
-struct standouts;
+struct outliers;
 
-struct standouts *standouts_new(void);
-void standouts_free(struct standouts *standouts);
+struct outliers *outliers_new(void);
+void outliers_free(struct outliers *outliers);
 /* Takes a source's snapshots, in order. */
-void standouts_add(struct standouts *standouts, const struct snapshot *snapshot);
+void outliers_add(struct outliers *outliers, const struct snapshot *snapshot);
 /* The most unusual first. Returns how many; a steady or short run has none. */
-size_t standouts_find(const struct standouts *standouts, struct standout found[STANDOUT_MAX]);
+size_t outliers_find(const struct outliers *outliers, struct outlier found[OUTLIER_MAX]);

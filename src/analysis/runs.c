@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "model/overhead.h"
 
-const char *series_label(const struct series *series)
+const char *series_label(const struct run_values *series)
 {
     static const char *const labels[][2] = {
         {"elapsed_ns", "time"},       {"cpu_ns", "CPU time"}, {"user_ns", "user time"},
@@ -40,11 +40,11 @@ struct runs *runs_new(const struct layout *layout)
 
     runs->series = memory_new(table->count + 1, sizeof(*runs->series));
     runs->series[runs->series_count++] =
-        (struct series){memory_strdup("elapsed_ns"), UNIT_NS, .group = GROUP_USAGE};
+        (struct run_values){memory_strdup("elapsed_ns"), UNIT_NS, .group = GROUP_USAGE};
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++) {
         if (is_quantity(metric))
-            runs->series[runs->series_count++] = (struct series){
+            runs->series[runs->series_count++] = (struct run_values){
                 .name = memory_strdup(metric->name),
                 .unit = metric->unit,
                 .group = metric->group,
@@ -69,7 +69,7 @@ void runs_free(struct runs *runs)
     free(runs);
 }
 
-static void append(struct series *series, size_t run, struct value value)
+static void append(struct run_values *series, size_t run, struct value value)
 {
     /* Too low by an unknown amount, it would pass for a change. */
     if (value.flags & FLAG_PARTIAL && !value.missing)

@@ -8,7 +8,7 @@
 #define RUNS_ELAPSED 0 /* the first series is the wall-clock time */
 
 /* One metric over the runs. */
-struct series {
+struct run_values {
     char *name; /* as in JSON */
     enum metric_unit unit;
     enum metric_group group;
@@ -19,7 +19,7 @@ struct series {
 };
 
 struct runs {
-    struct series *series;
+    struct run_values *series;
     size_t series_count;
     size_t count;
     struct losses lost;
@@ -27,7 +27,7 @@ struct runs {
 };
 
 /* What a table calls it: "time", "CPU time", "retiring". */
-const char *series_label(const struct series *series);
+const char *series_label(const struct run_values *series);
 
 /* Has a series for the wall-clock time, and for each number that the layout's totals have. */
 struct runs *runs_new(const struct layout *layout);

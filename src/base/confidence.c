@@ -12,7 +12,7 @@
 #define FULL_PAYOFF_AT 3.0
 #define BISECTIONS 40
 
-struct sequential_pair {
+struct confidence_pair {
     double difference;
     double reach; /* the distance from a candidate that pays in full; set by earlier pairs alone */
 };
@@ -21,15 +21,15 @@ struct sequential_pair {
 static const double stakes[] = {0.95, 0.7, 0.4, 0.15};
 static const size_t stake_count = ARRAY_SIZE(stakes);
 
-static double recent_reach(const struct sequential *sequential)
+static double recent_reach(const struct confidence_sequence *sequence)
 {
     double recent[SCATTER_WINDOW];
-    size_t count = sequential->count < SCATTER_WINDOW ? sequential->count : SCATTER_WINDOW;
+    size_t count = sequence->count < SCATTER_WINDOW ? sequence->count : SCATTER_WINDOW;
 
     if (!count)
         return 0;
     for (size_t i = 0; i < count; i++)
-        recent[i] = sequential->pairs[sequential->count - 1 - i].difference;
+        recent[i] = sequence->pairs[sequence->count - 1 - i].difference;
     double median = spread_median(recent, count);
 
     for (size_t i = 0; i < count; i++)
@@ -37,22 +37,22 @@ static double recent_reach(const struct sequential *sequential)
     return FULL_PAYOFF_AT * spread_median(recent, count);
 }
 
-void sequential_add(struct sequential *sequential, double difference)
+void confidence_add(struct confidence_sequence *sequence, double difference)
 {
-    struct sequential_pair pair = {difference, recent_reach(sequential)};
+    struct confidence_pair pair = {difference, recent_reach(sequence)};
 
-    sequential->pairs =
-        memory_grow(sequential->pairs, sequential->count, &sequential->capacity, sizeof(pair));
-    sequential->pairs[sequential->count++] = pair;
+    sequence->pairs =
+        memory_grow(sequence->pairs, sequence->count, &sequence->capacity, sizeof(pair));
+    sequence->pairs[sequence->count++] = pair;
 }
 
-void sequential_release(struct sequential *sequential)
+void confidence_release(struct confidence_sequence *sequence)
 {
-    free(sequential->pairs);
+    free(sequence->pairs);
 }
 
 /* From -1 to 1, and odd in the distance, which is what makes the game fair. */
-static double payoff(const struct sequential_pair *pair, double candidate)
+static double payoff(const struct confidence_pair *pair, double candidate)
 {
     double distance = pair->difference - candidate;
 
@@ -62,16 +62,16 @@ static double payoff(const struct sequential_pair *pair, double candidate)
 }
 
 /* `side` is 1 for betting above the candidate, and -1 for below. */
-typedef double (*evidence)(const struct sequential *sequential, double candidate, int side);
+typedef double (*evidence)(const struct confidence_sequence *sequence, double candidate, int side);
 
-static double wealth(const struct sequential *sequential, double candidate, int side)
+static double wealth(const struct confidence_sequence *sequence, double candidate, int side)
 {
     double purses[ARRAY_SIZE(stakes)], sum = 0;
 
     for (size_t s = 0; s < stake_count; s++)
         purses[s] = 1.0 / (double)stake_count;
-    for (size_t i = 0; i < sequential->count; i++) {
-        double won = side * payoff(&sequential->pairs[i], candidate);
+    for (size_t i = 0; i < sequence->count; i++) {
+        double won = side * payoff(&sequence->pairs[i], candidate);
 
         for (size_t s = 0; s < stake_count; s++)
             purses[s] *= 1 + stakes[s] * won;
@@ -81,22 +81,22 @@ static double wealth(const struct sequential *sequential, double candidate, int 
     return sum;
 }
 
-static double net_payoff(const struct sequential *sequential, double candidate, int side)
+static double net_payoff(const struct confidence_sequence *sequence, double candidate, int side)
 {
     double sum = 0;
 
-    for (size_t i = 0; i < sequential->count; i++)
-        sum += side * payoff(&sequential->pairs[i], candidate);
+    for (size_t i = 0; i < sequence->count; i++)
+        sum += side * payoff(&sequence->pairs[i], candidate);
     return sum;
 }
 
 /* The candidate furthest to `side` at which every bet pays in full. */
-static double beyond(const struct sequential *sequential, int side)
+static double beyond(const struct confidence_sequence *sequence, int side)
 {
     double furthest = -INFINITY;
 
-    for (size_t i = 0; i < sequential->count; i++) {
-        const struct sequential_pair *pair = &sequential->pairs[i];
+    for (size_t i = 0; i < sequence->count; i++) {
+        const struct confidence_pair *pair = &sequence->pairs[i];
 
         furthest = fmax(furthest, side * pair->difference + pair->reach);
     }
@@ -105,21 +105,21 @@ static double beyond(const struct sequential *sequential, int side)
 
 /* The outermost candidate, coming from the side opposite to `side`, that the evidence doesn't rule
  * out by passing `threshold`. */
-static double boundary(const struct sequential *sequential, evidence against, double threshold,
-                       int side)
+static double boundary(const struct confidence_sequence *sequence, evidence against,
+                       double threshold, int side)
 {
-    double out = beyond(sequential, -side), in = beyond(sequential, side);
+    double out = beyond(sequence, -side), in = beyond(sequence, side);
 
     for (int i = 0; i < BISECTIONS; i++) {
         /* Zero goes first: counts often tie exactly, and then it must not be rounded out. */
         double candidate = out * in < 0 ? 0 : (out + in) / 2;
 
-        if (against(sequential, candidate, side) > threshold)
+        if (against(sequence, candidate, side) > threshold)
             out = candidate;
         else
             in = candidate;
     }
-    return against(sequential, out, side) > threshold ? in : out;
+    return against(sequence, out, side) > threshold ? in : out;
 }
 
 /* The two gamblers share the risk. */
@@ -128,7 +128,7 @@ static double rich(double risk)
     return 2 / risk;
 }
 
-size_t sequential_least_pairs(double risk)
+size_t confidence_least_pairs(double risk)
 {
     for (size_t pairs = 1;; pairs++) {
         double most = 0;
@@ -140,17 +140,18 @@ size_t sequential_least_pairs(double risk)
     }
 }
 
-struct estimate sequential_estimate(const struct sequential *sequential, double risk)
+struct confidence_interval confidence_interval_of(const struct confidence_sequence *sequence,
+                                                  double risk)
 {
     /* Where the payoffs cancel no one gains, so the centre is always inside the interval. */
     double centre =
-        (boundary(sequential, net_payoff, 0, 1) + boundary(sequential, net_payoff, 0, -1)) / 2;
+        (boundary(sequence, net_payoff, 0, 1) + boundary(sequence, net_payoff, 0, -1)) / 2;
 
-    if (sequential->count < sequential_least_pairs(risk))
-        return (struct estimate){centre, -INFINITY, INFINITY};
-    return (struct estimate){
+    if (sequence->count < confidence_least_pairs(risk))
+        return (struct confidence_interval){centre, -INFINITY, INFINITY};
+    return (struct confidence_interval){
         centre,
-        fmin(centre, boundary(sequential, wealth, rich(risk), 1)),
-        fmax(centre, boundary(sequential, wealth, rich(risk), -1)),
+        fmin(centre, boundary(sequence, wealth, rich(risk), 1)),
+        fmax(centre, boundary(sequence, wealth, rich(risk), -1)),
     };
 }

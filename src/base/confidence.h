@@ -11,21 +11,22 @@
 
 #include <stddef.h>
 
-struct estimate {
+struct confidence_interval {
     double centre;
     double low, high; /* infinite while there are too few pairs */
 };
 
-struct sequential {
-    struct sequential_pair *pairs;
+struct confidence_sequence {
+    struct confidence_pair *pairs;
     size_t count, capacity;
 };
 
-/* A zeroed struct sequential is empty. */
-void sequential_add(struct sequential *sequential, double difference);
-void sequential_release(struct sequential *sequential);
+/* A zeroed struct confidence_sequence is empty. */
+void confidence_add(struct confidence_sequence *sequence, double difference);
+void confidence_release(struct confidence_sequence *sequence);
 /* `risk` is the chance that any of the intervals, after any number of pairs, misses the centre.
  * There must be at least one pair. */
-struct estimate sequential_estimate(const struct sequential *sequential, double risk);
+struct confidence_interval confidence_interval_of(const struct confidence_sequence *sequence,
+                                                  double risk);
 /* The fewest pairs that give a finite interval. */
-size_t sequential_least_pairs(double risk);
+size_t confidence_least_pairs(double risk);

@@ -58,7 +58,7 @@ static double fraction_of(const char *option, const char *text, double least, do
 {
     double percent;
 
-    if (!comparison_parse_percent(text, &percent) || percent < least || percent > most)
+    if (!compare_runs_parse_percent(text, &percent) || percent < least || percent > most)
         options_refuse("%s takes a percentage from %g to %g, not '%s'", option, least, most, text);
     return percent / 100;
 }
@@ -70,8 +70,8 @@ static error_t parse_for_commands(int key, char *arg, struct compare_options *op
     switch (key) {
     case OPTION_FAIL_ABOVE:
     case OPTION_FAIL_BELOW:
-        if (comparison_goal_add_gates(&options->goal, arg, key == OPTION_FAIL_ABOVE ? 1 : -1,
-                                      &failure))
+        if (compare_runs_goal_add_gates(&options->goal, arg, key == OPTION_FAIL_ABOVE ? 1 : -1,
+                                        &failure))
             options_refuse("%s", failure.message);
         return 0;
     case OPTION_WARMUP:
@@ -209,22 +209,22 @@ static error_t parse_compare(int key, char *arg, struct argp_state *state)
     }
 }
 
-static int print_contrast(const struct compare_options *options, struct source *sources[SIDES],
-                          struct failure *failure)
+static int print_recording_comparison(const struct compare_options *options,
+                                      struct source *sources[SIDES], struct failure *failure)
 {
-    struct contrast_options asked = {options->view.print.keys, options->scale,
-                                     options->goal.confidence};
-    struct contrast *contrast = NULL;
+    struct compare_recordings_options asked = {options->view.print.keys, options->scale,
+                                               options->goal.confidence};
+    struct recording_comparison *comparison = NULL;
     FILE *out = NULL;
-    int error = contrast_new(&contrast, sources, &asked, failure);
+    int error = compare_recordings_new(&comparison, sources, &asked, failure);
 
     if (!error)
         error = view_options_open_output(&options->view, false, &out, failure);
     if (!error) {
-        contrast_print(out, &options->view.print, contrast, options->subjects);
+        compare_recordings_print(out, &options->view.print, comparison, options->subjects);
         error = lines_flush(out, failure);
     }
-    contrast_free(contrast);
+    compare_recordings_free(comparison);
     return view_options_close_output(&options->view, out, error, failure);
 }
 
@@ -240,7 +240,7 @@ static int compare_recordings(const struct compare_options *options)
             error = recording_check_keys(sources[side], options->view.print.keys, &failure);
     }
     if (!error)
-        error = print_contrast(options, sources, &failure);
+        error = print_recording_comparison(options, sources, &failure);
     for (enum side side = OLD; side < SIDES; side++)
         if (sources[side])
             sources[side]->ops->close(sources[side]);
@@ -269,7 +269,7 @@ int compare_main(int argc, char **argv)
     int status =
         compares_recordings(&options) ? compare_recordings(&options) : compare_commands(&options);
 
-    comparison_goal_release(&options.goal);
+    compare_runs_goal_release(&options.goal);
     count_options_release(&options.count);
     return status;
 }

@@ -9,14 +9,14 @@
 struct compare_options {
     const char *subjects[SIDES]; /* command lines, or paths of recordings */
     struct view_options view;
-    struct comparison_goal goal;
+    struct compare_runs_goal goal;
     /* For commands. */
     struct count_options count;
     unsigned warmup, min_runs, max_runs;
     bool no_shell, show_output, quiet;
     /* For recordings. */
     struct time_range range;
-    enum contrast_scale scale;
+    enum compare_recordings_scale scale;
 };
 
 int compare_commands(struct compare_options *options);

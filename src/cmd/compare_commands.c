@@ -23,10 +23,10 @@ struct race {
     struct compare_options *options;
     char **commands[SIDES];
     struct session *session;
-    struct comparison *comparison;
+    struct run_comparison *comparison;
     uint64_t time_limit_ns; /* 0 for none */
     bool rewrites_progress;
-    enum comparison_end end;
+    enum compare_runs_end end;
     int interrupted_status;
 };
 
@@ -63,7 +63,7 @@ static void show_estimate(const struct race *race)
 
     if (!race->rewrites_progress && pairs > 2 && pairs % LOG_EVERY_RUNS)
         return;
-    char *estimate = comparison_progress(race->comparison);
+    char *estimate = compare_runs_progress(race->comparison);
 
     show_progress(
         race, memory_printf("run %zu of at most %u: %s", pairs, race->options->max_runs, estimate));
@@ -98,7 +98,7 @@ static bool is_over(struct race *race, uint64_t start_ns)
 {
     size_t pairs = race->comparison->pairs;
 
-    if (pairs >= race->options->min_runs && comparison_is_clear(race->comparison))
+    if (pairs >= race->options->min_runs && compare_runs_is_clear(race->comparison))
         race->end = END_CLEAR;
     else if (pairs >= race->options->max_runs)
         race->end = END_RUN_LIMIT;
@@ -125,7 +125,7 @@ static int run_all(struct race *race, struct failure *failure)
 
         result = run_pair(race, first, true, failure);
         if (!result)
-            result = comparison_add_pair(race->comparison, first, failure);
+            result = compare_runs_add_pair(race->comparison, first, failure);
         if (result || is_over(race, start_ns))
             break;
         show_estimate(race);
@@ -143,16 +143,16 @@ static int run_and_print(struct race *race, FILE *out, struct failure *failure)
     if (error)
         race->end = END_FAILED;
     else if (race->end != END_INTERRUPTED)
-        error = comparison_close_gates(race->comparison, failure);
+        error = compare_runs_close_gates(race->comparison, failure);
     if (race->comparison->pairs)
-        comparison_print(out, &options->view.print,
-                         &(struct comparison_result){race->comparison,
-                                                     session_source(race->session)->layout,
-                                                     options->subjects, race->end});
+        compare_runs_print(out, &options->view.print,
+                           &(struct compare_runs_result){race->comparison,
+                                                         session_source(race->session)->layout,
+                                                         options->subjects, race->end});
     return error ? error : lines_flush(out, failure);
 }
 
-static int report_gates(const struct comparison *comparison)
+static int report_gates(const struct run_comparison *comparison)
 {
     int status = 0;
 
@@ -187,8 +187,8 @@ int compare_commands(struct compare_options *options)
     int error = session_open(&race.session, &options->count, &failure);
 
     if (!error)
-        error = comparison_new(&race.comparison, session_source(race.session)->layout,
-                               &options->goal, &failure);
+        error = compare_runs_new(&race.comparison, session_source(race.session)->layout,
+                                 &options->goal, &failure);
     if (!error)
         error = view_options_open_output(&options->view, options->show_output, &out, &failure);
     if (!error)
@@ -200,7 +200,7 @@ int compare_commands(struct compare_options *options)
     } else {
         status = race.interrupted_status ? race.interrupted_status : report_gates(race.comparison);
     }
-    comparison_free(race.comparison);
+    compare_runs_free(race.comparison);
     session_close(race.session);
     freeargv(race.commands[OLD]);
     freeargv(race.commands[NEW]);

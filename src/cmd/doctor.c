@@ -87,7 +87,7 @@ static int list_events(const struct doctor_options *options)
 {
     struct event_listing listing = {0};
 
-    probe_events(&listing, &options->count.live);
+    event_listing_fill(&listing, &options->count.live);
     event_listing_print(stdout, &listing, options->json);
     event_listing_release(&listing);
     return 0;
@@ -97,7 +97,7 @@ static int diagnose(const struct doctor_options *options)
 {
     struct diagnosis diagnosis = {0};
 
-    probe_machine(&diagnosis, &options->count.live);
+    checks_run(&diagnosis, &options->count.live);
     diagnosis_print(stdout, &diagnosis, options->json);
     diagnosis_release(&diagnosis);
     return diagnosis.can_count ? 0 : 1;
@@ -115,7 +115,7 @@ static int verify(const struct doctor_options *options)
     } else {
         verdicts_reach(&verdicts, &evidence);
         verdicts_print(stdout, &evidence, &verdicts, options->json);
-        status = verdicts.tally[VERDICT_FAIL] || !verdicts.tally[VERDICT_PASS];
+        status = verdicts.result_counts[VERDICT_FAIL] || !verdicts.result_counts[VERDICT_PASS];
     }
     evidence_release(&evidence);
     return status;

@@ -29,7 +29,7 @@ struct server {
     const struct serve_options *options;
     struct session *session;
     struct rollup *rollup;
-    struct tally *tally;
+    struct counters *counters;
     struct http *http;
     struct evbuffer *page;
     uint64_t page_time, sweep_time;
@@ -100,9 +100,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
-static bool still_exists(const struct identity *who, void *census)
+static bool still_exists(const struct identity *who, void *alive)
 {
-    return census_has(census, who);
+    return alive_has(alive, who);
 }
 
 static void sweep(struct server *server)
@@ -111,10 +111,10 @@ static void sweep(struct server *server)
 
     if (now - server->sweep_time < linger_ns / SWEEPS_PER_LINGER)
         return;
-    struct census *census = census_take(server->tally->keys);
+    struct alive *alive = alive_list(server->counters->keys);
 
-    tally_expire(server->tally, now, linger_ns, still_exists, census);
-    census_free(census);
+    counters_expire(server->counters, now, linger_ns, still_exists, alive);
+    alive_free(alive);
     server->sweep_time = now;
 }
 
@@ -124,7 +124,7 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
 
     (void)failure;
     rollup_add(server->rollup, snapshot);
-    tally_add(server->tally, rollup_result(server->rollup));
+    counters_add(server->counters, rollup_result(server->rollup));
     rollup_clear(server->rollup);
     sweep(server);
     return 0;
@@ -145,7 +145,7 @@ static int renew_page(struct server *server)
     /* Replies that are still being sent keep the old page alive. */
     evbuffer_free(server->page);
     server->page = memory_check(evbuffer_new());
-    prometheus_write(server->page, server->tally, server->options->node);
+    prometheus_write(server->page, server->counters, server->options->node);
     server->page_time = duration_now(CLOCK_MONOTONIC);
     return 0;
 }
@@ -184,7 +184,7 @@ static const struct http_route routes[] = {
 static void announce(evutil_socket_t fd, short what, void *context)
 {
     const struct server *server = context;
-    const struct layout *layout = server->tally->layout;
+    const struct layout *layout = server->counters->layout;
     char *url = http_url(server->http);
 
     (void)fd, (void)what;
@@ -207,7 +207,7 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
         error = privileges_drop(options->count.live.procfs, failure);
     if (error)
         return error;
-    server->tally = tally_new(layout, keys, options->limit);
+    server->counters = counters_new(layout, keys, options->limit);
     event_base_once(events, -1, EV_TIMEOUT, announce, server, NULL);
     error = session_run(server->session, options->interval_ns, add_snapshot, server, failure);
     return server->error ? server->error : error;
@@ -247,7 +247,7 @@ int serve_main(int argc, char **argv)
 
     http_close(server.http);
     evbuffer_free(server.page);
-    tally_free(server.tally);
+    counters_free(server.counters);
     rollup_free(server.rollup);
     session_close(server.session);
     count_options_release(&options.count);

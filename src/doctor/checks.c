@@ -20,7 +20,7 @@
  * seeks the period, which a slow virtual PMU may never get out of. */
 #define SAMPLE_PERIOD 2000003
 
-struct prober {
+struct checker {
     struct diagnosis *diagnosis;
     const struct live_options *options;
     struct machine machine;
@@ -34,136 +34,136 @@ struct prober {
     } kinds[LAYOUT_MAX_KINDS];
 };
 
-static void add_gap(struct prober *prober, const char *name, const char *pmu,
+static void add_gap(struct checker *checker, const char *name, const char *pmu,
                     enum check_status status, const char *reason, const char *otherwise)
 {
-    check_set_remedy(diagnosis_add(prober->diagnosis, name, pmu, status, "%s", reason), otherwise);
+    check_set_remedy(diagnosis_add(checker->diagnosis, name, pmu, status, "%s", reason), otherwise);
 }
 
 /* Its remedy is that of the check that it needs. */
-static void add_dependent(struct prober *prober, const char *name, const char *pmu,
+static void add_dependent(struct checker *checker, const char *name, const char *pmu,
                           enum check_status status, const char *what, const char *check)
 {
-    struct check *added = diagnosis_add(prober->diagnosis, name, pmu, status,
+    struct check *added = diagnosis_add(checker->diagnosis, name, pmu, status,
                                         "needs %s; mend the %s check", what, check);
 
     check_set_remedy(added, NULL);
 }
 
-static void add_untried(struct prober *prober, const char *name, const char *pmu)
+static void add_untried(struct checker *checker, const char *name, const char *pmu)
 {
-    add_dependent(prober, name, pmu, CHECK_UNTRIED,
-                  prober->privileged ? "counting to work" : "privileges",
-                  prober->privileged ? "kernel" : "privileges");
+    add_dependent(checker, name, pmu, CHECK_UNTRIED,
+                  checker->privileged ? "counting to work" : "privileges",
+                  checker->privileged ? "kernel" : "privileges");
 }
 
-static void add_without_cycles(struct prober *prober, const char *name, const char *pmu,
+static void add_without_cycles(struct checker *checker, const char *name, const char *pmu,
                                size_t kind)
 {
-    bool has_pmu = prober->kinds[kind].has_pmu;
+    bool has_pmu = checker->kinds[kind].has_pmu;
 
-    add_dependent(prober, name, pmu, CHECK_MISSING, has_pmu ? "a free counter" : "a PMU",
+    add_dependent(checker, name, pmu, CHECK_MISSING, has_pmu ? "a free counter" : "a PMU",
                   has_pmu ? "counters" : "pmu");
 }
 
-static const char *how_to_get_a_pmu(const struct prober *prober)
+static const char *how_to_get_a_pmu(const struct checker *checker)
 {
-    return prober->hypervisor
+    return checker->hypervisor
                ? "use bare metal, or a virtual machine whose PMU passes these events through"
                : "use a kernel that knows this CPU, and firmware that leaves the PMU to it";
 }
 
 /* Whether freeing counters would help with what the planner or the sampler gave as its reason. */
-static bool is_for_want_of_counters(const struct prober *prober, size_t kind, const char *reason)
+static bool is_for_want_of_counters(const struct checker *checker, size_t kind, const char *reason)
 {
-    return prober->kinds[kind].busy &&
+    return checker->kinds[kind].busy &&
            (strstr(reason, "watchdog") || strstr(reason, "free") || strstr(reason, "no counter"));
 }
 
-static void check_privileges(struct prober *prober)
+static void check_privileges(struct checker *checker)
 {
-    struct privileges have = privileges_read(prober->machine.procfs);
+    struct privileges have = privileges_read(checker->machine.procfs);
     struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .size = sizeof(clock)};
     struct failure failure;
-    int fd = plan_open_event(&clock, cpuset_next(&prober->online, 0), -1, prober->machine.procfs,
+    int fd = plan_open_event(&clock, cpuset_next(&checker->online, 0), -1, checker->machine.procfs,
                              &failure);
 
     if (fd < 0) {
-        add_gap(prober, "privileges", NULL, CHECK_MISSING, failure.message, "run as root");
+        add_gap(checker, "privileges", NULL, CHECK_MISSING, failure.message, "run as root");
         return;
     }
     close(fd);
-    prober->privileged = have.admin || (have.perfmon && have.bpf);
-    if (prober->privileged)
-        diagnosis_add(prober->diagnosis, "privileges", NULL, CHECK_OK,
+    checker->privileged = have.admin || (have.perfmon && have.bpf);
+    if (checker->privileged)
+        diagnosis_add(checker->diagnosis, "privileges", NULL, CHECK_OK,
                       "%s, with kernel.perf_event_paranoid at %d",
                       have.admin ? "CAP_SYS_ADMIN" : "CAP_PERFMON and CAP_BPF", have.paranoid);
     else
-        add_gap(prober, "privileges", NULL, CHECK_MISSING, "perf events open, but BPF can't load",
+        add_gap(checker, "privileges", NULL, CHECK_MISSING, "perf events open, but BPF can't load",
                 "run as root, or grant CAP_PERFMON and CAP_BPF");
 }
 
-static void check_btf(struct prober *prober)
+static void check_btf(struct checker *checker)
 {
-    const char *path = prober->options->btf;
+    const char *path = checker->options->btf;
     libbpf_print_fn_t printer = libbpf_set_print(NULL);
     struct btf *btf = path ? btf__parse(path, NULL) : btf__load_vmlinux_btf();
 
     libbpf_set_print(printer);
     if (btf)
-        diagnosis_add(prober->diagnosis, "btf", NULL, CHECK_OK, "%u types, from %s",
+        diagnosis_add(checker->diagnosis, "btf", NULL, CHECK_OK, "%u types, from %s",
                       btf__type_cnt(btf), path ?: "the kernel");
     else
-        add_gap(prober, "btf", NULL, CHECK_MISSING,
+        add_gap(checker, "btf", NULL, CHECK_MISSING,
                 path ? "the file of --btf holds no readable BTF" : "the kernel offers no BTF",
                 "use a kernel with CONFIG_DEBUG_INFO_BTF, or give this kernel's with --btf FILE");
     btf__free(btf);
 }
 
-static void check_hypervisor(struct prober *prober)
+static void check_hypervisor(struct checker *checker)
 {
-    diagnosis_add(prober->diagnosis, "hypervisor", NULL, CHECK_OK, "%s",
-                  prober->hypervisor ?: "none found");
+    diagnosis_add(checker->diagnosis, "hypervisor", NULL, CHECK_OK, "%s",
+                  checker->hypervisor ?: "none found");
 }
 
-static void check_kernel(struct prober *prober, struct probe_run *run)
+static void check_kernel(struct checker *checker, struct self_test *run)
 {
     struct utsname system;
-    bool counts = prober->privileged && !probe_run_open(run, prober->options, NULL, 1) &&
-                  !probe_run_exercise(run, NULL, NULL);
+    bool counts = checker->privileged && !self_test_open(run, checker->options, NULL, 1) &&
+                  !self_test_exercise(run, NULL, NULL);
 
     uname(&system);
-    prober->diagnosis->can_count = counts && run->snapshot->total->usage.cpu_ns;
+    checker->diagnosis->can_count = counts && run->snapshot->total->usage.cpu_ns;
 
-    enum check_status status = prober->privileged ? CHECK_MISSING : CHECK_UNTRIED;
-    const char *finding = !prober->privileged ? "BPF needs privileges; mend the privileges check"
-                          : !counts           ? run->failure.message
-                                              : "the BPF programs load, but see no task run";
-    if (prober->diagnosis->can_count) {
+    enum check_status status = checker->privileged ? CHECK_MISSING : CHECK_UNTRIED;
+    const char *finding = !checker->privileged ? "BPF needs privileges; mend the privileges check"
+                          : !counts            ? run->failure.message
+                                               : "the BPF programs load, but see no task run";
+    if (checker->diagnosis->can_count) {
         status = CHECK_OK;
         finding = "the BPF programs load and count";
     }
     struct check *check =
-        diagnosis_add(prober->diagnosis, "kernel", NULL, status, "Linux %s on %s: %s",
+        diagnosis_add(checker->diagnosis, "kernel", NULL, status, "Linux %s on %s: %s",
                       system.release, system.machine, finding);
     if (status != CHECK_OK)
         check_set_remedy(check, "use Linux 5.10 or later, with BPF and tracepoints; -v says more");
 }
 
 /* Before the live source opens, which would hold counters of its own. */
-static void check_pmu(struct prober *prober, size_t kind)
+static void check_pmu(struct checker *checker, size_t kind)
 {
-    const struct core *core = &prober->machine.cores[kind];
-    struct event_context context = {.machine = &prober->machine, .core = core};
+    const struct core *core = &checker->machine.cores[kind];
+    struct event_context context = {.machine = &checker->machine, .core = core};
     struct failure failure;
-    struct trial trial = trial_on(&prober->machine, core, &prober->online, &failure);
+    struct trial trial = trial_on(&checker->machine, core, &checker->online, &failure);
     const char *pmu = core->pmu.name;
     struct event cycles;
 
-    diagnosis_add(prober->diagnosis, "cpu", pmu, CHECK_OK, "%s (%s)", core->model->name,
+    diagnosis_add(checker->diagnosis, "cpu", pmu, CHECK_OK, "%s (%s)", core->model->name,
                   core->cpuid);
     if (trial.cpu < 0) {
-        add_gap(prober, "pmu", pmu, CHECK_UNTRIED, "no CPU of this kind is online",
+        add_gap(checker, "pmu", pmu, CHECK_UNTRIED, "no CPU of this kind is online",
                 "bring one online with 'chcpu -e'");
         return;
     }
@@ -173,34 +173,34 @@ static void check_pmu(struct prober *prober, size_t kind)
     bool starved = missing && trial_run(&trial, &(struct trial_group){{&cycles.attr}, 1}, NULL) ==
                                   TRIAL_STARVED;
 
-    prober->kinds[kind].has_cycles = !missing;
-    prober->kinds[kind].has_pmu = !missing || starved;
+    checker->kinds[kind].has_cycles = !missing;
+    checker->kinds[kind].has_pmu = !missing || starved;
     if (trial.error) {
-        add_untried(prober, "pmu", pmu);
-        add_untried(prober, "counters", pmu);
-    } else if (!prober->kinds[kind].has_pmu) {
-        add_gap(prober, "pmu", pmu, CHECK_MISSING, missing, how_to_get_a_pmu(prober));
-        add_without_cycles(prober, "counters", pmu, kind);
+        add_untried(checker, "pmu", pmu);
+        add_untried(checker, "counters", pmu);
+    } else if (!checker->kinds[kind].has_pmu) {
+        add_gap(checker, "pmu", pmu, CHECK_MISSING, missing, how_to_get_a_pmu(checker));
+        add_without_cycles(checker, "counters", pmu, kind);
     } else {
-        diagnosis_add(prober->diagnosis, "pmu", pmu, CHECK_OK, "%s opens %s", pmu,
+        diagnosis_add(checker->diagnosis, "pmu", pmu, CHECK_OK, "%s opens %s", pmu,
                       starved ? "cycles, but its counters are busy" : "and runs cycles");
-        prober->kinds[kind].busy = probe_counters(prober->diagnosis, &context, &trial);
+        checker->kinds[kind].busy = free_counters_check(checker->diagnosis, &context, &trial);
     }
 }
 
-static void check_ipc(struct prober *prober, size_t kind, struct value ipc)
+static void check_ipc(struct checker *checker, size_t kind, struct value ipc)
 {
-    const char *pmu = prober->machine.cores[kind].pmu.name;
+    const char *pmu = checker->machine.cores[kind].pmu.name;
 
     if (ipc.missing)
-        add_gap(prober, "ipc", pmu, CHECK_MISSING, ipc.missing,
-                is_for_want_of_counters(prober, kind, ipc.missing) ? MEND_COUNTERS
-                                                                   : how_to_get_a_pmu(prober));
+        add_gap(checker, "ipc", pmu, CHECK_MISSING, ipc.missing,
+                is_for_want_of_counters(checker, kind, ipc.missing) ? MEND_COUNTERS
+                                                                    : how_to_get_a_pmu(checker));
     else if (ipc.flags & FLAG_IMPLAUSIBLE)
-        add_gap(prober, "ipc", pmu, CHECK_MISSING, "a busy loop gives implausible counts",
-                how_to_get_a_pmu(prober));
+        add_gap(checker, "ipc", pmu, CHECK_MISSING, "a busy loop gives implausible counts",
+                how_to_get_a_pmu(checker));
     else
-        diagnosis_add(prober->diagnosis, "ipc", pmu, CHECK_OK, "%.2f in a busy loop", ipc.number);
+        diagnosis_add(checker->diagnosis, "ipc", pmu, CHECK_OK, "%.2f in a busy loop", ipc.number);
 }
 
 /* The planner's first remark on this kind of core that has those words, or NULL. */
@@ -219,11 +219,12 @@ static const char *find_note(const struct layout *layout, const char *pmu, const
     return NULL;
 }
 
-static const char *how_to_get_topdown(const struct prober *prober, size_t kind, const char *reason)
+static const char *how_to_get_topdown(const struct checker *checker, size_t kind,
+                                      const char *reason)
 {
-    if (is_for_want_of_counters(prober, kind, reason))
+    if (is_for_want_of_counters(checker, kind, reason))
         return MEND_COUNTERS;
-    return prober->hypervisor
+    return checker->hypervisor
                ? "use bare metal, with a CPU that counts more of it, as listed in "
                  "docs/cpu-support.md"
                : "use a CPU that counts more of it, as listed in docs/cpu-support.md";
@@ -234,7 +235,7 @@ static const char *topdown_check_name(unsigned level)
     return level == 1 ? "topdown" : "topdown_level2";
 }
 
-static void check_topdown(struct prober *prober, const struct measures *measures, size_t index,
+static void check_topdown(struct checker *checker, const struct measures *measures, size_t index,
                           unsigned level)
 {
     const struct layout *layout = measures->layout;
@@ -252,13 +253,13 @@ static void check_topdown(struct prober *prober, const struct measures *measures
     struct check *check;
 
     if (!planned || (missing && proven)) {
-        check = diagnosis_add(prober->diagnosis, name, kind->name, CHECK_MISSING, "%s",
+        check = diagnosis_add(checker->diagnosis, name, kind->name, CHECK_MISSING, "%s",
                               planned ? missing : find_note(layout, kind->name, "level 2") ?: note ?: missing ?: MEASURE_NO_PART);
         check->value = 0;
     } else {
         bool stalls = method->style == STYLE_STALLS;
 
-        check = diagnosis_add(prober->diagnosis, name, kind->name, note ? CHECK_LIMITED : CHECK_OK,
+        check = diagnosis_add(checker->diagnosis, name, kind->name, note ? CHECK_LIMITED : CHECK_OK,
                               "%s, by the %s formulas%s%s",
                               stalls       ? "stall ratios"
                               : level == 2 ? "level 2"
@@ -270,78 +271,78 @@ static void check_topdown(struct prober *prober, const struct measures *measures
         check->status = CHECK_UNTRIED;
         check_set_remedy(check, "mend the ipc check");
     } else if (check->status != CHECK_OK) {
-        check_set_remedy(check, how_to_get_topdown(prober, index, check->detail));
+        check_set_remedy(check, how_to_get_topdown(checker, index, check->detail));
     }
     if (check->value == 1)
-        prober->kinds[index].topdown_check = prober->diagnosis->count - 1;
+        checker->kinds[index].topdown_check = checker->diagnosis->count - 1;
     else if (check->value == 2)
-        prober->diagnosis->checks[prober->kinds[index].topdown_check].value = 2;
+        checker->diagnosis->checks[checker->kinds[index].topdown_check].value = 2;
 }
 
-static int cpu_of_kind(const struct prober *prober, size_t kind)
+static int cpu_of_kind(const struct checker *checker, size_t kind)
 {
-    return trial_on(&prober->machine, &prober->machine.cores[kind], &prober->online, NULL).cpu;
+    return trial_on(&checker->machine, &checker->machine.cores[kind], &checker->online, NULL).cpu;
 }
 
-static void check_metrics(struct prober *prober, struct probe_run *run, size_t kind)
+static void check_metrics(struct checker *checker, struct self_test *run, size_t kind)
 {
-    const char *pmu = prober->machine.cores[kind].pmu.name;
+    const char *pmu = checker->machine.cores[kind].pmu.name;
     struct measures measures;
 
-    if (cpu_of_kind(prober, kind) < 0)
+    if (cpu_of_kind(checker, kind) < 0)
         return;
-    if (!prober->diagnosis->can_count) {
-        add_untried(prober, "ipc", pmu);
-        add_untried(prober, "topdown", pmu);
-    } else if (!prober->kinds[kind].has_cycles) {
-        add_without_cycles(prober, "ipc", pmu, kind);
-        add_without_cycles(prober, "topdown", pmu, kind);
-    } else if (probe_run_exercise(run, &prober->machine.cores[kind].cpus, NULL)) {
-        add_gap(prober, "ipc", pmu, CHECK_UNTRIED, run->failure.message, "try again with -v");
-        add_dependent(prober, "topdown", pmu, CHECK_UNTRIED, "counts", "ipc");
+    if (!checker->diagnosis->can_count) {
+        add_untried(checker, "ipc", pmu);
+        add_untried(checker, "topdown", pmu);
+    } else if (!checker->kinds[kind].has_cycles) {
+        add_without_cycles(checker, "ipc", pmu, kind);
+        add_without_cycles(checker, "topdown", pmu, kind);
+    } else if (self_test_exercise(run, &checker->machine.cores[kind].cpus, NULL)) {
+        add_gap(checker, "ipc", pmu, CHECK_UNTRIED, run->failure.message, "try again with -v");
+        add_dependent(checker, "topdown", pmu, CHECK_UNTRIED, "counts", "ipc");
     } else {
         measure_row(&measures, run->source->layout, run->snapshot->total,
                     run->snapshot->interval_ns);
-        check_ipc(prober, kind, measures.kinds[kind].ipc);
-        check_topdown(prober, &measures, kind, 1);
+        check_ipc(checker, kind, measures.kinds[kind].ipc);
+        check_topdown(checker, &measures, kind, 1);
     }
 }
 
-static void check_level2(struct prober *prober, size_t kind)
+static void check_level2(struct checker *checker, size_t kind)
 {
-    const struct core *core = &prober->machine.cores[kind];
+    const struct core *core = &checker->machine.cores[kind];
     const char *name = topdown_check_name(2);
     struct measures measures;
-    struct probe_run run;
+    struct self_test run;
 
-    if (cpu_of_kind(prober, kind) < 0)
+    if (cpu_of_kind(checker, kind) < 0)
         return;
-    if (!prober->diagnosis->can_count) {
-        add_untried(prober, name, core->pmu.name);
-        return;
-    }
-    if (!prober->kinds[kind].topdown_check) {
-        add_dependent(prober, name, core->pmu.name, CHECK_MISSING, "level 1", "topdown");
+    if (!checker->diagnosis->can_count) {
+        add_untried(checker, name, core->pmu.name);
         return;
     }
-    if (probe_run_open(&run, prober->options, NULL, 2) ||
-        probe_run_exercise(&run, &core->cpus, NULL)) {
-        add_gap(prober, name, core->pmu.name, CHECK_UNTRIED, run.failure.message,
+    if (!checker->kinds[kind].topdown_check) {
+        add_dependent(checker, name, core->pmu.name, CHECK_MISSING, "level 1", "topdown");
+        return;
+    }
+    if (self_test_open(&run, checker->options, NULL, 2) ||
+        self_test_exercise(&run, &core->cpus, NULL)) {
+        add_gap(checker, name, core->pmu.name, CHECK_UNTRIED, run.failure.message,
                 "try again with -v");
     } else {
         measure_row(&measures, run.source->layout, run.snapshot->total, run.snapshot->interval_ns);
-        check_topdown(prober, &measures, kind, 2);
+        check_topdown(checker, &measures, kind, 2);
     }
-    probe_run_close(&run);
+    self_test_close(&run);
 }
 
 /* Returns why nothing arrived, or NULL. */
-static const char *try_sampling(struct probe_run *run, const char *event, bool branches)
+static const char *try_sampling(struct self_test *run, const char *event, bool branches)
 {
     struct sampling_request request = {
         .event = event, .period = SAMPLE_PERIOD, .branches = branches};
 
-    if (probe_run_exercise(run, NULL, &request))
+    if (self_test_exercise(run, NULL, &request))
         return run->failure.message;
 
     const struct profile *profile = run->snapshot->profile;
@@ -350,87 +351,87 @@ static const char *try_sampling(struct probe_run *run, const char *event, bool b
     return branches && !profile->branches.count ? "samples arrive, but hold no branches" : NULL;
 }
 
-static void check_branch_records(struct prober *prober, struct probe_run *run)
+static void check_branch_records(struct checker *checker, struct self_test *run)
 {
     const char *name = "branch_records", *missing;
 
-    if (!prober->kinds[0].has_cycles) {
-        add_without_cycles(prober, name, NULL, 0);
+    if (!checker->kinds[0].has_cycles) {
+        add_without_cycles(checker, name, NULL, 0);
     } else if (!(missing = try_sampling(run, NULL, true))) {
-        diagnosis_add(prober->diagnosis, name, NULL, CHECK_OK, "samples carry them");
+        diagnosis_add(checker->diagnosis, name, NULL, CHECK_OK, "samples carry them");
     } else {
         /* The sampler's own advice doesn't know whether there is a hypervisor. */
         const char *advice = strstr(missing, ": that needs") ?: strchrnul(missing, ';');
-        struct check *check = diagnosis_add(prober->diagnosis, name, NULL, CHECK_MISSING, "%.*s",
+        struct check *check = diagnosis_add(checker->diagnosis, name, NULL, CHECK_MISSING, "%.*s",
                                             (int)(advice - missing), missing);
 
         check->remedy =
-            is_for_want_of_counters(prober, 0, missing)
+            is_for_want_of_counters(checker, 0, missing)
                 ? memory_strdup(MEND_COUNTERS)
                 : memory_printf(
                       "use %s with Intel LBR, AMD BRS or LbrExtV2, POWER BHRB or Arm BRBE",
-                      prober->hypervisor ? "bare metal" : "a CPU and a kernel");
+                      checker->hypervisor ? "bare metal" : "a CPU and a kernel");
     }
 }
 
-static void check_sampling(struct prober *prober, struct probe_run *run)
+static void check_sampling(struct checker *checker, struct self_test *run)
 {
-    if (!prober->diagnosis->can_count || !run->source) {
-        add_untried(prober, "sampling", NULL);
-        add_untried(prober, "branch_records", NULL);
+    if (!checker->diagnosis->can_count || !run->source) {
+        add_untried(checker, "sampling", NULL);
+        add_untried(checker, "branch_records", NULL);
         return;
     }
-    bool on_cycles = prober->kinds[0].has_cycles && !try_sampling(run, "cycles", false);
-    bool starved = prober->kinds[0].has_pmu && !prober->kinds[0].has_cycles;
+    bool on_cycles = checker->kinds[0].has_cycles && !try_sampling(run, "cycles", false);
+    bool starved = checker->kinds[0].has_pmu && !checker->kinds[0].has_cycles;
     const char *missing = on_cycles ? NULL : try_sampling(run, "cpu-clock", false);
 
     if (on_cycles)
-        diagnosis_add(prober->diagnosis, "sampling", NULL, CHECK_OK, "on cycles");
+        diagnosis_add(checker->diagnosis, "sampling", NULL, CHECK_OK, "on cycles");
     else
-        add_gap(prober, "sampling", NULL, missing ? CHECK_MISSING : CHECK_LIMITED,
+        add_gap(checker, "sampling", NULL, missing ? CHECK_MISSING : CHECK_LIMITED,
                 missing ?: "on cpu-clock only, which misses code that runs with interrupts off",
                 missing   ? "try again with -v"
                 : starved ? MEND_COUNTERS
                           : "use a PMU that has an overflow interrupt");
-    check_branch_records(prober, run);
+    check_branch_records(checker, run);
 }
 
-static bool has_any_cycles(const struct prober *prober)
+static bool has_any_cycles(const struct checker *checker)
 {
-    for (size_t k = 0; k < prober->machine.core_count; k++)
-        if (prober->kinds[k].has_cycles)
+    for (size_t k = 0; k < checker->machine.core_count; k++)
+        if (checker->kinds[k].has_cycles)
             return true;
     return false;
 }
 
-void probe_machine(struct diagnosis *diagnosis, const struct live_options *options)
+void checks_run(struct diagnosis *diagnosis, const struct live_options *options)
 {
-    struct prober prober = {.diagnosis = diagnosis, .options = options};
-    struct probe_run run = {0};
+    struct checker checker = {.diagnosis = diagnosis, .options = options};
+    struct self_test run = {0};
 
-    machine_init(&prober.machine, options->sysfs, options->procfs);
-    prober.online = machine_online_cpus(&prober.machine);
-    prober.hypervisor = machine_hypervisor(&prober.machine);
-    check_privileges(&prober);
-    check_btf(&prober);
-    check_hypervisor(&prober);
-    for (size_t k = 0; k < prober.machine.core_count; k++)
-        check_pmu(&prober, k);
-    check_kernel(&prober, &run);
-    for (size_t k = 0; k < prober.machine.core_count; k++)
-        check_metrics(&prober, &run, k);
+    machine_init(&checker.machine, options->sysfs, options->procfs);
+    checker.online = machine_online_cpus(&checker.machine);
+    checker.hypervisor = machine_hypervisor(&checker.machine);
+    check_privileges(&checker);
+    check_btf(&checker);
+    check_hypervisor(&checker);
+    for (size_t k = 0; k < checker.machine.core_count; k++)
+        check_pmu(&checker, k);
+    check_kernel(&checker, &run);
+    for (size_t k = 0; k < checker.machine.core_count; k++)
+        check_metrics(&checker, &run, k);
     /* Each run holds counters that the next may need. */
-    if (has_any_cycles(&prober))
-        probe_run_close(&run);
-    for (size_t k = 0; k < prober.machine.core_count; k++)
-        check_level2(&prober, k);
+    if (has_any_cycles(&checker))
+        self_test_close(&run);
+    for (size_t k = 0; k < checker.machine.core_count; k++)
+        check_level2(&checker, k);
     if (diagnosis->can_count && !run.source) {
         struct live_options user_mode = *options;
 
         user_mode.user_only = true;
-        diagnosis->can_count = !probe_run_open(&run, &user_mode, "page-faults", 0);
+        diagnosis->can_count = !self_test_open(&run, &user_mode, "page-faults", 0);
     }
-    check_sampling(&prober, &run);
-    probe_run_close(&run);
-    machine_release(&prober.machine);
+    check_sampling(&checker, &run);
+    self_test_close(&run);
+    machine_release(&checker.machine);
 }

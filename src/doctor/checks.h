@@ -5,6 +5,6 @@
 #include "collect/live.h"
 #include "doctor/diagnosis.h"
 
-void probe_machine(struct diagnosis *diagnosis, const struct live_options *options);
+void checks_run(struct diagnosis *diagnosis, const struct live_options *options);
 /* What couldn't be tried or listed is a warning on stderr. */
-void probe_events(struct event_listing *listing, const struct live_options *options);
+void event_listing_fill(struct event_listing *listing, const struct live_options *options);

@@ -66,7 +66,7 @@ static void list_tracepoints(struct event_listing *listing, struct machine *mach
     names_release(&names);
 }
 
-void probe_events(struct event_listing *listing, const struct live_options *options)
+void event_listing_fill(struct event_listing *listing, const struct live_options *options)
 {
     struct machine machine;
     struct failure failure;

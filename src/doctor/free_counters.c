@@ -143,8 +143,8 @@ static char *put_in_words(void (*write)(FILE *, const struct shortage *, const s
     return memory_check(text);
 }
 
-bool probe_counters(struct diagnosis *diagnosis, const struct event_context *context,
-                    struct trial *trial)
+bool free_counters_check(struct diagnosis *diagnosis, const struct event_context *context,
+                         struct trial *trial)
 {
     struct shortage shortage = find_shortage(context, trial);
     const struct stock *general = &shortage.general;
@@ -157,7 +157,7 @@ bool probe_counters(struct diagnosis *diagnosis, const struct event_context *con
     check->value = (long)general->free;
     check->total = general->total_known ? (long)general->total : -1;
     if (status != CHECK_OK) {
-        probe_holders(check, context->machine->procfs);
+        holders_find(check, context->machine->procfs);
         check->remedy = put_in_words(advise, &shortage, check);
     }
     free(check->detail);

@@ -5,5 +5,5 @@
 #include "pmu/trial.h"
 
 /* Adds the check "counters". Returns whether others hold any. */
-bool probe_counters(struct diagnosis *diagnosis, const struct event_context *context,
-                    struct trial *trial);
+bool free_counters_check(struct diagnosis *diagnosis, const struct event_context *context,
+                         struct trial *trial);

@@ -36,7 +36,7 @@ static bool has_perf_event(const char *procfs, const char *pid, uint64_t deadlin
     return found;
 }
 
-void probe_holders(struct check *check, const char *procfs)
+void holders_find(struct check *check, const char *procfs)
 {
     uint64_t pid, deadline = duration_now(CLOCK_MONOTONIC) + SEARCH_NS;
     DIR *folder = opendir(procfs);

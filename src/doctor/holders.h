@@ -4,4 +4,4 @@
 
 #include "doctor/diagnosis.h"
 
-void probe_holders(struct check *check, const char *procfs);
+void holders_find(struct check *check, const char *procfs);

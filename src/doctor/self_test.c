@@ -8,10 +8,10 @@
 /* Long enough for every rotating group to get turns, and for counts to be judged plausible. */
 #define BUSY_NS (60 * NS_PER_MS)
 
-int probe_run_open(struct probe_run *run, const struct live_options *given, const char *events,
+int self_test_open(struct self_test *run, const struct live_options *given, const char *events,
                    int topdown_level)
 {
-    *run = (struct probe_run){.self = getpid()};
+    *run = (struct self_test){.self = getpid()};
     run->options = (struct live_options){
         .target = {.pids = &run->self, .pid_count = 1},
         .events = events,
@@ -36,7 +36,7 @@ static void keep_busy(void)
             continue;
 }
 
-int probe_run_snapshot(struct probe_run *run)
+int self_test_snapshot(struct self_test *run)
 {
     snapshot_free(run->snapshot);
     run->snapshot = NULL;
@@ -45,23 +45,23 @@ int probe_run_snapshot(struct probe_run *run)
     return result < 0 ? result : 0;
 }
 
-static int measure_busy(struct probe_run *run, const struct sampling_request *sampling)
+static int measure_busy(struct self_test *run, const struct sampling_request *sampling)
 {
     struct source *source = run->source;
-    int error = probe_run_snapshot(run);
+    int error = self_test_snapshot(run);
 
     if (!error && sampling)
         error = source->ops->start_sampling(source, sampling, &run->failure);
     if (error)
         return error;
     keep_busy();
-    error = probe_run_snapshot(run);
+    error = self_test_snapshot(run);
     if (sampling)
         source->ops->stop_sampling(source);
     return error;
 }
 
-int probe_run_exercise(struct probe_run *run, const struct cpuset *cpus,
+int self_test_exercise(struct self_test *run, const struct cpuset *cpus,
                        const struct sampling_request *sampling)
 {
     struct cpuset allowed;
@@ -77,7 +77,7 @@ int probe_run_exercise(struct probe_run *run, const struct cpuset *cpus,
     return error;
 }
 
-void probe_run_close(struct probe_run *run)
+void self_test_close(struct self_test *run)
 {
     snapshot_free(run->snapshot);
     if (run->source)

@@ -3,7 +3,7 @@
 
 #include "collect/live.h"
 
-struct probe_run {
+struct self_test {
     struct live_options options;
     pid_t self;
     struct source *source;
@@ -12,12 +12,12 @@ struct probe_run {
 };
 
 /* Takes the paths and `user_only` from `given`. The rest are as in struct plan_request. */
-int probe_run_open(struct probe_run *run, const struct live_options *given, const char *events,
+int self_test_open(struct self_test *run, const struct live_options *given, const char *events,
                    int topdown_level);
 /* Keeps one of `cpus` busy for a moment, or any CPU if that is NULL. `sampling` may be NULL too. */
-int probe_run_exercise(struct probe_run *run, const struct cpuset *cpus,
+int self_test_exercise(struct self_test *run, const struct cpuset *cpus,
                        const struct sampling_request *sampling);
 /* Ends the interval, and puts it in `snapshot`. */
-int probe_run_snapshot(struct probe_run *run);
+int self_test_snapshot(struct self_test *run);
 /* Also after a failure to open, and a second time. */
-void probe_run_close(struct probe_run *run);
+void self_test_close(struct self_test *run);

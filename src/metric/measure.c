@@ -38,7 +38,7 @@ const struct flag_name *measure_gravest_flag(unsigned flags)
 }
 
 /* Counters being added up over the kinds of core. */
-struct tally {
+struct counter_sum {
     double number, variance, enabled_ns, running_ns;
     unsigned flags, measured;
     const char *gap; /* why a kind that the row ran on is left out */
@@ -67,52 +67,52 @@ static bool ran_on(const struct core_kind *kind, const struct row *row)
     return false;
 }
 
-static void tally_add(struct tally *tally, const struct core_kind *kind, size_t index,
-                      const struct row *row)
+static void counter_sum_add(struct counter_sum *sum, const struct core_kind *kind, size_t index,
+                            const struct row *row)
 {
     const struct counter *counter = &kind->counters[index];
     const struct reading *reading = &row->readings[kind->first_reading + index];
     double factor = counter->scale;
 
-    tally->enabled_ns += (double)reading->enabled_ns;
-    tally->running_ns += (double)reading->running_ns;
+    sum->enabled_ns += (double)reading->enabled_ns;
+    sum->running_ns += (double)reading->running_ns;
     if (!reading->running_ns && (reading->enabled_ns || !reading->count)) {
-        tally->gap = !reading->enabled_ns ? NOT_READ : counter->rotates ? FEW_TURNS : NO_COUNTER;
+        sum->gap = !reading->enabled_ns ? NOT_READ : counter->rotates ? FEW_TURNS : NO_COUNTER;
         return;
     }
     if (counter->rotates && scaling_lacks_turns(row, reading)) {
-        tally->gap = FEW_TURNS;
+        sum->gap = FEW_TURNS;
         return;
     }
     if (reading->running_ns < reading->enabled_ns) {
         /* Rotation is blind to the workload, so it can be scaled. A pinned counter's gap isn't. */
-        tally->flags |= counter->rotates ? FLAG_SCALED : FLAG_PARTIAL;
+        sum->flags |= counter->rotates ? FLAG_SCALED : FLAG_PARTIAL;
         if (counter->rotates)
             factor *= (double)reading->enabled_ns / (double)reading->running_ns;
     }
     double number = (double)reading->count * factor;
 
     /* Events come whole, unless sysfs gives them a unit such as joules. */
-    tally->number += counter->scale >= 1 ? round(number) : number;
-    tally->variance += reading->variance * factor * factor;
+    sum->number += counter->scale >= 1 ? round(number) : number;
+    sum->variance += reading->variance * factor * factor;
     if (reading->variance > 0)
-        tally->flags |= FLAG_ESTIMATED;
+        sum->flags |= FLAG_ESTIMATED;
     if (counter->rotates)
-        tally->variance += scaling_variance(row, reading) * pow(fmax(number, factor), 2);
-    tally->measured++;
+        sum->variance += scaling_variance(row, reading) * pow(fmax(number, factor), 2);
+    sum->measured++;
 }
 
-static struct value tally_value(const struct tally *tally, const struct row *row)
+static struct value counter_sum_value(const struct counter_sum *sum, const struct row *row)
 {
-    struct value value = {.number = tally->number, .flags = tally->flags};
+    struct value value = {.number = sum->number, .flags = sum->flags};
 
-    if (!tally->measured)
-        return absent(tally->gap ? tally->gap : NOT_READ);
+    if (!sum->measured)
+        return absent(sum->gap ? sum->gap : NOT_READ);
     value.flags |= row->flags & (FLAG_ESTIMATED | FLAG_PARTIAL);
-    if (tally->gap)
+    if (sum->gap)
         value.flags |= FLAG_PARTIAL;
-    if (tally->variance > 0)
-        value.error = value.number > 0 ? 2 * sqrt(tally->variance) / value.number : 1;
+    if (sum->variance > 0)
+        value.error = value.number > 0 ? 2 * sqrt(sum->variance) / value.number : 1;
     return value;
 }
 
@@ -125,10 +125,10 @@ struct value measure_cpu_time(const struct row *row)
 struct value measure_counter(const struct layout *layout, const struct row *row, size_t kind,
                              size_t counter)
 {
-    struct tally tally = {0};
+    struct counter_sum sum = {0};
 
-    tally_add(&tally, &layout->kinds[kind], counter, row);
-    return tally_value(&tally, row);
+    counter_sum_add(&sum, &layout->kinds[kind], counter, row);
+    return counter_sum_value(&sum, row);
 }
 
 int measure_find_counter(const struct core_kind *kind, const char *name)
@@ -143,7 +143,7 @@ struct value measure_event(const struct layout *layout, const struct row *row, s
                            double *coverage)
 {
     const char *name = layout->events[event].name;
-    struct tally tally = {0};
+    struct counter_sum sum = {0};
     bool ran = row->usage.cpu_ns, elsewhere = false;
 
     if (coverage)
@@ -157,18 +157,18 @@ struct value measure_event(const struct layout *layout, const struct row *row, s
 
         ran = true;
         if (counter >= 0)
-            tally_add(&tally, &layout->kinds[k], counter, row);
+            counter_sum_add(&sum, &layout->kinds[k], counter, row);
         else
             elsewhere = true;
     }
     /* An event that names its PMU is whole without the other kinds. */
-    if (elsewhere && !tally.gap && !(tally.measured && strchr(name, '/')))
-        tally.gap = OTHER_KIND;
+    if (elsewhere && !sum.gap && !(sum.measured && strchr(name, '/')))
+        sum.gap = OTHER_KIND;
     if (!ran)
-        tally.measured = 1; /* what didn't run counted exactly nothing */
-    if (coverage && tally.measured)
-        *coverage = tally.enabled_ns > tally.running_ns ? tally.running_ns / tally.enabled_ns : 1;
-    return tally_value(&tally, row);
+        sum.measured = 1; /* what didn't run counted exactly nothing */
+    if (coverage && sum.measured)
+        *coverage = sum.enabled_ns > sum.running_ns ? sum.running_ns / sum.enabled_ns : 1;
+    return counter_sum_value(&sum, row);
 }
 
 bool measure_is_ipc_term(const struct layout *layout, size_t event)
@@ -196,18 +196,18 @@ double measure_coverage(const struct layout *layout, const struct row *row)
     return coverage;
 }
 
-/* Adds a kind to both tallies or to neither, so that their ratio compares like with like. */
-static void tally_ipc(const struct core_kind *kind, const struct row *row, struct tally *cycles,
-                      struct tally *instructions)
+/* Adds a kind to both sums or to neither, so that their ratio compares like with like. */
+static void sum_ipc_terms(const struct core_kind *kind, const struct row *row,
+                          struct counter_sum *cycles, struct counter_sum *instructions)
 {
-    struct tally more_cycles = *cycles, more_instructions = *instructions;
+    struct counter_sum more_cycles = *cycles, more_instructions = *instructions;
 
     if (kind->cycles < 0 || kind->instructions < 0) {
         cycles->gap = instructions->gap = OTHER_KIND;
         return;
     }
-    tally_add(&more_cycles, kind, kind->cycles, row);
-    tally_add(&more_instructions, kind, kind->instructions, row);
+    counter_sum_add(&more_cycles, kind, kind->cycles, row);
+    counter_sum_add(&more_instructions, kind, kind->instructions, row);
     if (more_cycles.measured != more_instructions.measured) {
         cycles->gap = instructions->gap =
             more_cycles.measured == cycles->measured ? more_cycles.gap : more_instructions.gap;
@@ -247,12 +247,12 @@ struct ipc_terms {
 
 static struct ipc_terms measure_terms(const struct layout *layout, const struct row *row, int kind)
 {
-    struct tally cycles = {0}, instructions = {0};
+    struct counter_sum cycles = {0}, instructions = {0};
     const char *missing = measure_ipc_missing(layout);
 
     for (size_t k = 0; !missing && k < layout->kind_count; k++)
         if ((kind == ALL_KINDS || kind == (int)k) && ran_on(&layout->kinds[k], row))
-            tally_ipc(&layout->kinds[k], row, &cycles, &instructions);
+            sum_ipc_terms(&layout->kinds[k], row, &cycles, &instructions);
     if (!missing && !cycles.measured && !cycles.gap)
         missing = !row->usage.cpu_ns ? NO_CYCLES : kind == ALL_KINDS ? NOT_READ : OTHER_KIND;
     if (missing)
@@ -261,7 +261,8 @@ static struct ipc_terms measure_terms(const struct layout *layout, const struct 
     bool stopped =
         ((cycles.flags | instructions.flags) & (FLAG_PARTIAL | FLAG_SCALED)) == FLAG_PARTIAL;
 
-    return (struct ipc_terms){tally_value(&cycles, row), tally_value(&instructions, row),
+    return (struct ipc_terms){counter_sum_value(&cycles, row),
+                              counter_sum_value(&instructions, row),
                               stopped ? cycles.running_ns / instructions.running_ns : 1};
 }
 

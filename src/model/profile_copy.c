@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 /* A table, not arrays by index: the original may be a whole segment, far larger than the copy. */
-struct profile_import {
+struct profile_copy {
     struct profile *to;
     htab_t copies;
 };
@@ -26,16 +26,16 @@ static int copy_equal(const void *a, const void *b)
     return ((const struct copy *)a)->original == ((const struct copy *)b)->original;
 }
 
-struct profile_import *profile_import_new(struct profile *to)
+struct profile_copy *profile_copy_new(struct profile *to)
 {
-    struct profile_import *import = memory_new(1, sizeof(*import));
+    struct profile_copy *import = memory_new(1, sizeof(*import));
 
     import->to = to;
     import->copies = htab_create_alloc(256, copy_hash, copy_equal, free, memory_new, free);
     return import;
 }
 
-void profile_import_free(struct profile_import *import)
+void profile_copy_free(struct profile_copy *import)
 {
     if (!import)
         return;
@@ -43,7 +43,7 @@ void profile_import_free(struct profile_import *import)
     free(import);
 }
 
-static struct copy *copy_of(struct profile_import *import, const void *original)
+static struct copy *copy_of(struct profile_copy *import, const void *original)
 {
     struct copy key = {.original = original};
     struct copy **slot = (struct copy **)htab_find_slot(import->copies, &key, INSERT);
@@ -55,7 +55,7 @@ static struct copy *copy_of(struct profile_import *import, const void *original)
     return *slot;
 }
 
-static const struct profile_binary *import_binary(struct profile_import *import,
+static const struct profile_binary *import_binary(struct profile_copy *import,
                                                   const struct profile_binary *binary)
 {
     struct copy *entry = copy_of(import, binary);
@@ -65,7 +65,7 @@ static const struct profile_binary *import_binary(struct profile_import *import,
     return entry->copy;
 }
 
-static const struct profile_function *import_function(struct profile_import *import,
+static const struct profile_function *import_function(struct profile_copy *import,
                                                       const struct profile_function *function)
 {
     struct copy *entry = copy_of(import, function);
@@ -76,31 +76,31 @@ static const struct profile_function *import_function(struct profile_import *imp
     return entry->copy;
 }
 
-const struct profile_location *profile_import_location(struct profile_import *import,
-                                                       const struct profile_location *location)
+const struct profile_location *profile_copy_location(struct profile_copy *import,
+                                                     const struct profile_location *location)
 {
     return profile_add_location(import->to, import_function(import, location->function),
                                 location->offset, location->address);
 }
 
-const struct profile_stack *profile_import_stack(struct profile_import *import,
-                                                 const struct profile_stack *stack)
+const struct profile_stack *profile_copy_stack(struct profile_copy *import,
+                                               const struct profile_stack *stack)
 {
     if (!stack)
         return NULL;
     struct copy *entry = copy_of(import, stack);
 
     if (!entry->copy) {
-        const struct profile_stack *caller = profile_import_stack(import, stack->caller);
+        const struct profile_stack *caller = profile_copy_stack(import, stack->caller);
 
         entry->copy =
-            profile_add_stack(import->to, caller, profile_import_location(import, stack->location));
+            profile_add_stack(import->to, caller, profile_copy_location(import, stack->location));
     }
     return entry->copy;
 }
 
-const struct profile_thread *profile_import_thread(struct profile_import *import,
-                                                   const struct profile_thread *thread)
+const struct profile_thread *profile_copy_thread(struct profile_copy *import,
+                                                 const struct profile_thread *thread)
 {
     struct copy *entry = copy_of(import, thread);
 
@@ -110,7 +110,7 @@ const struct profile_thread *profile_import_thread(struct profile_import *import
 }
 
 /* `threads` holds the copy of each of the part's threads, or NULL for one left out. */
-static void merge_tables(struct profile_import *import, const struct profile *part,
+static void merge_tables(struct profile_copy *import, const struct profile *part,
                          const struct profile_thread **threads)
 {
     for (size_t i = 0; i < part->samples.count; i++) {
@@ -118,23 +118,23 @@ static void merge_tables(struct profile_import *import, const struct profile *pa
 
         if (threads[sample->thread->index])
             profile_add_sample(import->to, threads[sample->thread->index],
-                               profile_import_stack(import, sample->stack), &sample->weight);
+                               profile_copy_stack(import, sample->stack), &sample->weight);
     }
     for (size_t i = 0; i < part->branches.count; i++) {
         const struct profile_branch *branch = part->branches.items[i];
 
         if (threads[branch->thread->index])
             profile_add_branch(import->to, threads[branch->thread->index],
-                               profile_import_location(import, branch->from),
-                               profile_import_location(import, branch->to), &branch->outcomes);
+                               profile_copy_location(import, branch->from),
+                               profile_copy_location(import, branch->to), &branch->outcomes);
     }
     for (size_t i = 0; i < part->ranges.count; i++) {
         const struct profile_range *range = part->ranges.items[i];
 
         if (threads[range->thread->index])
             profile_add_range(import->to, threads[range->thread->index],
-                              profile_import_location(import, range->start),
-                              profile_import_location(import, range->end), range->count);
+                              profile_copy_location(import, range->start),
+                              profile_copy_location(import, range->end), range->count);
     }
 }
 
@@ -150,7 +150,7 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
     sum->setup.stacks |= part->setup.stacks;
     sum->setup.branches |= part->setup.branches;
 
-    struct profile_import *import = profile_import_new(sum);
+    struct profile_copy *import = profile_copy_new(sum);
     const struct profile_thread **threads = memory_new(part->threads.count + 1, sizeof(*threads));
 
     for (size_t i = 0; i < part->threads.count; i++)
@@ -159,6 +159,6 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
     merge_tables(import, part, threads);
     profile_losses_add(&sum->lost, &part->lost);
     free(threads);
-    profile_import_free(import);
+    profile_copy_free(import);
     return true;
 }

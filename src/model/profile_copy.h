@@ -3,15 +3,15 @@
 
 #include "model/profile.h"
 
-struct profile_import;
+struct profile_copy;
 
 /* `to`, and whatever is copied, must outlive it. */
-struct profile_import *profile_import_new(struct profile *to);
-void profile_import_free(struct profile_import *import);
+struct profile_copy *profile_copy_new(struct profile *to);
+void profile_copy_free(struct profile_copy *import);
 
-const struct profile_location *profile_import_location(struct profile_import *import,
-                                                       const struct profile_location *location);
-const struct profile_stack *profile_import_stack(struct profile_import *import,
-                                                 const struct profile_stack *stack);
-const struct profile_thread *profile_import_thread(struct profile_import *import,
-                                                   const struct profile_thread *thread);
+const struct profile_location *profile_copy_location(struct profile_copy *import,
+                                                     const struct profile_location *location);
+const struct profile_stack *profile_copy_stack(struct profile_copy *import,
+                                               const struct profile_stack *stack);
+const struct profile_thread *profile_copy_thread(struct profile_copy *import,
+                                                 const struct profile_thread *thread);

@@ -13,8 +13,8 @@
 #define DEFAULT_EVENTS "cycles,instructions"
 
 struct kind_plan {
-    struct lineup lineup; /* entry i is event i of the list, and the planner's own follow */
-    struct ladder_result topdown;
+    struct grouping grouping; /* entry i is event i of the list, and the planner's own follow */
+    struct topdown_fallback_result topdown;
     struct names notes;
     bool watched;
 };
@@ -24,7 +24,7 @@ struct planner {
     struct failure *failure;
     struct machine machine;
     struct event_list list;
-    struct ladder_request ladder;
+    struct topdown_fallback_request fallback;
     struct kind_plan kinds[LAYOUT_MAX_KINDS];
 };
 
@@ -38,11 +38,11 @@ static struct event_context context_of(struct planner *planner, size_t kind)
     };
 }
 
-static void name_apart(struct lineup *lineup, struct event *event)
+static void name_apart(struct grouping *grouping, struct event *event)
 {
     size_t length = strlen(event->name);
 
-    for (unsigned repeat = 2; lineup_find(lineup, event->name); repeat++)
+    for (unsigned repeat = 2; grouping_find(grouping, event->name); repeat++)
         snprintf(event->name + length, sizeof(event->name) - length, "#%u", repeat);
 }
 
@@ -54,74 +54,74 @@ static int add_listed_event(struct planner *planner, size_t index)
     int error = event_resolve(events, spec, context_of(planner, 0), planner->failure);
 
     for (size_t k = 0; !error && k < planner->machine.core_count; k++) {
-        struct lineup *lineup = &planner->kinds[k].lineup;
+        struct grouping *grouping = &planner->kinds[k].grouping;
 
-        name_apart(lineup, &events[k]);
-        struct entry *entry =
-            lineup_add(lineup, &events[k], braced ? lineup->entries[index - 1].bundle : 0);
+        name_apart(grouping, &events[k]);
+        struct grouped_event *entry =
+            grouping_add(grouping, &events[k], braced ? grouping->entries[index - 1].bundle : 0);
         if (!events[k].found)
             entry->missing = machine_why_absent(&planner->machine, &planner->machine.cores[k]);
     }
     return error;
 }
 
-static void add_unless_listed(struct lineup *lineup, const char *name,
+static void add_unless_listed(struct grouping *grouping, const char *name,
                               const struct event_context *context)
 {
     struct event event;
 
-    if (!lineup_find(lineup, name) && event_resolve_name(&event, name, context))
-        lineup_add(lineup, &event, 0);
+    if (!grouping_find(grouping, name) && event_resolve_name(&event, name, context))
+        grouping_add(grouping, &event, 0);
 }
 
-static void find_reliefs(struct lineup *lineup, struct trial *trial)
+static void find_reliefs(struct grouping *grouping, struct trial *trial)
 {
     int ipc_terms[2];
 
-    lineup_find_ipc(lineup, &ipc_terms[0], &ipc_terms[1]);
+    grouping_find_ipc(grouping, &ipc_terms[0], &ipc_terms[1]);
     for (size_t i = 0; i < ARRAY_SIZE(ipc_terms) && ipc_terms[i] >= 0; i++) {
-        struct entry *entry = &lineup->entries[ipc_terms[i]];
+        struct grouped_event *entry = &grouping->entries[ipc_terms[i]];
 
         entry->relief_source = free_running_find(&entry->relief, &entry->event, trial);
     }
 }
 
-static void arrange(struct lineup *lineup, struct trial *trial)
+static void arrange(struct grouping *grouping, struct trial *trial)
 {
     bool can_be_saved = false;
 
-    find_reliefs(lineup, trial);
+    find_reliefs(grouping, trial);
     /* The kernel accepts a metric that contradicts its leader, so only vetting finds that. */
-    for (size_t i = 0; i < lineup->count; i++)
-        if (!lineup->entries[i].event.on_core ||
-            lineup->entries[i].event.meaning == MEANS_SLOTS_METRIC)
-            lineup_vet(lineup, &lineup->entries[i], trial);
-    if (lineup_pin(lineup, trial) == TRIAL_RUNS)
+    for (size_t i = 0; i < grouping->count; i++)
+        if (!grouping->entries[i].event.on_core ||
+            grouping->entries[i].event.meaning == MEANS_SLOTS_METRIC)
+            grouping_vet(grouping, &grouping->entries[i], trial);
+    if (grouping_pin(grouping, trial) == TRIAL_RUNS)
         return;
-    for (size_t i = 0; i < lineup->count; i++) {
-        struct entry *entry = &lineup->entries[i];
+    for (size_t i = 0; i < grouping->count; i++) {
+        struct grouped_event *entry = &grouping->entries[i];
 
         if (entry->event.on_core)
-            lineup_vet(lineup, entry, trial);
+            grouping_vet(grouping, entry, trial);
         can_be_saved |= entry->missing && entry->relief_source;
     }
-    if (lineup_pin(lineup, trial) == TRIAL_RUNS && !can_be_saved)
+    if (grouping_pin(grouping, trial) == TRIAL_RUNS && !can_be_saved)
         return;
-    if (lineup_pin_relieved(lineup, trial) != TRIAL_RUNS)
-        lineup_rotate(lineup, 0, trial);
+    if (grouping_pin_relieved(grouping, trial) != TRIAL_RUNS)
+        grouping_rotate(grouping, 0, trial);
 }
 
 static void note_counters(struct kind_plan *kind, const struct trial *trial)
 {
-    if (trial->machine->mediates_pmu && kind->lineup.pinned)
+    if (trial->machine->mediates_pmu && kind->grouping.pinned)
         names_add(&kind->notes, "KVM lends the PMU to its guests, so what they run isn't counted");
     if (trial->frozen)
         names_add(&kind->notes,
                   "%u of this virtual machine's counters can't be used, as the host has frozen "
                   "one; if its NMI watchdog is on, 'sysctl kernel.nmi_watchdog=0' there frees it",
                   trial->frozen);
-    for (size_t i = 0; i < kind->lineup.count; i++) {
-        const struct entry *entry = &kind->lineup.entries[i];
+    for (size_t i = 0; i < kind->grouping.count; i++) {
+        const struct grouped_event *entry = &kind->grouping.entries[i];
 
         if (entry->relieved && !entry->event.on_core)
             names_add(&kind->notes, "%s come from the %s register, which saves a counter",
@@ -129,24 +129,24 @@ static void note_counters(struct kind_plan *kind, const struct trial *trial)
     }
 }
 
-static bool wants_counters(const struct lineup *lineup)
+static bool wants_counters(const struct grouping *grouping)
 {
-    for (size_t i = 0; i < lineup->count; i++)
-        if (lineup->entries[i].event.on_core)
+    for (size_t i = 0; i < grouping->count; i++)
+        if (grouping->entries[i].event.on_core)
             return true;
     return false;
 }
 
-static void add_topdown(struct kind_plan *kind, struct ladder_request request,
+static void add_topdown(struct kind_plan *kind, struct topdown_fallback_request request,
                         const struct event_context *context, struct trial *trial)
 {
-    const char *no_cycles = lineup_find(&kind->lineup, "cycles")->missing;
+    const char *no_cycles = grouping_find(&kind->grouping, "cycles")->missing;
 
     request.context = context;
     if (no_cycles)
         snprintf(kind->topdown.missing, sizeof(kind->topdown.missing), "%s", no_cycles);
     else
-        ladder_descend(&kind->topdown, &kind->lineup, &request, trial);
+        topdown_fallback_run(&kind->topdown, &kind->grouping, &request, trial);
 }
 
 static int plan_kind(struct planner *planner, size_t index)
@@ -159,22 +159,22 @@ static int plan_kind(struct planner *planner, size_t index)
     trial.beside_sampling = planner->request->beside_sampling;
     kind->watched = trial.cpu >= 0;
     if (!kind->watched) {
-        for (size_t i = 0; i < kind->lineup.count; i++)
-            if (kind->lineup.entries[i].event.on_core)
-                kind->lineup.entries[i].missing = "no CPU of its kind is watched";
+        for (size_t i = 0; i < kind->grouping.count; i++)
+            if (kind->grouping.entries[i].event.on_core)
+                kind->grouping.entries[i].missing = "no CPU of its kind is watched";
         return 0;
     }
-    if (planner->ladder.level) {
-        add_unless_listed(&kind->lineup, "cycles", &context);
-        add_unless_listed(&kind->lineup, "instructions", &context);
+    if (planner->fallback.level) {
+        add_unless_listed(&kind->grouping, "cycles", &context);
+        add_unless_listed(&kind->grouping, "instructions", &context);
     }
 
     struct reserve reserve = {0};
-    if (wants_counters(&kind->lineup))
+    if (wants_counters(&kind->grouping))
         reserve_hold(&reserve, &trial, &context, planner->request);
-    arrange(&kind->lineup, &trial);
-    if (planner->ladder.level)
-        add_topdown(kind, planner->ladder, &context, &trial);
+    arrange(&kind->grouping, &trial);
+    if (planner->fallback.level)
+        add_topdown(kind, planner->fallback, &context, &trial);
     reserve_release(&reserve);
     note_counters(kind, &trial);
     return trial.error;
@@ -182,11 +182,11 @@ static int plan_kind(struct planner *planner, size_t index)
 
 static void describe_event(const struct planner *planner, size_t index, struct layout *layout)
 {
-    const char *name = planner->kinds[0].lineup.entries[index].event.name, *missing = NULL;
+    const char *name = planner->kinds[0].grouping.entries[index].event.name, *missing = NULL;
     bool counted = false;
 
     for (size_t k = 0; k < planner->machine.core_count; k++) {
-        const struct entry *entry = &planner->kinds[k].lineup.entries[index];
+        const struct grouped_event *entry = &planner->kinds[k].grouping.entries[index];
 
         counted |= planner->kinds[k].watched && !entry->missing;
         if (entry->missing && (!missing || entry->event.found))
@@ -194,7 +194,7 @@ static void describe_event(const struct planner *planner, size_t index, struct l
     }
     layout_add_event(layout, name, counted ? NULL : missing);
     for (size_t k = 0; counted && k < planner->machine.core_count; k++) {
-        const struct entry *entry = &planner->kinds[k].lineup.entries[index];
+        const struct grouped_event *entry = &planner->kinds[k].grouping.entries[index];
         bool meant_for_it = entry->event.found || planner->list.specs[index].form != EVENT_OF_PMU;
 
         if (planner->kinds[k].watched && entry->missing && meant_for_it)
@@ -203,15 +203,15 @@ static void describe_event(const struct planner *planner, size_t index, struct l
     }
 }
 
-static const char *why_no_ipc(const struct lineup *lineup)
+static const char *why_no_ipc(const struct grouping *grouping)
 {
     int cycles, instructions;
 
-    lineup_find_ipc(lineup, &cycles, &instructions);
+    grouping_find_ipc(grouping, &cycles, &instructions);
     if (cycles >= 0)
         return NULL;
-    for (size_t i = 0; i < lineup->count; i++) {
-        const struct entry *entry = &lineup->entries[i];
+    for (size_t i = 0; i < grouping->count; i++) {
+        const struct grouped_event *entry = &grouping->entries[i];
 
         if (entry->missing &&
             (entry->event.meaning == MEANS_CYCLES || entry->event.meaning == MEANS_INSTRUCTIONS))
@@ -237,8 +237,8 @@ static void describe_metrics(const struct planner *planner, struct layout *layou
         const struct kind_plan *kind = &planner->kinds[k];
 
         if (kind->watched && no_ipc)
-            no_ipc = why_no_ipc(&kind->lineup);
-        if (kind->watched && no_topdown && planner->ladder.level)
+            no_ipc = why_no_ipc(&kind->grouping);
+        if (kind->watched && no_topdown && planner->fallback.level)
             no_topdown = kind->topdown.missing[0] ? kind->topdown.missing : NULL;
         add_notes(layout, k, &kind->notes);
         add_notes(layout, k, &kind->topdown.notes);
@@ -263,17 +263,17 @@ static int write_plan(const struct planner *planner, struct plan *plan, struct l
     plan->kind_count = planner->machine.core_count;
     for (size_t k = 0; k < plan->kind_count; k++) {
         const struct kind_plan *kind = &planner->kinds[k];
-        size_t places = lineup_places_needed(&kind->lineup);
+        size_t places = grouping_places_needed(&kind->grouping);
 
         if (places > LAYOUT_MAX_COUNTERS)
             return fail_usage(planner->failure,
                               "too many events: with one more for each group that takes turns they "
                               "need %zu places, and there are %d",
                               places, LAYOUT_MAX_COUNTERS);
-        plan->concessions += kind->topdown.concessions + kind->lineup.rotating_count;
+        plan->concessions += kind->topdown.concessions + kind->grouping.rotating_count;
         plan->kinds[k].cpus = planner->machine.cores[k].cpus;
         layout_add_kind(layout, planner->machine.cores[k].pmu.name)->topdown = kind->topdown.setup;
-        lineup_write(&kind->lineup, &plan->kinds[k], layout);
+        grouping_write(&kind->grouping, &plan->kinds[k], layout);
     }
     for (size_t i = 0; i < planner->list.count; i++)
         describe_event(planner, i, layout);
@@ -286,9 +286,10 @@ static int read_request(struct planner *planner)
     const struct plan_request *request = planner->request;
     bool topdown_by_default = !request->events || request->topdown_method;
 
-    planner->ladder.level =
+    planner->fallback.level =
         request->topdown_level < 0 ? topdown_by_default : request->topdown_level;
-    return ladder_parse_style(request->topdown_method, &planner->ladder.style, planner->failure)
+    return topdown_fallback_parse_style(request->topdown_method, &planner->fallback.style,
+                                        planner->failure)
                ?: event_list_parse(&planner->list, request->events ?: DEFAULT_EVENTS,
                                    planner->failure);
 }

@@ -18,7 +18,7 @@
 #define MAX_NAME_BYTES (8 * 1024 * 1024)
 #define END_LINE_BYTES 512
 
-struct segment {
+struct recording_segment {
     uint64_t bytes, ns;
 };
 
@@ -30,7 +30,7 @@ struct recorder {
     struct metric_table *metrics;
     struct ranking_order order;
     struct profile_writer *profiles;
-    struct segment *segments;
+    struct recording_segment *segments;
     size_t segment_count, segment_capacity;
     struct recorder_totals totals;
     struct cost cost;
@@ -51,7 +51,7 @@ static uint64_t third(const struct recorder *recorder)
                                        : UINT64_MAX / 4;
 }
 
-static struct segment *newest(const struct recorder *recorder)
+static struct recording_segment *newest(const struct recorder *recorder)
 {
     return &recorder->segments[recorder->segment_count - 1];
 }
@@ -80,9 +80,10 @@ static int draft_commit(struct recorder *recorder, struct draft *draft, uint64_t
                         struct failure *failure)
 {
     if (draft->new_segment) {
-        recorder->segments = memory_grow(recorder->segments, recorder->segment_count,
-                                         &recorder->segment_capacity, sizeof(struct segment));
-        recorder->segments[recorder->segment_count++] = (struct segment){0};
+        recorder->segments =
+            memory_grow(recorder->segments, recorder->segment_count, &recorder->segment_capacity,
+                        sizeof(struct recording_segment));
+        recorder->segments[recorder->segment_count++] = (struct recording_segment){0};
     }
     newest(recorder)->bytes += draft->size;
     newest(recorder)->ns += ns;
@@ -167,7 +168,7 @@ static bool draft_shrink(struct draft *draft)
 
 static bool segment_is_full(const struct recorder *recorder)
 {
-    const struct segment *segment = newest(recorder);
+    const struct recording_segment *segment = newest(recorder);
     uint64_t keep_ns = recorder->options.keep_ns;
 
     return segment->ns && (segment->bytes >= third(recorder) / SEGMENTS_KEPT ||
@@ -186,7 +187,7 @@ static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t
     for (size_t i = 0; i < recorder->segment_count; i++)
         ns += recorder->segments[i].ns;
     for (; count + 1 < recorder->segment_count; count++) {
-        const struct segment *oldest = &recorder->segments[count];
+        const struct recording_segment *oldest = &recorder->segments[count];
         bool copying = count || size + new_bytes > 2 * third(recorder);
 
         if (!(keep_ns && ns - oldest->ns >= keep_ns) &&
@@ -198,7 +199,7 @@ static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t
     }
     recorder->segment_count -= count;
     memmove(recorder->segments, recorder->segments + count,
-            recorder->segment_count * sizeof(struct segment));
+            recorder->segment_count * sizeof(struct recording_segment));
     return count ? recording_file_trim(recorder->file, bytes, failure) : 0;
 }
 

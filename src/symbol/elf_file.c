@@ -16,7 +16,7 @@
 #define MAX_CHECKSUMMED_BYTES (4LL << 30)
 
 /* What proves that a debug file is the right one: the build ID, or failing that the checksum. */
-struct wanted {
+struct debug_file_key {
     const char *build_id;
     GElf_Word checksum;
 };
@@ -101,14 +101,15 @@ static GElf_Word checksum_of(int fd)
     return sum;
 }
 
-static bool is_wanted(const struct elf_file *file, const struct wanted *wanted)
+static bool is_wanted(const struct elf_file *file, const struct debug_file_key *wanted)
 {
     if (wanted->build_id)
         return file->build_id && !strcmp(file->build_id, wanted->build_id);
     return checksum_of(file->fd) == wanted->checksum;
 }
 
-static struct elf_file *try_under(int root_fd, const char *path, const struct wanted *wanted)
+static struct elf_file *try_under(int root_fd, const char *path,
+                                  const struct debug_file_key *wanted)
 {
     struct elf_file *file = elf_file_open(regular_file_open(root_fd, path, true), path, root_fd);
 
@@ -119,7 +120,7 @@ static struct elf_file *try_under(int root_fd, const char *path, const struct wa
 }
 
 /* Under `root_fd`, then under our own root. Frees `path`. */
-static struct elf_file *try_path(int root_fd, char *path, const struct wanted *wanted)
+static struct elf_file *try_path(int root_fd, char *path, const struct debug_file_key *wanted)
 {
     struct elf_file *file = try_under(root_fd, path, wanted);
 
@@ -129,7 +130,7 @@ static struct elf_file *try_path(int root_fd, char *path, const struct wanted *w
     return file;
 }
 
-static struct elf_file *find_by_build_id(int root_fd, const struct wanted *wanted)
+static struct elf_file *find_by_build_id(int root_fd, const struct debug_file_key *wanted)
 {
     const char *id = wanted->build_id;
 
@@ -146,7 +147,7 @@ static int directory_length(const char *path)
 }
 
 static struct elf_file *find_by_link(const struct elf_file *file, const char *link,
-                                     const struct wanted *wanted)
+                                     const struct debug_file_key *wanted)
 {
     static const struct {
         const char *before, *after; /* the program's own directory */
@@ -167,7 +168,7 @@ static struct elf_file *find_by_link(const struct elf_file *file, const char *li
 
 struct elf_file *elf_file_find_debug(const struct elf_file *file)
 {
-    struct wanted wanted = {.build_id = file->build_id};
+    struct debug_file_key wanted = {.build_id = file->build_id};
     const char *link = dwelf_elf_gnu_debuglink(file->elf, &wanted.checksum);
     struct elf_file *found = find_by_build_id(file->root_fd, &wanted);
 
@@ -180,7 +181,7 @@ struct elf_file *elf_file_find_shared_debug(const struct elf_file *file, const c
                                             const void *build_id, size_t build_id_size)
 {
     char *hex = spell_build_id(build_id, build_id_size);
-    struct wanted wanted = {.build_id = hex};
+    struct debug_file_key wanted = {.build_id = hex};
     struct elf_file *found = find_by_build_id(file->root_fd, &wanted);
     int directory = *path == '/' ? 0 : directory_length(file->path);
 

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-struct entry {
+struct symtab_entry {
     struct symbol symbol;
     uint64_t limit;
     int rank;
@@ -15,7 +15,7 @@ struct entry {
 };
 
 struct symtab {
-    struct entry *entries;
+    struct symtab_entry *entries;
     size_t count, capacity;
     struct obstack strings;
 };
@@ -52,8 +52,8 @@ static const char *keep(struct symtab *symtab, const char *text)
 void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t limit, int rank)
 {
     symtab->entries =
-        memory_grow(symtab->entries, symtab->count, &symtab->capacity, sizeof(struct entry));
-    symtab->entries[symtab->count++] = (struct entry){
+        memory_grow(symtab->entries, symtab->count, &symtab->capacity, sizeof(struct symtab_entry));
+    symtab->entries[symtab->count++] = (struct symtab_entry){
         .symbol = {symbol->address, symbol->size, keep(symtab, symbol->name),
                    keep(symtab, symbol->module)},
         .limit = limit,
@@ -64,7 +64,7 @@ void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t lim
 /* By address, and then the best first. */
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct symtab_entry *a = left, *b = right;
 
     if (a->symbol.address != b->symbol.address)
         return a->symbol.address < b->symbol.address ? -1 : 1;
@@ -79,7 +79,7 @@ static int compare_entries(const void *left, const void *right)
 static int covering(const struct symtab *symtab, int index, uint64_t address)
 {
     while (index >= 0) {
-        const struct entry *entry = &symtab->entries[index];
+        const struct symtab_entry *entry = &symtab->entries[index];
 
         if (address - entry->symbol.address < entry->symbol.size)
             break;
@@ -93,7 +93,7 @@ static void drop_aliases_and_inner_labels(struct symtab *symtab)
     int kept = 0;
 
     for (size_t i = 0; i < symtab->count; i++) {
-        struct entry entry = symtab->entries[i];
+        struct symtab_entry entry = symtab->entries[i];
 
         if (kept && symtab->entries[kept - 1].symbol.address == entry.symbol.address)
             continue;
@@ -108,10 +108,10 @@ void symtab_sort(struct symtab *symtab)
 {
     if (!symtab->count)
         return;
-    qsort(symtab->entries, symtab->count, sizeof(struct entry), compare_entries);
+    qsort(symtab->entries, symtab->count, sizeof(struct symtab_entry), compare_entries);
     drop_aliases_and_inner_labels(symtab);
     for (size_t i = 0; i < symtab->count; i++) {
-        struct entry *entry = &symtab->entries[i];
+        struct symtab_entry *entry = &symtab->entries[i];
         uint64_t end = entry->limit;
 
         if (i + 1 < symtab->count && entry[1].symbol.address < end)

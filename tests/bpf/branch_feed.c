@@ -58,13 +58,13 @@ static void feed_line(struct branch_feed_bpf *program, char *line)
 static void empty(struct sampler_tables *tables, struct profile *profile)
 {
     struct spaces *spaces = spaces_new("/nowhere");
-    struct naming *naming = naming_new(NULL);
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct failure failure;
 
     sampler_tables_switch(tables);
-    if (sampler_tables_empty(tables, profile, spaces, naming, &failure))
+    if (sampler_tables_empty(tables, profile, spaces, symbolizer, &failure))
         errx(1, "%s", failure.message);
-    naming_free(naming);
+    symbolizer_free(symbolizer);
     spaces_free(spaces);
 }
 

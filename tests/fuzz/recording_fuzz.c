@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void report(struct source *source, unsigned keys, FILE *out)
 {
-    struct standouts *standouts = standouts_new();
+    struct outliers *outliers = outliers_new();
     struct profile *profile = profile_new();
     struct snapshot *snapshot;
     struct failure failure;
@@ -25,7 +25,7 @@ static void report(struct source *source, unsigned keys, FILE *out)
         abort();
     while (source->ops->next(source, &snapshot, &failure) > 0) {
         rollup_add(rollup, snapshot);
-        standouts_add(standouts, snapshot);
+        outliers_add(outliers, snapshot);
         profile_merge(profile, snapshot->profile, NULL, NULL);
         snapshot_free(snapshot);
     }
@@ -40,8 +40,8 @@ static void report(struct source *source, unsigned keys, FILE *out)
         profile_print_functions(out, profile, &options);
         profile_print_branches(out, profile, &options);
     }
-    standouts_print(out, standouts);
-    standouts_free(standouts);
+    outliers_print(out, outliers);
+    outliers_free(outliers);
     profile_free(profile);
     rollup_free(rollup);
 }

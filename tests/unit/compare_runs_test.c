@@ -14,8 +14,8 @@
 
 struct bench {
     struct layout *layout;
-    struct comparison_goal goal;
-    struct comparison *comparison;
+    struct compare_runs_goal goal;
+    struct run_comparison *comparison;
     struct failure failure;
 };
 
@@ -29,16 +29,16 @@ static void bench_open(struct bench *bench, const char *gates, int direction)
     layout_add_event(bench->layout, "cycles", NULL);
     layout_add_event(bench->layout, "instructions", NULL);
     if (gates)
-        assert_int_equal(comparison_goal_add_gates(&bench->goal, gates, direction, &bench->failure),
-                         0);
+        assert_int_equal(
+            compare_runs_goal_add_gates(&bench->goal, gates, direction, &bench->failure), 0);
     assert_int_equal(
-        comparison_new(&bench->comparison, bench->layout, &bench->goal, &bench->failure), 0);
+        compare_runs_new(&bench->comparison, bench->layout, &bench->goal, &bench->failure), 0);
 }
 
 static void bench_close(struct bench *bench)
 {
-    comparison_free(bench->comparison);
-    comparison_goal_release(&bench->goal);
+    compare_runs_free(bench->comparison);
+    compare_runs_goal_release(&bench->goal);
     layout_free(bench->layout);
 }
 
@@ -64,7 +64,7 @@ static void race(struct bench *bench, double more_work, double noise)
 {
     double slowness = 1;
 
-    while (bench->comparison->pairs < MAX_PAIRS && !comparison_is_clear(bench->comparison)) {
+    while (bench->comparison->pairs < MAX_PAIRS && !compare_runs_is_clear(bench->comparison)) {
         enum side first = drand48() < 0.5 ? OLD : NEW;
 
         for (int turn = 0; turn < SIDES; turn++) {
@@ -74,9 +74,9 @@ static void race(struct bench *bench, double more_work, double noise)
             slowness *= 1.004;
             add_run(bench, side, work * slowness * jitter(noise), work * jitter(0.001), 1000);
         }
-        assert_int_equal(comparison_add_pair(bench->comparison, first, &bench->failure), 0);
+        assert_int_equal(compare_runs_add_pair(bench->comparison, first, &bench->failure), 0);
     }
-    assert_int_equal(comparison_close_gates(bench->comparison, &bench->failure), 0);
+    assert_int_equal(compare_runs_close_gates(bench->comparison, &bench->failure), 0);
 }
 
 static void no_metric_of_equal_commands_differs_more_often_than_allowed(void **state)
@@ -141,9 +141,9 @@ static void a_gate_fails_when_the_runs_lose_its_counter(void **state)
         do {
             add_run(&bench, OLD, 1e9, 1e9, 1000);
             add_run(&bench, NEW, 1e9, 1e6 * (double)running_ns, running_ns);
-            assert_false(comparison_is_clear(bench.comparison));
+            assert_false(compare_runs_is_clear(bench.comparison));
             assert_in_range(bench.comparison->pairs, 0, MAX_PAIRS);
-        } while (!comparison_add_pair(bench.comparison, OLD, &bench.failure));
+        } while (!compare_runs_add_pair(bench.comparison, OLD, &bench.failure));
         assert_non_null(strstr(bench.failure.message, "can't be checked"));
         bench_close(&bench);
     }
@@ -155,7 +155,7 @@ static void a_rise_from_zero_trips_any_gate(void **state)
 
     (void)state;
     bench_open(&bench, "major_faults=1000,migrations=0", 1);
-    while (!comparison_is_clear(bench.comparison)) {
+    while (!compare_runs_is_clear(bench.comparison)) {
         struct snapshot *run = snapshot_new(bench.layout);
 
         for (enum side side = OLD; side < SIDES; side++) {
@@ -163,7 +163,7 @@ static void a_rise_from_zero_trips_any_gate(void **state)
             runs_add(bench.comparison->runs[side], run, 1000);
         }
         snapshot_free(run);
-        assert_int_equal(comparison_add_pair(bench.comparison, OLD, &bench.failure), 0);
+        assert_int_equal(compare_runs_add_pair(bench.comparison, OLD, &bench.failure), 0);
         assert_in_range(bench.comparison->pairs, 1, MAX_PAIRS);
     }
     assert_int_equal(bench.goal.gates[0].state, GATE_TRIPPED);
@@ -193,7 +193,7 @@ static void functions_match_across_binaries_and_allow_for_sampling(void **state)
     add_samples(profiles[NEW], "/new", "parse", 1040);
     add_samples(profiles[NEW], "/new", "hash", 400);
     add_samples(profiles[NEW], "/new", "stray", 2);
-    struct function_contrasts all = function_contrasts_of(profiles, (double[]){1, 0.5}, 0.95);
+    struct function_comparisons all = compare_functions(profiles, (double[]){1, 0.5}, 0.95);
 
     assert_int_equal(all.count, 3);
     assert_string_equal(all.entries[0].function->name, "hash");

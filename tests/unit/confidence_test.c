@@ -68,14 +68,14 @@ static struct outcome simulate(machine noise, double change)
 
     srand48(1);
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct sequential sequential = {0};
+        struct confidence_sequence sequence = {0};
         bool missed = false, found = false;
 
         for (int pair = 0; pair < 50 && !found; pair++) {
             double first = noise(2 * pair), second = noise(2 * pair + 1);
 
-            sequential_add(&sequential, change + (drand48() < 0.5 ? 1 : -1) * (second - first));
-            struct estimate estimate = sequential_estimate(&sequential, RISK);
+            confidence_add(&sequence, change + (drand48() < 0.5 ? 1 : -1) * (second - first));
+            struct confidence_interval estimate = confidence_interval_of(&sequence, RISK);
 
             assert_true(estimate.low <= estimate.centre && estimate.centre <= estimate.high);
             missed |= estimate.low > change || estimate.high < change;
@@ -83,8 +83,8 @@ static struct outcome simulate(machine noise, double change)
         }
         outcome.missed += missed;
         outcome.found += found;
-        outcome.pairs += (double)sequential.count / TRIALS;
-        sequential_release(&sequential);
+        outcome.pairs += (double)sequence.count / TRIALS;
+        confidence_release(&sequence);
     }
     print_message("change %.0f%%: %d of %d missed, %d found, in %.1f pairs\n", 100 * change,
                   outcome.missed, TRIALS, outcome.found, outcome.pairs);
@@ -111,21 +111,21 @@ static void a_change_as_small_as_the_noise_is_mostly_found(void **state)
     assert_in_range(simulate(steady, 0.01).found, TRIALS * 0.9, TRIALS);
 }
 
-static struct estimate estimate_repeated(double difference, size_t pairs)
+static struct confidence_interval estimate_repeated(double difference, size_t pairs)
 {
-    struct sequential sequential = {0};
+    struct confidence_sequence sequence = {0};
 
     while (pairs--)
-        sequential_add(&sequential, difference);
-    struct estimate estimate = sequential_estimate(&sequential, RISK);
+        confidence_add(&sequence, difference);
+    struct confidence_interval estimate = confidence_interval_of(&sequence, RISK);
 
-    sequential_release(&sequential);
+    confidence_release(&sequence);
     return estimate;
 }
 
 static void exact_counts_give_a_point_once_luck_is_ruled_out(void **state)
 {
-    size_t least = sequential_least_pairs(RISK);
+    size_t least = confidence_least_pairs(RISK);
 
     (void)state;
     /* Equal commands fall the same way n times running with a chance of 2 / 2^n. */
@@ -138,15 +138,15 @@ static void exact_counts_give_a_point_once_luck_is_ruled_out(void **state)
 
 static void ties_are_not_a_difference(void **state)
 {
-    struct sequential sequential = {0};
+    struct confidence_sequence sequence = {0};
 
     (void)state;
     for (int i = 0; i < 60; i++)
-        sequential_add(&sequential, i == 7 ? -0.3 : i == 30 ? 0.7 : 0);
-    struct estimate estimate = sequential_estimate(&sequential, RISK);
+        confidence_add(&sequence, i == 7 ? -0.3 : i == 30 ? 0.7 : 0);
+    struct confidence_interval estimate = confidence_interval_of(&sequence, RISK);
 
     assert_true(estimate.low <= 0 && estimate.high >= 0);
-    sequential_release(&sequential);
+    confidence_release(&sequence);
 }
 
 #define ON(test, noise) ((struct CMUnitTest){#test " on " #noise, test, .initial_state = (noise)})

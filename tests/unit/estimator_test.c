@@ -41,10 +41,10 @@ static void run_stretch(int task, bool measured, __u64 ns, __u64 events)
     truth[task] += events;
     for (int i = 0; i < CHANNELS; i++) {
         (measured ? block : pool)[i] += delta[i];
-        block[BLOCK_SAMPLED(CHANNELS) + i] += measured * delta[i];
+        block[BLOCK_MEASURED(CHANNELS) + i] += measured * delta[i];
         block[BLOCK_SQUARES(CHANNELS) + i] += measured * delta[i] * delta[i];
     }
-    unread_of(block)->samples += measured;
+    unread_of(block)->measured_stretches += measured;
     unread_of(block)->stretches += !measured;
     unread_of(block)->ns += measured ? 0 : ns;
     unread_of(pool)->stretches += !measured;

@@ -10,7 +10,7 @@ static struct {
     bool refuses_branches, sampling, with_branches;
     unsigned starts;
 } pmu;
-static struct probes probes;
+static struct on_demand on_demand;
 
 static int start_sampling(struct source *source, const struct sampling_request *request,
                           struct failure *failure)
@@ -42,7 +42,7 @@ static int setup(void **state)
 
     (void)state;
     pmu = (__typeof__(pmu)){0};
-    probes = (struct probes){.source = &source};
+    on_demand = (struct on_demand){.source = &source};
     return 0;
 }
 
@@ -62,7 +62,7 @@ static void pass_interval(unsigned cpu_ms, bool sampled)
             profile_add_stack(profile, NULL, profile_add_location(profile, function, 0, 0)),
             &(struct profile_weight){.samples = 1, .period = 1});
     }
-    probes_review(&probes, made_total(snapshot));
+    on_demand_review(&on_demand, made_total(snapshot));
     snapshot_free(snapshot);
     layout_free(layout);
 }
@@ -70,28 +70,28 @@ static void pass_interval(unsigned cpu_ms, bool sampled)
 static void branches_are_given_up_after_half_a_busy_second_without_samples(void **state)
 {
     (void)state;
-    probes_hold_sampling(&probes);
+    on_demand_hold_sampling(&on_demand);
     pass_interval(1000, false); /* most of it came before the sampling */
     pass_interval(499, false);
     assert_true(pmu.with_branches);
     pass_interval(1, false);
     assert_true(pmu.sampling && !pmu.with_branches);
-    assert_contains(probes.branches.message, "no samples");
-    assert_string_equal(probes.sampling.message, "");
+    assert_contains(on_demand.branches.message, "no samples");
+    assert_string_equal(on_demand.sampling.message, "");
     pass_interval(1000, false);
     assert_int_equal(pmu.starts, 2);
 
-    probes_release_sampling(&probes);
+    on_demand_release_sampling(&on_demand);
     assert_false(pmu.sampling);
-    probes_hold_sampling(&probes);
+    on_demand_hold_sampling(&on_demand);
     assert_true(pmu.with_branches);
-    assert_string_equal(probes.branches.message, "");
+    assert_string_equal(on_demand.branches.message, "");
 }
 
 static void one_sample_keeps_the_branches(void **state)
 {
     (void)state;
-    probes_hold_sampling(&probes);
+    on_demand_hold_sampling(&on_demand);
     pass_interval(1, true);
     pass_interval(1000, false);
     assert_true(pmu.with_branches);
@@ -102,11 +102,11 @@ static void a_refusal_keeps_its_own_reason(void **state)
 {
     (void)state;
     pmu.refuses_branches = true;
-    probes_hold_sampling(&probes);
+    on_demand_hold_sampling(&on_demand);
     pass_interval(1000, false);
     pass_interval(1000, false);
     assert_true(pmu.sampling && !pmu.with_branches);
-    assert_string_equal(probes.branches.message, "no branch hardware");
+    assert_string_equal(on_demand.branches.message, "no branch hardware");
     assert_int_equal(pmu.starts, 1);
 }
 

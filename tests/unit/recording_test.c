@@ -314,9 +314,9 @@ static void keep_holds_at_least_that_long_and_not_much_more(void **state)
     finish(recorder);
 }
 
-static size_t find_standouts(unsigned spike_ms, struct standout *found)
+static size_t find_outliers(unsigned spike_ms, struct outlier *found)
 {
-    struct standouts *standouts = standouts_new();
+    struct outliers *outliers = outliers_new();
     unsigned seed = 1;
 
     for (unsigned second = 1; second <= 600; second++) {
@@ -325,22 +325,22 @@ static size_t find_standouts(unsigned spike_ms, struct standout *found)
         made_thread(snapshot, 1, 1, "hog", 900 + rand_r(&seed) % 100);
         if (spike_ms && (second == 301 || second == 302))
             made_thread(snapshot, 2, 2, "backup", spike_ms);
-        standouts_add(standouts, made_total(snapshot));
+        outliers_add(outliers, made_total(snapshot));
         snapshot_free(snapshot);
     }
-    size_t count = standouts_find(standouts, found);
+    size_t count = outliers_find(outliers, found);
 
-    standouts_free(standouts);
+    outliers_free(outliers);
     return count;
 }
 
 static void a_spike_stands_out_and_the_steady_hog_is_not_blamed(void **state)
 {
-    struct standout found[STANDOUT_MAX];
+    struct outlier found[OUTLIER_MAX];
 
     (void)state;
-    assert_int_equal(find_standouts(0, found), 0);
-    assert_int_equal(find_standouts(500, found), 1);
+    assert_int_equal(find_outliers(0, found), 0);
+    assert_int_equal(find_outliers(500, found), 1);
     assert_int_equal(found->from, MADE_START + 300 * NS_PER_S);
     assert_int_equal(found->to, MADE_START + 302 * NS_PER_S);
     assert_string_equal(found->comm, "backup");

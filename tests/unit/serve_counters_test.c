@@ -34,7 +34,7 @@
 
 struct fixture {
     struct layout *layout;
-    struct tally *tally;
+    struct counters *counters;
     double piece_ns; /* how long a row runs in each turn */
 };
 
@@ -51,7 +51,7 @@ static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
 
-    tally_free(fixture->tally);
+    counters_free(fixture->counters);
     layout_free(fixture->layout);
     free(fixture);
     return 0;
@@ -90,15 +90,15 @@ static void run_as(struct fixture *fixture, struct identity who, const struct re
     struct snapshot *snapshot = snapshot_new(fixture->layout);
     struct row *row = row_new(fixture->layout, ROW_TASK);
 
-    if (!fixture->tally)
-        fixture->tally = tally_new(fixture->layout, KEY_CONTAINER, 2);
+    if (!fixture->counters)
+        fixture->counters = counters_new(fixture->layout, KEY_CONTAINER, 2);
     row->who = who;
     row->usage.cpu_ns = MS;
     row->pieces.shared = fixture->piece_ns * MS;
     memcpy(row->readings, readings, fixture->layout->reading_count * sizeof(*readings));
     snapshot->interval_ns = NS_PER_S;
     snapshot_add_row(snapshot, row);
-    tally_add(fixture->tally, snapshot);
+    counters_add(fixture->counters, snapshot);
     snapshot_free(snapshot);
 }
 
@@ -113,7 +113,7 @@ static double scrape(const struct fixture *fixture, const char *series)
     struct evbuffer *page = evbuffer_new();
     char *start = memory_printf("\n%s ", series);
 
-    prometheus_write(page, fixture->tally, NULL);
+    prometheus_write(page, fixture->counters, NULL);
     evbuffer_add(page, "", 1);
     const char *line = strstr((const char *)evbuffer_pullup(page, -1), start);
     double value = line ? strtod(line + strlen(start), NULL) : NAN;
@@ -278,10 +278,10 @@ static void an_expired_row_makes_room_for_one_that_was_in_other(void **state)
     run(fixture, "a", READINGS(EXACT(1), EXACT(1)));
     run(fixture, "b", READINGS(EXACT(2), EXACT(1)));
     run(fixture, "c", READINGS(EXACT(4), EXACT(1)));
-    tally_expire(fixture->tally, 100, 10, only_b_exists, NULL);
-    tally_expire(fixture->tally, 109, 10, only_b_exists, NULL);
+    counters_expire(fixture->counters, 100, 10, only_b_exists, NULL);
+    counters_expire(fixture->counters, 109, 10, only_b_exists, NULL);
     assert_sample(CYCLES, 1);
-    tally_expire(fixture->tally, 110, 10, only_b_exists, NULL);
+    counters_expire(fixture->counters, 110, 10, only_b_exists, NULL);
     run(fixture, "c", READINGS(EXACT(8), EXACT(1)));
     assert_absent(CYCLES);
     assert_sample("bpfpmu_cycles_total{container_id=\"b\"}", 2);
@@ -289,22 +289,22 @@ static void an_expired_row_makes_room_for_one_that_was_in_other(void **state)
     assert_sample("bpfpmu_cycles_total{container_id=\"c\"}", 8);
 }
 
-#define TALLY_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define COUNTERS_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TALLY_TEST(each_interval_is_scaled_by_its_own_coverage),
-        TALLY_TEST(time_that_missed_a_turn_is_scaled_with_the_next),
-        TALLY_TEST(intervals_with_too_few_turns_add_up_without_bias),
-        TALLY_TEST(a_counter_that_never_runs_has_no_series),
-        TALLY_TEST(no_counter_falls_whatever_the_coverage),
-        TALLY_TEST(topdown_is_in_slots_and_leaves_out_what_is_invalid),
-        TALLY_TEST(each_kind_of_core_has_its_own_series),
-        TALLY_TEST(a_cpi_stack_is_in_cycles),
-        TALLY_TEST(stalls_are_in_cycles),
-        TALLY_TEST(a_name_learned_late_keeps_the_count_and_stays),
-        TALLY_TEST(an_expired_row_makes_room_for_one_that_was_in_other),
+        COUNTERS_TEST(each_interval_is_scaled_by_its_own_coverage),
+        COUNTERS_TEST(time_that_missed_a_turn_is_scaled_with_the_next),
+        COUNTERS_TEST(intervals_with_too_few_turns_add_up_without_bias),
+        COUNTERS_TEST(a_counter_that_never_runs_has_no_series),
+        COUNTERS_TEST(no_counter_falls_whatever_the_coverage),
+        COUNTERS_TEST(topdown_is_in_slots_and_leaves_out_what_is_invalid),
+        COUNTERS_TEST(each_kind_of_core_has_its_own_series),
+        COUNTERS_TEST(a_cpi_stack_is_in_cycles),
+        COUNTERS_TEST(stalls_are_in_cycles),
+        COUNTERS_TEST(a_name_learned_late_keeps_the_count_and_stays),
+        COUNTERS_TEST(an_expired_row_makes_room_for_one_that_was_in_other),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

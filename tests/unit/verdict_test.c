@@ -56,7 +56,7 @@ static int make_sound_silicon(void **state)
     return 0;
 }
 
-static const struct verdict *verdict_on(const char *name)
+static const struct check_verdict *verdict_on(const char *name)
 {
     verdicts_reach(&verdicts, &evidence);
     for (size_t i = 0; i < VERDICTS_PER_CORE; i++)
@@ -71,9 +71,10 @@ static const struct verdict *verdict_on(const char *name)
 static void assert_tally(size_t failed, size_t not_checked)
 {
     verdicts_reach(&verdicts, &evidence);
-    assert_int_equal(verdicts.tally[VERDICT_FAIL], failed);
-    assert_int_equal(verdicts.tally[VERDICT_NOT_CHECKED], not_checked);
-    assert_int_equal(verdicts.tally[VERDICT_PASS], VERDICTS_PER_CORE - failed - not_checked);
+    assert_int_equal(verdicts.result_counts[VERDICT_FAIL], failed);
+    assert_int_equal(verdicts.result_counts[VERDICT_NOT_CHECKED], not_checked);
+    assert_int_equal(verdicts.result_counts[VERDICT_PASS],
+                     VERDICTS_PER_CORE - failed - not_checked);
 }
 
 static void sound_silicon_passes_everything(void **state)

@@ -12,21 +12,21 @@
 #include "base/memory.h"
 #include "collect/cgroup/container_path.h"
 
-struct census {
+struct alive {
     unsigned keys;
     htab_t names; /* of cgroups and containers */
 };
 
-static void add_name(struct census *census, const char *name)
+static void add_name(struct alive *alive, const char *name)
 {
-    void **slot = htab_find_slot(census->names, name, INSERT);
+    void **slot = htab_find_slot(alive->names, name, INSERT);
 
     if (!*slot)
         *slot = memory_strdup(name);
 }
 
 /* Each line is NUMBER:CONTROLLERS:PATH. */
-static void add_cgroups(struct census *census, const char *pid)
+static void add_cgroups(struct alive *alive, const char *pid)
 {
     char *text = file_read("/proc/%s/cgroup", pid), *rest = text;
 
@@ -37,36 +37,36 @@ static void add_cgroups(struct census *census, const char *pid)
         strsep(&line, ":");
         if (!line)
             continue;
-        add_name(census, line);
+        add_name(alive, line);
         if (container_path_parse(line, &container))
-            add_name(census, container.id);
+            add_name(alive, container.id);
     }
     free(text);
 }
 
-struct census *census_take(unsigned keys)
+struct alive *alive_list(unsigned keys)
 {
-    struct census *census = memory_new(1, sizeof(*census));
+    struct alive *alive = memory_new(1, sizeof(*alive));
     DIR *processes = keys & (KEY_CGROUP | KEY_CONTAINER) ? opendir("/proc") : NULL;
 
-    census->keys = keys;
-    census->names = htab_create_alloc(64, htab_hash_string, htab_eq_string, free, memory_new, free);
+    alive->keys = keys;
+    alive->names = htab_create_alloc(64, htab_hash_string, htab_eq_string, free, memory_new, free);
     if (!processes)
-        return census;
+        return alive;
     for (const struct dirent *entry; (entry = readdir(processes));) {
         if (isdigit((unsigned char)entry->d_name[0]))
-            add_cgroups(census, entry->d_name);
+            add_cgroups(alive, entry->d_name);
     }
     closedir(processes);
-    return census;
+    return alive;
 }
 
-void census_free(struct census *census)
+void alive_free(struct alive *alive)
 {
-    if (!census)
+    if (!alive)
         return;
-    htab_delete(census->names);
-    free(census);
+    htab_delete(alive->names);
+    free(alive);
 }
 
 static bool task_exists(pid_t tid)
@@ -74,9 +74,9 @@ static bool task_exists(pid_t tid)
     return tid > 0 && (!kill(tid, 0) || errno == EPERM);
 }
 
-bool census_has(const struct census *census, const struct identity *who)
+bool alive_has(const struct alive *alive, const struct identity *who)
 {
-    unsigned keys = census->keys;
+    unsigned keys = alive->keys;
 
     if (keys & KEY_THREAD)
         return task_exists(who->tid);
@@ -86,8 +86,8 @@ bool census_has(const struct census *census, const struct identity *who)
     if (keys & KEY_COMM)
         return false;
     if (keys & KEY_CGROUP && who->cgroup)
-        return htab_find(census->names, who->cgroup);
+        return htab_find(alive->names, who->cgroup);
     if (keys & KEY_CONTAINER && who->container_id)
-        return htab_find(census->names, who->container_id);
+        return htab_find(alive->names, who->container_id);
     return true;
 }

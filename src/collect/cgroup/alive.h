@@ -4,9 +4,9 @@
 
 #include "model/row.h"
 
-struct census;
+struct alive;
 
 /* For rows that were summed by `keys`. */
-struct census *census_take(unsigned keys);
-void census_free(struct census *census);
-bool census_has(const struct census *census, const struct identity *who);
+struct alive *alive_list(unsigned keys);
+void alive_free(struct alive *alive);
+bool alive_has(const struct alive *alive, const struct identity *who);

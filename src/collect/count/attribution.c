@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "collect/count/estimator.h"
 
-#define TALLY_SUMS (offsetof(struct tally, partial) / sizeof(__u64))
+#define USAGE_SUMS (offsetof(struct usage_counts, partial) / sizeof(__u64))
 
 static size_t block_words(const struct setup *setup, size_t kind)
 {
@@ -32,9 +32,9 @@ static void move_account(struct task_entry *sum, const struct attribution *attri
 {
     const struct setup *setup = &attribution->programs->setup;
     struct cpu_state *state = &attribution->programs->cpus[cpu];
-    struct account *account = &state->accounts[attribution->epoch & 1][index];
+    struct account *account = &state->accounts[attribution->interval & 1][index];
 
-    add_words((__u64 *)&sum->tally, (const __u64 *)&account->tally, TALLY_SUMS);
+    add_words((__u64 *)&sum->usage, (const __u64 *)&account->usage, USAGE_SUMS);
     add_words(sum->blocks + setup->kinds[state->kind].block, account->block,
               block_words(setup, state->kind));
     memset(account, 0, sizeof(*account));
@@ -95,23 +95,23 @@ static struct row *row_from(const struct task_entry *entry, const struct setup *
                             const struct layout *layout, enum row_type type)
 {
     struct row *row = row_new(layout, type);
-    const struct tally *tally = &entry->tally;
+    const struct usage_counts *usage = &entry->usage;
     struct reading *reading = row->readings;
     bool estimated = is_estimated(setup, entry);
 
-    row->flags = (tally->partial ? FLAG_PARTIAL : 0) | (estimated ? FLAG_ESTIMATED : 0);
+    row->flags = (usage->partial ? FLAG_PARTIAL : 0) | (estimated ? FLAG_ESTIMATED : 0);
     row->usage = (struct usage){
-        .cpu_ns = tally->cpu_ns,
-        .wait_ns = tally->wait_ns,
-        .switches = tally->switches,
-        .involuntary_switches = tally->involuntary_switches,
-        .migrations = tally->migrations,
-        .faults = tally->faults,
-        .major_faults = tally->major_faults,
+        .cpu_ns = usage->cpu_ns,
+        .wait_ns = usage->wait_ns,
+        .switches = usage->switches,
+        .involuntary_switches = usage->involuntary_switches,
+        .migrations = usage->migrations,
+        .faults = usage->faults,
+        .major_faults = usage->major_faults,
     };
     /* An account has no pieces of its own. */
-    row->pieces.own = (double)(tally->own_pieces ?: tally->shared_pieces) * PIECE_SQUARE_UNIT;
-    row->pieces.shared = (double)tally->shared_pieces * PIECE_SQUARE_UNIT;
+    row->pieces.own = (double)(usage->own_pieces ?: usage->shared_pieces) * PIECE_SQUARE_UNIT;
+    row->pieces.shared = (double)usage->shared_pieces * PIECE_SQUARE_UNIT;
     for (size_t k = 0; k < setup->kind_count; k++)
         reading = fill_readings(reading, &setup->kinds[k], entry->blocks + setup->kinds[k].block,
                                 estimated);
@@ -177,7 +177,7 @@ static void add_cpu_rows(const struct attribution *attribution, struct snapshot 
         struct task_entry *sum = memory_new(1, setup->entry_size);
 
         move_account(sum, attribution, cpu, OWNER_TARGET);
-        if (sum->tally.cpu_ns) {
+        if (sum->usage.cpu_ns) {
             struct row *row = row_from(sum, setup, snapshot->layout, ROW_TASK);
 
             row->who.last_cpu = cpu;
@@ -227,7 +227,7 @@ void attribution_fill(const struct attribution *attribution, struct entry_list *
     }
     rest = accounts[OWNER_TARGET];
     for (size_t i = 0; i < ran->count; i++) {
-        subtract_words((__u64 *)&rest->tally, (const __u64 *)&ran->entries[i]->tally, TALLY_SUMS);
+        subtract_words((__u64 *)&rest->usage, (const __u64 *)&ran->entries[i]->usage, USAGE_SUMS);
         subtract_words(rest->blocks, ran->entries[i]->blocks, setup->block_words);
     }
     if (setup->estimate)
@@ -239,7 +239,7 @@ void attribution_fill(const struct attribution *attribution, struct entry_list *
         free(ran->entries[i]);
     }
     free(ran->entries);
-    if (rest->tally.cpu_ns)
+    if (rest->usage.cpu_ns)
         snapshot->unattributed = row_from(rest, setup, layout, ROW_UNATTRIBUTED);
     if (setup->count_idle)
         snapshot->idle = row_from(accounts[OWNER_IDLE], setup, layout, ROW_IDLE);

@@ -1,4 +1,4 @@
-/* From an epoch's entries and the CPUs' accounts to a snapshot's rows. */
+/* From an interval's entries and the CPUs' accounts to a snapshot's rows. */
 #pragma once
 
 #include "collect/count/entry_reader.h"
@@ -7,13 +7,13 @@ struct attribution {
     const struct programs *programs;
     struct cgroup_paths *paths;
     const struct cpuset *cpus;
-    uint32_t epoch;
+    uint32_t interval;
     bool rows_are_cpus;
     pid_t command_pid;
     uint64_t run_start_ns; /* on the programs' clock */
     int64_t clock_offset;  /* from that clock to ns since 1970 */
 };
 
-/* Frees the entries, and clears the accounts for the epoch after next. */
+/* Frees the entries, and clears the accounts for the interval after next. */
 void attribution_fill(const struct attribution *attribution, struct entry_list *ran,
                       struct snapshot *snapshot);

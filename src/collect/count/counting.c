@@ -18,13 +18,13 @@ struct counting {
     const struct live_options *options;
     struct plan plan;
     struct cpuset cpus; /* watched; one that goes offline stays */
-    struct wanted *wanted;
+    struct initial_targets *initial;
     struct programs *programs;
     struct cpu_events *events;
     struct rotation *rotation;
     struct stuck_watch *stuck;
     struct cgroup_paths *paths;
-    struct harvest *harvest;
+    struct entry_reader *reader;
     pid_t command_pid;
     uint64_t run_start_ns, interval_start_ns, kernel_bytes;
     struct cpu_statistics statistics; /* summed, as of the last interval */
@@ -69,9 +69,9 @@ static int watch_cpu(struct counting *counting, int cpu, struct failure *failure
     return error;
 }
 
-static int begin_epoch(struct counting *counting, struct failure *failure)
+static int begin_interval(struct counting *counting, struct failure *failure)
 {
-    __atomic_add_fetch(&counting->programs->control->epoch, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&counting->programs->control->interval, 1, __ATOMIC_SEQ_CST);
     counting->interval_start_ns = duration_now(CLOCK_MONOTONIC);
     cpuset_for_each(cpu, &counting->cpus) {
         int error = programs_flush(counting->programs, cpu);
@@ -92,17 +92,18 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
     counting->stuck = stuck_watch_new(programs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
-    if ((error = harvest_open(&counting->harvest, programs, counting->paths, failure)) ||
+    if ((error = entry_reader_open(&counting->reader, programs, counting->paths, failure)) ||
         (error = rotation_open(&counting->rotation, programs, counting->events, failure)))
         return error;
-    if (counting->wanted && (error = wanted_publish(counting->wanted, programs, failure)))
+    if (counting->initial &&
+        (error = initial_targets_publish(counting->initial, programs, failure)))
         return error;
-    __atomic_store_n(&programs->control->wanted_full, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&programs->control->initial_targets_listed, true, __ATOMIC_SEQ_CST);
     counting_await_exec(counting, counting->options->target.command_pid);
     cpuset_for_each(cpu, online)
         if ((error = watch_cpu(counting, cpu, failure)))
             return error;
-    error = begin_epoch(counting, failure);
+    error = begin_interval(counting, failure);
     counting->run_start_ns = counting->interval_start_ns + programs->clock_skew;
     return error;
 }
@@ -117,7 +118,8 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
     int error;
 
     if (options->target.pid_count + options->target.tid_count &&
-        (error = wanted_new(&counting->wanted, &options->target, options->procfs, failure)))
+        (error =
+             initial_targets_new(&counting->initial, &options->target, options->procfs, failure)))
         return error;
     if (setup_needs_cgroups(options) && (error = hierarchy_choose(&hierarchy, cgroup, failure)))
         return error;
@@ -126,7 +128,8 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
         return error;
     setup_fill(&setup, options, &counting->plan, layout, &hierarchy);
     if ((error = programs_open(&counting->programs, &setup, options,
-                               counting->wanted ? wanted_capacity(counting->wanted) : 0, failure)))
+                               counting->initial ? initial_targets_capacity(counting->initial) : 0,
+                               failure)))
         return error;
     if (!counting->programs->control->has_wait_time)
         layout->wait_missing = memory_strdup("this kernel doesn't time run-queue waits; build it "
@@ -154,13 +157,13 @@ void counting_close(struct counting *counting)
 {
     if (!counting)
         return;
-    harvest_close(counting->harvest);
+    entry_reader_close(counting->reader);
     cgroup_paths_free(counting->paths);
     stuck_watch_free(counting->stuck);
     rotation_close(counting->rotation);
     cpu_events_free(counting->events);
     programs_close(counting->programs);
-    wanted_free(counting->wanted);
+    initial_targets_free(counting->initial);
     free(counting);
 }
 
@@ -171,7 +174,7 @@ int counting_fd(const struct counting *counting)
 
 void counting_service(struct counting *counting)
 {
-    harvest_drain(counting->harvest);
+    entry_reader_drain(counting->reader);
 }
 
 int counting_turn_fd(const struct counting *counting)
@@ -242,7 +245,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
         .programs = counting->programs,
         .paths = counting->paths,
         .cpus = &counting->cpus,
-        .epoch = counting->programs->control->epoch,
+        .interval = counting->programs->control->interval,
         .rows_are_cpus = setup_rows_are_cpus(counting->options),
         .command_pid = counting->command_pid,
         .run_start_ns = counting->run_start_ns,
@@ -251,7 +254,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
 
     snapshot->time = duration_now(CLOCK_REALTIME);
 
-    int error = begin_epoch(counting, failure);
+    int error = begin_interval(counting, failure);
 
     if (error)
         return error;
@@ -259,7 +262,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     attribution.clock_offset =
         snapshot->time - (counting->interval_start_ns + counting->programs->clock_skew);
     cgroup_paths_prune(counting->paths);
-    error = harvest_collect(counting->harvest, attribution.epoch, &ran, failure);
+    error = entry_reader_collect(counting->reader, attribution.interval, &ran, failure);
     attribution_fill(&attribution, &ran, snapshot);
     stuck_watch_apply(counting->stuck, &counting->cpus, snapshot);
     fill_statistics(counting, snapshot);
@@ -270,7 +273,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
 
 bool counting_target_ended(struct counting *counting)
 {
-    return counting->wanted && wanted_all_ended(counting->wanted, counting->programs);
+    return counting->initial && initial_targets_all_ended(counting->initial, counting->programs);
 }
 
 void counting_await_exec(struct counting *counting, pid_t pid)
@@ -296,7 +299,7 @@ int counting_share(const struct counting *counting, struct bpf_object *object, s
 const char *counting_cgroup(const struct counting *counting, uint64_t id)
 {
     if (!cgroup_paths_find(counting->paths, id))
-        harvest_drain(counting->harvest);
+        entry_reader_drain(counting->reader);
     return cgroup_paths_find(counting->paths, id);
 }
 

@@ -6,11 +6,11 @@
 
 #include "base/memory.h"
 
-struct harvest {
+struct entry_reader {
     const struct programs *programs;
     struct cgroup_paths *paths;
     struct ring_buffer *ring;
-    /* Both may hold two epochs, as the next begins before the last is collected. */
+    /* Both may hold two intervals, as the next begins before the last is collected. */
     struct ran_record *announced;
     size_t announced_count, announced_capacity;
     struct entry_list shipped;
@@ -26,58 +26,58 @@ static void entry_list_add(struct entry_list *list, struct task_entry *entry)
 
 static int take_record(void *context, void *data, size_t size)
 {
-    struct harvest *harvest = context;
+    struct entry_reader *reader = context;
     const struct ran_record *ran = data;
 
     if (ran->type == RECORD_MARK) {
-        harvest->marked = true;
+        reader->marked = true;
     } else if (ran->type == RECORD_CGROUP) {
-        cgroup_paths_add(harvest->paths, data);
-    } else if (ran->epoch <= harvest->programs->control->collected) {
+        cgroup_paths_add(reader->paths, data);
+    } else if (ran->interval <= reader->programs->control->collected) {
         return 0; /* shipped just after it was looked up */
     } else if (ran->type == RECORD_ENTRY) {
-        entry_list_add(&harvest->shipped, memcpy(memory_new(1, size), data, size));
+        entry_list_add(&reader->shipped, memcpy(memory_new(1, size), data, size));
     } else {
-        harvest->announced = memory_grow(harvest->announced, harvest->announced_count,
-                                         &harvest->announced_capacity, sizeof(*ran));
-        harvest->announced[harvest->announced_count++] = *ran;
+        reader->announced = memory_grow(reader->announced, reader->announced_count,
+                                        &reader->announced_capacity, sizeof(*ran));
+        reader->announced[reader->announced_count++] = *ran;
     }
     return 0;
 }
 
-int harvest_open(struct harvest **out, const struct programs *programs, struct cgroup_paths *paths,
-                 struct failure *failure)
+int entry_reader_open(struct entry_reader **out, const struct programs *programs,
+                      struct cgroup_paths *paths, struct failure *failure)
 {
-    struct harvest *harvest = memory_new(1, sizeof(*harvest));
+    struct entry_reader *reader = memory_new(1, sizeof(*reader));
 
-    harvest->programs = programs;
-    harvest->paths = paths;
-    harvest->ring = ring_buffer__new(programs->ring_map, take_record, harvest, NULL);
-    if (!harvest->ring) {
+    reader->programs = programs;
+    reader->paths = paths;
+    reader->ring = ring_buffer__new(programs->ring_map, take_record, reader, NULL);
+    if (!reader->ring) {
         int error = fail(failure, errno, "can't map the ring buffer: %s", strerror(errno));
 
-        harvest_close(harvest);
+        entry_reader_close(reader);
         return error;
     }
-    *out = harvest;
+    *out = reader;
     return 0;
 }
 
-void harvest_close(struct harvest *harvest)
+void entry_reader_close(struct entry_reader *reader)
 {
-    if (!harvest)
+    if (!reader)
         return;
-    ring_buffer__free(harvest->ring);
-    for (size_t i = 0; i < harvest->shipped.count; i++)
-        free(harvest->shipped.entries[i]);
-    free(harvest->shipped.entries);
-    free(harvest->announced);
-    free(harvest);
+    ring_buffer__free(reader->ring);
+    for (size_t i = 0; i < reader->shipped.count; i++)
+        free(reader->shipped.entries[i]);
+    free(reader->shipped.entries);
+    free(reader->announced);
+    free(reader);
 }
 
-void harvest_drain(struct harvest *harvest)
+void entry_reader_drain(struct entry_reader *reader)
 {
-    ring_buffer__consume(harvest->ring);
+    ring_buffer__consume(reader->ring);
 }
 
 static int by_serial(const void *a, const void *b)
@@ -95,28 +95,28 @@ static int by_entry_serial(const void *a, const void *b)
 }
 
 /* A record that another CPU is still writing hides those after it, hence the mark. */
-static int drain_all_so_far(struct harvest *harvest)
+static int drain_all_so_far(struct entry_reader *reader)
 {
     int full;
 
-    harvest->marked = false;
-    while ((full = programs_mark_ring(harvest->programs)) > 0)
-        harvest_drain(harvest);
-    while (!full && !harvest->marked)
-        harvest_drain(harvest);
-    if (harvest->shipped.count > harvest->sorted_count)
-        qsort(harvest->shipped.entries, harvest->shipped.count, sizeof(struct task_entry *),
+    reader->marked = false;
+    while ((full = programs_mark_ring(reader->programs)) > 0)
+        entry_reader_drain(reader);
+    while (!full && !reader->marked)
+        entry_reader_drain(reader);
+    if (reader->shipped.count > reader->sorted_count)
+        qsort(reader->shipped.entries, reader->shipped.count, sizeof(struct task_entry *),
               by_entry_serial);
-    harvest->sorted_count = harvest->shipped.count;
+    reader->sorted_count = reader->shipped.count;
     return full;
 }
 
-static bool was_shipped(const struct harvest *harvest, uint64_t serial)
+static bool was_shipped(const struct entry_reader *reader, uint64_t serial)
 {
     struct task_entry wanted = {.ran.serial = serial}, *key = &wanted;
 
-    return harvest->sorted_count && bsearch(&key, harvest->shipped.entries, harvest->sorted_count,
-                                            sizeof(key), by_entry_serial);
+    return reader->sorted_count && bsearch(&key, reader->shipped.entries, reader->sorted_count,
+                                           sizeof(key), by_entry_serial);
 }
 
 /* Returns NULL if the entry has gone, or begun again. */
@@ -131,11 +131,12 @@ static struct task_entry *copy_entry(const struct programs *programs, const stru
     return NULL;
 }
 
-static void look_up(struct harvest *harvest, const struct ran_record *ran, struct entry_list *found)
+static void look_up(struct entry_reader *reader, const struct ran_record *ran,
+                    struct entry_list *found)
 {
-    const struct programs *programs = harvest->programs;
+    const struct programs *programs = reader->programs;
     uint32_t waits = __atomic_load_n(&programs->control->waits, __ATOMIC_ACQUIRE);
-    struct task_entry *entry = was_shipped(harvest, ran->serial) ? NULL : copy_entry(programs, ran);
+    struct task_entry *entry = was_shipped(reader, ran->serial) ? NULL : copy_entry(programs, ran);
     struct task_entry *newer;
 
     __atomic_store_n(&programs->control->collected_serial, ran->serial, __ATOMIC_SEQ_CST);
@@ -153,30 +154,31 @@ static void look_up(struct harvest *harvest, const struct ran_record *ran, struc
 }
 
 /* In order of serial, so that one number tells the programs which entries they may change. */
-static void look_up_announced(struct harvest *harvest, uint32_t epoch, struct entry_list *found)
+static void look_up_announced(struct entry_reader *reader, uint32_t interval,
+                              struct entry_list *found)
 {
     size_t kept = 0;
 
-    if (harvest->announced_count)
-        qsort(harvest->announced, harvest->announced_count, sizeof(struct ran_record), by_serial);
-    for (size_t i = 0; i < harvest->announced_count; i++) {
-        const struct ran_record *ran = &harvest->announced[i];
+    if (reader->announced_count)
+        qsort(reader->announced, reader->announced_count, sizeof(struct ran_record), by_serial);
+    for (size_t i = 0; i < reader->announced_count; i++) {
+        const struct ran_record *ran = &reader->announced[i];
 
-        if (ran->epoch > epoch)
-            harvest->announced[kept++] = *ran;
+        if (ran->interval > interval)
+            reader->announced[kept++] = *ran;
         else
-            look_up(harvest, ran, found);
+            look_up(reader, ran, found);
     }
-    harvest->announced_count = kept;
+    reader->announced_count = kept;
 }
 
 /* An entry is shipped before it changes, so a copy that was torn always has a shipped twin. */
-static void prefer_shipped(struct harvest *harvest, uint32_t epoch, struct entry_list *found)
+static void prefer_shipped(struct entry_reader *reader, uint32_t interval, struct entry_list *found)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < found->count; i++) {
-        if (was_shipped(harvest, found->entries[i]->ran.serial))
+        if (was_shipped(reader, found->entries[i]->ran.serial))
             free(found->entries[i]);
         else
             found->entries[kept++] = found->entries[i];
@@ -184,29 +186,29 @@ static void prefer_shipped(struct harvest *harvest, uint32_t epoch, struct entry
     found->count = kept;
 
     kept = 0;
-    for (size_t i = 0; i < harvest->shipped.count; i++) {
-        struct task_entry *entry = harvest->shipped.entries[i];
+    for (size_t i = 0; i < reader->shipped.count; i++) {
+        struct task_entry *entry = reader->shipped.entries[i];
 
-        if (entry->ran.epoch > epoch)
-            harvest->shipped.entries[kept++] = entry;
+        if (entry->ran.interval > interval)
+            reader->shipped.entries[kept++] = entry;
         else
             entry_list_add(found, entry);
     }
-    harvest->shipped.count = harvest->sorted_count = kept;
+    reader->shipped.count = reader->sorted_count = kept;
 }
 
-int harvest_collect(struct harvest *harvest, uint32_t epoch, struct entry_list *ran,
-                    struct failure *failure)
+int entry_reader_collect(struct entry_reader *reader, uint32_t interval, struct entry_list *ran,
+                         struct failure *failure)
 {
-    int error = drain_all_so_far(harvest);
+    int error = drain_all_so_far(reader);
 
     *ran = (struct entry_list){0};
     if (!error) {
-        look_up_announced(harvest, epoch, ran);
-        error = drain_all_so_far(harvest);
-        prefer_shipped(harvest, epoch, ran);
+        look_up_announced(reader, interval, ran);
+        error = drain_all_so_far(reader);
+        prefer_shipped(reader, interval, ran);
     }
-    __atomic_store_n(&harvest->programs->control->collected_serial, 0, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&harvest->programs->control->collected, epoch, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&reader->programs->control->collected_serial, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&reader->programs->control->collected, interval, __ATOMIC_SEQ_CST);
     return error ? fail(failure, -error, "can't read the ring buffer: %s", strerror(-error)) : 0;
 }

@@ -1,10 +1,11 @@
-/* Gathers the entries of the tasks that ran in an epoch: from the ring, or by looking them up. */
+/* Gathers the entries of the tasks that ran in an interval: from the ring, or by looking them up.
+ */
 #pragma once
 
 #include "collect/cgroup/paths.h"
 #include "collect/count/programs.h"
 
-struct harvest;
+struct entry_reader;
 
 struct entry_list {
     struct task_entry **entries;
@@ -12,11 +13,11 @@ struct entry_list {
 };
 
 /* The arguments must outlive the result. */
-int harvest_open(struct harvest **harvest, const struct programs *programs,
-                 struct cgroup_paths *paths, struct failure *failure);
-void harvest_close(struct harvest *harvest);
+int entry_reader_open(struct entry_reader **reader, const struct programs *programs,
+                      struct cgroup_paths *paths, struct failure *failure);
+void entry_reader_close(struct entry_reader *reader);
 /* Takes what is in the ring, without waiting. */
-void harvest_drain(struct harvest *harvest);
-/* Call once every CPU has left `epoch`. The caller frees each entry and the array. */
-int harvest_collect(struct harvest *harvest, uint32_t epoch, struct entry_list *ran,
-                    struct failure *failure);
+void entry_reader_drain(struct entry_reader *reader);
+/* Call once every CPU has left `interval`. The caller frees each entry and the array. */
+int entry_reader_collect(struct entry_reader *reader, uint32_t interval, struct entry_list *ran,
+                         struct failure *failure);

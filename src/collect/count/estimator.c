@@ -38,14 +38,14 @@ bool estimator_touched(const __u64 *block, unsigned channels)
 
 static struct sample sample_of(const __u64 *block, const struct channel *channel)
 {
-    const __u64 *sums = block + BLOCK_SAMPLED(channel->channels);
+    const __u64 *sums = block + BLOCK_MEASURED(channel->channels);
 
-    return (struct sample){unread_of(block, channel->channels)->samples, sums[CHANNEL_ENABLED],
-                           sums[channel->index],
+    return (struct sample){unread_of(block, channel->channels)->measured_stretches,
+                           sums[CHANNEL_ENABLED], sums[channel->index],
                            block[BLOCK_SQUARES(channel->channels) + channel->index]};
 }
 
-static double sample_variance(const struct sample *sample)
+static double measured_variance(const struct sample *sample)
 {
     if (sample->stretches < 2)
         return 0;
@@ -97,7 +97,7 @@ static double share_variance(const __u64 *block, const struct channel *channel, 
     /* A variance from few samples is itself uncertain. One event more than was seen stands for
      * those too rare for the sample to catch. */
     double spread =
-        sample_variance(&sample) * (1 + SMALL_SAMPLE / sample.stretches) + 1 / sample.stretches;
+        measured_variance(&sample) * (1 + SMALL_SAMPLE / sample.stretches) + 1 / sample.stretches;
 
     return spread * unread * (unread / sample.stretches + 1) + pow(share - predicted, 2) +
            pow(MODEL_DEVIATION * share, 2);
@@ -140,7 +140,7 @@ static void give_share(struct channel *channel, __u64 *block)
     const struct unread *unread = unread_of(block, channel->channels);
     __u64 total = channel->total, borrowed = borrowed_part(block, channel);
     double variance =
-        unread->borrowed * sample_variance(&channel->all) + pow(BORROWED_DEVIATION * borrowed, 2);
+        unread->borrowed * measured_variance(&channel->all) + pow(BORROWED_DEVIATION * borrowed, 2);
 
     if (unread->stretches && total) {
         double by_count, by_time;

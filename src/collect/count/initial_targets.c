@@ -18,7 +18,7 @@ struct proc_task {
     bool ended;
 };
 
-struct wanted {
+struct initial_targets {
     const char *procfs;
     bool threads, descendants;
     struct proc_task *tasks;
@@ -26,10 +26,10 @@ struct wanted {
     htab_t pids; /* of `tasks`, shifted to keep clear of the table's own markers */
 };
 
-static bool read_task(const struct wanted *wanted, pid_t pid, struct proc_task *task)
+static bool read_task(const struct initial_targets *initial, pid_t pid, struct proc_task *task)
 {
     /* The process's own file would have the kernel sum all of its threads. */
-    char *text = file_read("%s/%d/task/%d/stat", wanted->procfs, pid, pid);
+    char *text = file_read("%s/%d/task/%d/stat", initial->procfs, pid, pid);
     /* The name before it can hold anything. */
     const char *fields = text ? strrchr(text, ')') : NULL;
     char state;
@@ -42,7 +42,7 @@ static bool read_task(const struct wanted *wanted, pid_t pid, struct proc_task *
 
     task->pid = pid;
     /* A process goes on after its leader's exit while it has other threads. */
-    task->ended = !found || (strchr("ZX", state) && (wanted->threads || threads <= 1));
+    task->ended = !found || (strchr("ZX", state) && (initial->threads || threads <= 1));
     free(text);
     return found;
 }
@@ -57,37 +57,37 @@ static hashval_t hash_pid(const void *key)
     return (uintptr_t)key;
 }
 
-static void add_task(struct wanted *wanted, const struct proc_task *task)
+static void add_task(struct initial_targets *initial, const struct proc_task *task)
 {
-    *htab_find_slot(wanted->pids, pid_key(task->pid), INSERT) = pid_key(task->pid);
-    wanted->tasks = memory_grow(wanted->tasks, wanted->count, &wanted->capacity, sizeof(*task));
-    wanted->tasks[wanted->count++] = *task;
+    *htab_find_slot(initial->pids, pid_key(task->pid), INSERT) = pid_key(task->pid);
+    initial->tasks = memory_grow(initial->tasks, initial->count, &initial->capacity, sizeof(*task));
+    initial->tasks[initial->count++] = *task;
 }
 
 /* One pass over the processes. Returns whether it found a new child of a wanted one. */
-static bool add_children(struct wanted *wanted)
+static bool add_children(struct initial_targets *initial)
 {
-    DIR *directory = wanted->descendants ? opendir(wanted->procfs) : NULL;
-    size_t before = wanted->count;
+    DIR *directory = initial->descendants ? opendir(initial->procfs) : NULL;
+    size_t before = initial->count;
 
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         struct proc_task task;
         uint64_t pid;
 
         if (text_to_number(entry->d_name, INT32_MAX, &pid) &&
-            !htab_find(wanted->pids, pid_key((pid_t)pid)) && read_task(wanted, (pid_t)pid, &task) &&
-            htab_find(wanted->pids, pid_key(task.parent)))
-            add_task(wanted, &task);
+            !htab_find(initial->pids, pid_key((pid_t)pid)) &&
+            read_task(initial, (pid_t)pid, &task) && htab_find(initial->pids, pid_key(task.parent)))
+            add_task(initial, &task);
     }
     if (directory)
         closedir(directory);
-    return wanted->count > before;
+    return initial->count > before;
 }
 
-static pid_t process_of(const struct wanted *wanted, pid_t tid)
+static pid_t process_of(const struct initial_targets *initial, pid_t tid)
 {
     static const char field[] = "\nTgid:";
-    char *status = file_read("%s/%d/status", wanted->procfs, tid);
+    char *status = file_read("%s/%d/status", initial->procfs, tid);
     const char *line = status ? strstr(status, field) : NULL;
     pid_t pid = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : tid;
 
@@ -95,63 +95,65 @@ static pid_t process_of(const struct wanted *wanted, pid_t tid)
     return pid;
 }
 
-static int add_named(struct wanted *wanted, pid_t id, struct failure *failure)
+static int add_named(struct initial_targets *initial, pid_t id, struct failure *failure)
 {
     struct proc_task task;
 
-    if (!read_task(wanted, id, &task) || task.ended)
+    if (!read_task(initial, id, &task) || task.ended)
         return fail(failure, ESRCH,
                     "no running %s %d; 'ps -eL' lists those that this PID namespace can see",
-                    wanted->threads ? "thread" : "process", id);
+                    initial->threads ? "thread" : "process", id);
 
-    pid_t process = wanted->threads ? id : process_of(wanted, id);
+    pid_t process = initial->threads ? id : process_of(initial, id);
 
     if (process != id)
         return fail(failure, ESRCH,
                     "%d is a thread of process %d; use -t %d for the thread, or -p %d for them all",
                     id, process, id, process);
-    add_task(wanted, &task);
+    add_task(initial, &task);
     return 0;
 }
 
-int wanted_new(struct wanted **out, const struct target *target, const char *procfs,
-               struct failure *failure)
+int initial_targets_new(struct initial_targets **out, const struct target *target,
+                        const char *procfs, struct failure *failure)
 {
-    struct wanted *wanted = memory_new(1, sizeof(*wanted));
+    struct initial_targets *initial = memory_new(1, sizeof(*initial));
 
-    wanted->procfs = procfs;
-    wanted->threads = target->tid_count;
-    wanted->descendants = !wanted->threads && !target->no_inherit;
-    wanted->pids = htab_create_alloc(64, hash_pid, htab_eq_pointer, NULL, memory_new, free);
+    initial->procfs = procfs;
+    initial->threads = target->tid_count;
+    initial->descendants = !initial->threads && !target->no_inherit;
+    initial->pids = htab_create_alloc(64, hash_pid, htab_eq_pointer, NULL, memory_new, free);
     for (size_t i = 0; i < target->pid_count + target->tid_count; i++) {
-        int error = add_named(wanted, wanted->threads ? target->tids[i] : target->pids[i], failure);
+        int error =
+            add_named(initial, initial->threads ? target->tids[i] : target->pids[i], failure);
 
         if (error) {
-            wanted_free(wanted);
+            initial_targets_free(initial);
             return error;
         }
     }
-    while (add_children(wanted))
+    while (add_children(initial))
         continue;
-    *out = wanted;
+    *out = initial;
     return 0;
 }
 
-void wanted_free(struct wanted *wanted)
+void initial_targets_free(struct initial_targets *initial)
 {
-    if (!wanted)
+    if (!initial)
         return;
-    htab_delete(wanted->pids);
-    free(wanted->tasks);
-    free(wanted);
+    htab_delete(initial->pids);
+    free(initial->tasks);
+    free(initial);
 }
 
-size_t wanted_capacity(const struct wanted *wanted)
+size_t initial_targets_capacity(const struct initial_targets *initial)
 {
-    return wanted->count + (wanted->descendants ? SPARE_PIDS : 0);
+    return initial->count + (initial->descendants ? SPARE_PIDS : 0);
 }
 
-int wanted_publish(struct wanted *wanted, const struct programs *programs, struct failure *failure)
+int initial_targets_publish(struct initial_targets *initial, const struct programs *programs,
+                            struct failure *failure)
 {
     /* What a published process forks is the programs' to follow, so each pass is needed only for
      * the children of those that the last one found. A target that never stops forking always has
@@ -160,28 +162,28 @@ int wanted_publish(struct wanted *wanted, const struct programs *programs, struc
     const __u8 present = 1;
     size_t published = 0;
 
-    for (unsigned pass = 0; published < wanted->count; pass++) {
-        for (; published < wanted->count; published++)
-            if (bpf_map_update_elem(programs->wanted_map, &wanted->tasks[published].pid, &present,
-                                    BPF_ANY))
+    for (unsigned pass = 0; published < initial->count; pass++) {
+        for (; published < initial->count; published++)
+            if (bpf_map_update_elem(programs->initial_pids_map, &initial->tasks[published].pid,
+                                    &present, BPF_ANY))
                 return fail(failure, errno,
                             "the target forked more than %d processes while bpfpmu started; count "
                             "its cgroup with -G instead",
                             SPARE_PIDS);
         if (pass < max_passes)
-            add_children(wanted);
+            add_children(initial);
     }
     return 0;
 }
 
-bool wanted_all_ended(struct wanted *wanted, const struct programs *programs)
+bool initial_targets_all_ended(struct initial_targets *initial, const struct programs *programs)
 {
     /* One that still runs is enough, so each call reads about one file. */
-    for (; wanted->count; wanted->count--) {
-        const struct proc_task *known = &wanted->tasks[wanted->count - 1];
+    for (; initial->count; initial->count--) {
+        const struct proc_task *known = &initial->tasks[initial->count - 1];
         struct proc_task now;
 
-        if (read_task(wanted, known->pid, &now) && !now.ended &&
+        if (read_task(initial, known->pid, &now) && !now.ended &&
             now.start_time == known->start_time)
             return false;
     }

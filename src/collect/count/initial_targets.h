@@ -3,14 +3,15 @@
 
 #include "collect/count/programs.h"
 
-struct wanted;
+struct initial_targets;
 
 /* Fails if a PID or TID names no task. */
-int wanted_new(struct wanted **wanted, const struct target *target, const char *procfs,
-               struct failure *failure);
-void wanted_free(struct wanted *wanted);
+int initial_targets_new(struct initial_targets **initial, const struct target *target,
+                        const char *procfs, struct failure *failure);
+void initial_targets_free(struct initial_targets *initial);
 /* Leaves room for those that are forked while the programs load. */
-size_t wanted_capacity(const struct wanted *wanted);
+size_t initial_targets_capacity(const struct initial_targets *initial);
 /* Call once the programs are attached. */
-int wanted_publish(struct wanted *wanted, const struct programs *programs, struct failure *failure);
-bool wanted_all_ended(struct wanted *wanted, const struct programs *programs);
+int initial_targets_publish(struct initial_targets *initial, const struct programs *programs,
+                            struct failure *failure);
+bool initial_targets_all_ended(struct initial_targets *initial, const struct programs *programs);

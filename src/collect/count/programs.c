@@ -31,7 +31,8 @@ static bool is_disabled(const char *feature)
     return list && strcasestr(list, feature);
 }
 
-static void size_maps(struct programs *programs, unsigned max_tasks, size_t wanted_capacity)
+static void size_maps(struct programs *programs, unsigned max_tasks,
+                      size_t initial_targets_capacity)
 {
     const struct setup *setup = &programs->setup;
     struct count_bpf *skeleton = programs->skeleton;
@@ -42,8 +43,8 @@ static void size_maps(struct programs *programs, unsigned max_tasks, size_t want
     bpf_map__set_value_size(skeleton->maps.task_entries, setup->entry_size);
     bpf_map__set_max_entries(skeleton->maps.task_entries, max_tasks);
     bpf_map__set_max_entries(skeleton->maps.task_ring, setup->ring_size);
-    bpf_map__set_max_entries(skeleton->maps.wanted_pids, wanted_capacity + 1);
-    bpf_map__set_max_entries(skeleton->maps.task_verdicts, setup->tid_mask / 8 + 1);
+    bpf_map__set_max_entries(skeleton->maps.initial_pids, initial_targets_capacity + 1);
+    bpf_map__set_max_entries(skeleton->maps.target_marks, setup->tid_mask / 8 + 1);
     bpf_map__set_max_entries(skeleton->maps.known_cgroups,
                              setup->track_cgroups ? KNOWN_CGROUPS : 1);
 }
@@ -71,7 +72,7 @@ static int open_object(struct programs *programs)
     return bpf_object__open_skeleton(skeleton->skeleton, &programs->open_options);
 }
 
-static int try_load(struct programs *programs, unsigned max_tasks, size_t wanted_capacity)
+static int try_load(struct programs *programs, unsigned max_tasks, size_t initial_targets_capacity)
 {
     count_bpf__destroy(programs->skeleton);
 
@@ -81,7 +82,7 @@ static int try_load(struct programs *programs, unsigned max_tasks, size_t wanted
     if (error)
         return error;
     skeleton->rodata->setup = programs->setup;
-    size_maps(programs, max_tasks, wanted_capacity);
+    size_maps(programs, max_tasks, initial_targets_capacity);
     bpf_program__set_autoload(skeleton->progs.switch_direct, programs->direct);
     bpf_program__set_autoload(skeleton->progs.switch_probed, !programs->direct);
     bpf_program__set_autoload(skeleton->progs.before_rename, programs->setup.tid_mask);
@@ -96,16 +97,16 @@ static int try_load(struct programs *programs, unsigned max_tasks, size_t wanted
 }
 
 static int load(struct programs *programs, const struct live_options *options,
-                size_t wanted_capacity)
+                size_t initial_targets_capacity)
 {
-    int error = try_load(programs, options->max_tasks, wanted_capacity);
+    int error = try_load(programs, options->max_tasks, initial_targets_capacity);
 
     /* Some 6.12 releases refuse bpf_perf_event_read_value in tracing programs. */
     if (error == -EINVAL && setup_avoid_read_value(&programs->setup))
-        error = try_load(programs, options->max_tasks, wanted_capacity);
+        error = try_load(programs, options->max_tasks, initial_targets_capacity);
     if (error && error != -EPERM && programs->direct) {
         programs->direct = false;
-        return load(programs, options, wanted_capacity);
+        return load(programs, options, initial_targets_capacity);
     }
     return error;
 }
@@ -161,7 +162,7 @@ static int attach(struct programs *programs)
     const struct {
         const struct bpf_program *program;
         const char *tracepoint; /* NULL where the program's section names it */
-        bool wanted;
+        bool initial;
     } hooks[] = {
         {programs->direct ? skeleton->progs.switch_direct : skeleton->progs.switch_probed, NULL,
          true},
@@ -175,7 +176,7 @@ static int attach(struct programs *programs)
 
     _Static_assert(ARRAY_SIZE(hooks) == ARRAY_SIZE(programs->links), "a link for each");
     for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
-        if (!hooks[i].wanted)
+        if (!hooks[i].initial)
             continue;
         programs->links[i] =
             hooks[i].tracepoint
@@ -195,7 +196,7 @@ static int start(struct programs *programs, struct failure *failure)
     programs->events_map = bpf_map__fd(skeleton->maps.counter_events);
     programs->entries_map = bpf_map__fd(skeleton->maps.task_entries);
     programs->ring_map = bpf_map__fd(skeleton->maps.task_ring);
-    programs->wanted_map = bpf_map__fd(skeleton->maps.wanted_pids);
+    programs->initial_pids_map = bpf_map__fd(skeleton->maps.initial_pids);
     programs->cgroups_map = bpf_map__fd(skeleton->maps.known_cgroups);
     programs->control = map_memory(skeleton->maps.control_map, sizeof(struct control));
     programs->cpus =
@@ -223,7 +224,7 @@ static int start(struct programs *programs, struct failure *failure)
 }
 
 int programs_open(struct programs **out, const struct setup *setup,
-                  const struct live_options *options, size_t wanted_capacity,
+                  const struct live_options *options, size_t initial_targets_capacity,
                   struct failure *failure)
 {
     if (options->btf && access(options->btf, R_OK))
@@ -252,8 +253,8 @@ int programs_open(struct programs **out, const struct setup *setup,
     if (is_disabled("read-value"))
         setup_avoid_read_value(&programs->setup);
 
-    int error =
-        programs->cpu_count < 0 ? programs->cpu_count : load(programs, options, wanted_capacity);
+    int error = programs->cpu_count < 0 ? programs->cpu_count
+                                        : load(programs, options, initial_targets_capacity);
 
     error = error ? explain_load_error(error, options, failure) : start(programs, failure);
     if (error) {

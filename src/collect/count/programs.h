@@ -17,13 +17,14 @@ struct programs {
     bool direct;
     int64_t clock_skew; /* from our monotonic clock to theirs, which no time namespace shifts */
     /* The skeleton owns these descriptors. */
-    int events_map, entries_map, ring_map, wanted_map, cgroups_map;
+    int events_map, entries_map, ring_map, initial_pids_map, cgroups_map;
 };
 
 /* Loads the best form of the programs that this kernel takes, and attaches them. No CPU is watched
- * yet. `wanted_capacity` is the most PIDs that the caller will put in `wanted_map`. */
+ * yet. `initial_targets_capacity` is the most PIDs that the caller will put in `initial_pids_map`.
+ */
 int programs_open(struct programs **programs, const struct setup *setup,
-                  const struct live_options *options, size_t wanted_capacity,
+                  const struct live_options *options, size_t initial_targets_capacity,
                   struct failure *failure);
 void programs_close(struct programs *programs);
 

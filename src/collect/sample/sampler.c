@@ -31,7 +31,7 @@ struct sampler {
     struct sampler_events *events; /* NULL for an interval if a CPU leaves while they are opened */
     int epoll_fd;
     struct spaces *spaces;
-    struct naming *naming;
+    struct symbolizer *symbolizer;
     struct profile *profile;          /* the interval's so far */
     struct profile_losses event_lost; /* since the last interval */
     uint64_t settled_ns;              /* when the events were last opened or settled */
@@ -84,7 +84,7 @@ static void read_kernel_symbols(struct sampler *sampler, const char *procfs)
 
     if (!sampler->choice.no_kernel)
         kernel_symbols_read(&symbols, procfs, &ignored);
-    sampler->naming = naming_new(symbols);
+    sampler->symbolizer = symbolizer_new(symbols);
 }
 
 static void read_records(struct sampler *sampler)
@@ -190,7 +190,7 @@ void sampler_close(struct sampler *sampler)
     if (sampler->epoll_fd >= 0)
         close(sampler->epoll_fd);
     spaces_free(sampler->spaces);
-    naming_free(sampler->naming);
+    symbolizer_free(sampler->symbolizer);
     profile_free(sampler->profile);
     free(sampler);
 }
@@ -235,7 +235,7 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
     int error = sampler_tables_empty(&sampler->tables, sampler->profile, sampler->spaces,
-                                     sampler->naming, failure);
+                                     sampler->symbolizer, failure);
 
     spaces_expire(sampler->spaces, now);
     return error || alive ? error : reopen_events(sampler, &cpus, failure);

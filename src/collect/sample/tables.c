@@ -13,7 +13,7 @@
 struct reading_out {
     struct profile *profile;
     struct spaces *spaces;
-    struct naming *naming;
+    struct symbolizer *symbolizer;
     htab_t threads; /* an edge has only an id; its thread's samples have the rest */
 };
 
@@ -100,8 +100,8 @@ static void take_sample(struct reading_out *out, const void *key, const void *va
         return;
     }
     profile_add_sample(out->profile, thread,
-                       naming_stack(out->naming, space, sample->frames, sample->depth,
-                                    sample->kernel_depth, sample->first_ns),
+                       symbolizer_stack(out->symbolizer, space, sample->frames, sample->depth,
+                                        sample->kernel_depth, sample->first_ns),
                        &weight);
 }
 
@@ -118,8 +118,9 @@ static void take_edge(struct reading_out *out, const void *key, const void *valu
     }
     struct space *space = spaces_want(out->spaces, owner->thread->who.pid, edge->first_ns);
     const struct profile_location *from =
-        naming_locate(out->naming, space, ends->from, edge->first_ns);
-    const struct profile_location *to = naming_locate(out->naming, space, ends->to, edge->first_ns);
+        symbolizer_locate(out->symbolizer, space, ends->from, edge->first_ns);
+    const struct profile_location *to =
+        symbolizer_locate(out->symbolizer, space, ends->to, edge->first_ns);
     struct profile_outcomes outcomes = {edge->count, edge->mispredicts, edge->predicted,
                                         edge->cycles, edge->timed};
 
@@ -166,18 +167,19 @@ static void move_losses(struct sampler_tables *tables, struct profile_losses *lo
 }
 
 int sampler_tables_empty(struct sampler_tables *tables, struct profile *profile,
-                         struct spaces *spaces, struct naming *naming, struct failure *failure)
+                         struct spaces *spaces, struct symbolizer *symbolizer,
+                         struct failure *failure)
 {
     int side = !tables->state->side;
     volatile struct sample_side *fill = &tables->state->sides[side];
     struct reading_out out = {
         .profile = profile,
         .spaces = spaces,
-        .naming = naming,
+        .symbolizer = symbolizer,
         .threads = htab_create_alloc(64, thread_hash, thread_equal, free, memory_new, free),
     };
 
-    naming_start(naming, profile);
+    symbolizer_start(symbolizer, profile);
     int error = fill->samples ? empty_map(tables->samples[side], take_sample, &out) : 0;
 
     if (!error && fill->edges)

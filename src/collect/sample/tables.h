@@ -23,4 +23,5 @@ void sampler_tables_switch(struct sampler_tables *tables);
 /* Moves the side that isn't in use, and the losses since the last call, into `profile`. Threads
  * have the names that the kernel gave, and no cgroup. */
 int sampler_tables_empty(struct sampler_tables *tables, struct profile *profile,
-                         struct spaces *spaces, struct naming *naming, struct failure *failure);
+                         struct spaces *spaces, struct symbolizer *symbolizer,
+                         struct failure *failure);

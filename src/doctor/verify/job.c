@@ -108,12 +108,12 @@ static struct row *sum_rows(const struct snapshot *snapshot, pid_t tid)
     return sum;
 }
 
-static int count_crew(struct crew *crew, struct probe_run *run, struct job_task *results)
+static int count_crew(struct crew *crew, struct self_test *run, struct job_task *results)
 {
     const struct job *job = crew->job;
     struct plain_counters plain[JOB_MAX_TASKS];
     size_t count = crew->started;
-    int error = run->source ? probe_run_snapshot(run) : 0;
+    int error = run->source ? self_test_snapshot(run) : 0;
 
     if (error)
         return error;
@@ -121,7 +121,7 @@ static int count_crew(struct crew *crew, struct probe_run *run, struct job_task 
         plain[i] = verify_plain_open(crew->workers[i].tid, job->cpu, job->plain);
     sem_post(&crew->workers[0].turn);
     await_finish(crew, run->source);
-    error = run->source ? probe_run_snapshot(run) : 0;
+    error = run->source ? self_test_snapshot(run) : 0;
     for (size_t i = 0; i < count; i++) {
         results[i].plain = verify_plain_finish(&plain[i]);
         results[i].row =
@@ -130,7 +130,7 @@ static int count_crew(struct crew *crew, struct probe_run *run, struct job_task 
     return error;
 }
 
-int verify_job_run(const struct job *job, struct probe_run *run, struct job_task *results)
+int verify_job_run(const struct job *job, struct self_test *run, struct job_task *results)
 {
     struct crew crew = {.job = job, .finished = eventfd(0, EFD_CLOEXEC)};
     int error = 0;

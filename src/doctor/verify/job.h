@@ -22,4 +22,4 @@ struct job_task {
 };
 
 /* `run` is the collector, or has no source. A failure is left in it. */
-int verify_job_run(const struct job *job, struct probe_run *run, struct job_task *results);
+int verify_job_run(const struct job *job, struct self_test *run, struct job_task *results);

@@ -27,7 +27,7 @@ static json_t *value_or_null(struct value value)
     return number_or_null(value.missing ? NAN : value.number, false);
 }
 
-static void write_verdict(FILE *out, const char *pmu, const struct verdict *verdict)
+static void write_verdict(FILE *out, const char *pmu, const struct check_verdict *verdict)
 {
     json_t *line = jsonl_new("verdict");
     bool whole = verdict->unit == VERDICT_COUNT;
@@ -43,7 +43,8 @@ static void write_verdict(FILE *out, const char *pmu, const struct verdict *verd
     jsonl_write(out, line);
 }
 
-static void write_core(FILE *out, const struct core_evidence *core, const struct verdict *verdicts)
+static void write_core(FILE *out, const struct core_evidence *core,
+                       const struct check_verdict *verdicts)
 {
     json_t *line = jsonl_new("core");
 
@@ -75,7 +76,7 @@ static void write_report(FILE *out, const struct evidence *evidence,
         write_core(out, &evidence->cores[k], verdicts->of[k]);
     line = jsonl_new("summary");
     for (size_t i = 0; i < VERDICT_RESULTS; i++)
-        json_object_set_new(line, result_names[i].json, jsonl_count(verdicts->tally[i]));
+        json_object_set_new(line, result_names[i].json, jsonl_count(verdicts->result_counts[i]));
     jsonl_write(out, line);
 }
 
@@ -94,7 +95,7 @@ static void add_owned(struct table *table, char *text)
     free(text);
 }
 
-static void add_verdict(struct table *table, const struct verdict *verdict)
+static void add_verdict(struct table *table, const struct check_verdict *verdict)
 {
     char number[NUMBER_SIZE];
 
@@ -111,7 +112,8 @@ static void add_verdict(struct table *table, const struct verdict *verdict)
                                    verdict->note[0] ? ": " : "", verdict->note));
 }
 
-static void print_core(FILE *out, const struct core_evidence *core, const struct verdict *verdicts)
+static void print_core(FILE *out, const struct core_evidence *core,
+                       const struct check_verdict *verdicts)
 {
     struct table *table = table_new();
 
@@ -142,8 +144,9 @@ static void print_report(FILE *out, const struct evidence *evidence,
     table_print_note(out, "NMI watchdog: %s", evidence->watchdog ? "on" : "off");
     for (size_t k = 0; k < evidence->core_count; k++)
         print_core(out, &evidence->cores[k], verdicts->of[k]);
-    fprintf(out, "\n%zu passed, %zu failed, %zu not checked\n", verdicts->tally[VERDICT_PASS],
-            verdicts->tally[VERDICT_FAIL], verdicts->tally[VERDICT_NOT_CHECKED]);
+    fprintf(out, "\n%zu passed, %zu failed, %zu not checked\n",
+            verdicts->result_counts[VERDICT_PASS], verdicts->result_counts[VERDICT_FAIL],
+            verdicts->result_counts[VERDICT_NOT_CHECKED]);
 }
 
 void verdicts_print(FILE *out, const struct evidence *evidence, const struct verdicts *verdicts,

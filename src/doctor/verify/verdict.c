@@ -28,13 +28,13 @@ static const struct bottleneck {
     [LOOP_FRONTEND] = {"frontend_bound"},
 };
 
-static struct verdict start(const char *name, enum verdict_unit unit)
+static struct check_verdict start(const char *name, enum verdict_unit unit)
 {
-    return (struct verdict){name, VERDICT_NOT_CHECKED, unit, NAN, NAN, NAN, NULL, ""};
+    return (struct check_verdict){name, VERDICT_NOT_CHECKED, unit, NAN, NAN, NAN, NULL, ""};
 }
 
-__attribute__((format(printf, 3, 4))) static struct verdict
-conclude(struct verdict verdict, enum verdict_result result, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static struct check_verdict
+conclude(struct check_verdict verdict, enum verdict_result result, const char *format, ...)
 {
     va_list args;
 
@@ -46,8 +46,8 @@ conclude(struct verdict verdict, enum verdict_result result, const char *format,
 }
 
 /* Leaves out the remedy that may follow a reason, as `doctor` itself gives that. */
-static struct verdict conclude_from(struct verdict verdict, enum verdict_result result,
-                                    const char *reason)
+static struct check_verdict conclude_from(struct check_verdict verdict, enum verdict_result result,
+                                          const char *reason)
 {
     return conclude(verdict, result, "%.*s", (int)strcspn(reason, ";"), reason);
 }
@@ -58,7 +58,8 @@ static bool is_near(double measured, double expected, double tolerance)
 }
 
 /* `verdict` has its expectation. A gap is bpfpmu's fault only if plain counters had none. */
-static struct verdict compare(struct verdict verdict, struct value ours, struct value plain)
+static struct check_verdict compare(struct check_verdict verdict, struct value ours,
+                                    struct value plain)
 {
     if (ours.missing)
         return conclude_from(verdict, plain.missing ? VERDICT_NOT_CHECKED : VERDICT_FAIL,
@@ -84,8 +85,8 @@ static struct verdict compare(struct verdict verdict, struct value ours, struct 
     return verdict;
 }
 
-static struct verdict against_plain(struct verdict verdict, struct value ours, struct value plain,
-                                    double tolerance, bool apart)
+static struct check_verdict against_plain(struct check_verdict verdict, struct value ours,
+                                          struct value plain, double tolerance, bool apart)
 {
     if (!plain.missing) {
         verdict.expected = plain.number;
@@ -95,9 +96,9 @@ static struct verdict against_plain(struct verdict verdict, struct value ours, s
     return compare(verdict, ours, plain);
 }
 
-static struct verdict expect_known(const char *name, double known, double tolerance)
+static struct check_verdict expect_known(const char *name, double known, double tolerance)
 {
-    struct verdict verdict = start(name, VERDICT_COUNT);
+    struct check_verdict verdict = start(name, VERDICT_COUNT);
 
     verdict.expected = known;
     verdict.tolerance = tolerance;
@@ -105,8 +106,8 @@ static struct verdict expect_known(const char *name, double known, double tolera
     return verdict;
 }
 
-static struct verdict against_known(const char *name, const struct task_evidence *task,
-                                    double tolerance)
+static struct check_verdict against_known(const char *name, const struct task_evidence *task,
+                                          double tolerance)
 {
     if (task->ours.instructions.missing)
         return compare(start(name, VERDICT_COUNT), task->ours.instructions,
@@ -128,7 +129,7 @@ static double known_tolerance(const struct core_evidence *core)
     return counts_kernel_too(core->pair) ? WITH_KERNEL_TOLERANCE : KNOWN_TOLERANCE;
 }
 
-static struct verdict judge_attribution(const char *name, const struct task_evidence *task)
+static struct check_verdict judge_attribution(const char *name, const struct task_evidence *task)
 {
     struct value plain = task->plain.instructions;
 
@@ -142,10 +143,10 @@ static struct verdict judge_attribution(const char *name, const struct task_evid
                          SWITCH_CODE_TOLERANCE, false);
 }
 
-static struct verdict judge_counters(const struct core_evidence *core)
+static struct check_verdict judge_counters(const struct core_evidence *core)
 {
     const char *name = "each_counter";
-    struct verdict verdict = expect_known(name, core->counters_known, known_tolerance(core));
+    struct check_verdict verdict = expect_known(name, core->counters_known, known_tolerance(core));
     size_t wrong = 0;
 
     if (core->counters_missing)
@@ -166,7 +167,7 @@ static struct verdict judge_counters(const struct core_evidence *core)
 }
 
 /* Fills in the verdict and returns true if the loop has no shares of slots to judge. */
-static bool lacks_shares(struct verdict *verdict, const struct evidence *evidence,
+static bool lacks_shares(struct check_verdict *verdict, const struct evidence *evidence,
                          const struct core_evidence *core, enum known_loop loop)
 {
     const struct topdown *topdown = &core->topdowns[loop];
@@ -185,9 +186,10 @@ static bool lacks_shares(struct verdict *verdict, const struct evidence *evidenc
     return true;
 }
 
-static struct verdict judge_sum(const struct evidence *evidence, const struct core_evidence *core)
+static struct check_verdict judge_sum(const struct evidence *evidence,
+                                      const struct core_evidence *core)
 {
-    struct verdict verdict = start("topdown_sum", VERDICT_SHARE);
+    struct check_verdict verdict = start("topdown_sum", VERDICT_SHARE);
     bool invalid = false;
 
     for (enum known_loop loop = 0; loop < BOTTLENECK_LOOPS; loop++) {
@@ -220,7 +222,7 @@ static bool is_rival(const struct topdown_part *part, const struct bottleneck *b
            strcmp(part->name, bottleneck->may_exceed ?: "") != 0;
 }
 
-static void note_shares(struct verdict *verdict, const struct topdown *topdown)
+static void note_shares(struct check_verdict *verdict, const struct topdown *topdown)
 {
     for (size_t i = 0; i < topdown->part_count; i++) {
         size_t used = strlen(verdict->note);
@@ -231,12 +233,12 @@ static void note_shares(struct verdict *verdict, const struct topdown *topdown)
     }
 }
 
-static struct verdict judge_bottleneck(const struct evidence *evidence,
-                                       const struct core_evidence *core, enum known_loop loop)
+static struct check_verdict judge_bottleneck(const struct evidence *evidence,
+                                             const struct core_evidence *core, enum known_loop loop)
 {
     const struct bottleneck *bottleneck = &bottlenecks[loop];
     const struct topdown *topdown = &core->topdowns[loop];
-    struct verdict verdict = start(bottleneck->part, VERDICT_SHARE);
+    struct check_verdict verdict = start(bottleneck->part, VERDICT_SHARE);
     const char *invisible = evidence_why_no_bottlenecks(core);
 
     if (lacks_shares(&verdict, evidence, core, core->topdown_ran[loop] ? loop : LOOP_RETIRING))
@@ -275,7 +277,7 @@ static struct task_counts allow_for_other_run(const struct task_evidence *task)
     return plain;
 }
 
-static void judge_core(struct verdict *next, const struct evidence *evidence,
+static void judge_core(struct check_verdict *next, const struct evidence *evidence,
                        const struct core_evidence *core)
 {
     const struct task_counts allowed = allow_for_other_run(&core->whole);
@@ -310,12 +312,12 @@ void verdicts_reach(struct verdicts *verdicts, const struct evidence *evidence)
 
         judge_core(verdicts->of[k], evidence, core);
         for (size_t i = 0; i < VERDICTS_PER_CORE; i++) {
-            struct verdict *verdict = &verdicts->of[k][i];
+            struct check_verdict *verdict = &verdicts->of[k][i];
 
             if (core->untried)
                 *verdict = conclude_from(start(verdict->name, verdict->unit), VERDICT_NOT_CHECKED,
                                          core->untried);
-            verdicts->tally[verdict->result]++;
+            verdicts->result_counts[verdict->result]++;
         }
     }
 }

@@ -12,7 +12,7 @@ enum verdict_result {
 
 #define VERDICT_RESULTS 3
 
-struct verdict {
+struct check_verdict {
     const char *name;
     enum verdict_result result;
     enum verdict_unit {
@@ -29,8 +29,8 @@ struct verdict {
 #define VERDICTS_PER_CORE 14
 
 struct verdicts {
-    struct verdict of[LAYOUT_MAX_KINDS][VERDICTS_PER_CORE];
-    size_t tally[VERDICT_RESULTS];
+    struct check_verdict of[LAYOUT_MAX_KINDS][VERDICTS_PER_CORE];
+    size_t result_counts[VERDICT_RESULTS];
 };
 
 void verdicts_reach(struct verdicts *verdicts, const struct evidence *evidence);

@@ -30,7 +30,7 @@ struct bench {
 struct verifier {
     struct evidence *evidence;
     struct live_options options;
-    struct probe_run run;
+    struct self_test run;
     struct bench benches[LAYOUT_MAX_KINDS];
     size_t bench_count;
 };
@@ -212,16 +212,16 @@ static int on_each_bench(struct verifier *verifier,
 
 static int count_all(struct verifier *verifier)
 {
-    struct probe_run *run = &verifier->run;
-    int error = probe_run_open(run, &verifier->options, NULL, 0)
+    struct self_test *run = &verifier->run;
+    int error = self_test_open(run, &verifier->options, NULL, 0)
                     ?: on_each_bench(verifier, count_in_user_mode);
 
-    probe_run_close(run);
+    self_test_close(run);
     verifier->options.user_only = false;
     if (!error)
-        error = probe_run_open(run, &verifier->options, NULL, 1)
+        error = self_test_open(run, &verifier->options, NULL, 1)
                     ?: on_each_bench(verifier, count_by_default);
-    probe_run_close(run);
+    self_test_close(run);
     return error ?: on_each_bench(verifier, count_what_was_crowded_out);
 }
 

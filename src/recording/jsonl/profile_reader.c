@@ -18,7 +18,7 @@ struct profile_reader {
     struct profile *known;
     struct numbered binaries, functions, locations, stacks, threads;
     struct profile *interval; /* NULL before its "sampling" line */
-    struct profile_import *import;
+    struct profile_copy *import;
     const char *bad_key;
 };
 
@@ -34,7 +34,7 @@ struct profile *profile_reader_take(struct profile_reader *reader)
 {
     struct profile *profile = reader->interval;
 
-    profile_import_free(reader->import);
+    profile_copy_free(reader->import);
     reader->import = NULL;
     reader->interval = NULL;
     return profile;
@@ -137,7 +137,7 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
 {
     profile_free(profile_reader_take(reader));
     reader->interval = profile_new();
-    reader->import = profile_import_new(reader->interval);
+    reader->import = profile_copy_new(reader->interval);
     struct profile_setup *setup = &reader->interval->setup;
 
     snprintf(setup->event, sizeof(setup->event), "%s", get_text(reader, line, "event"));
@@ -250,7 +250,7 @@ static const struct profile_thread *get_thread(struct profile_reader *reader, co
     const struct profile_thread *thread =
         look_up(reader, &reader->threads, get_count(reader, line, "thread"), "thread");
 
-    return thread ? profile_import_thread(reader->import, thread) : NULL;
+    return thread ? profile_copy_thread(reader->import, thread) : NULL;
 }
 
 static uint64_t get_weight(struct profile_reader *reader, const json_t *line, const char *key,
@@ -288,7 +288,7 @@ static void read_samples(struct profile_reader *reader, const json_t *line)
 
         if (reader->bad_key)
             return;
-        profile_add_sample(reader->interval, thread, profile_import_stack(reader->import, stack),
+        profile_add_sample(reader->interval, thread, profile_copy_stack(reader->import, stack),
                            &weight);
     }
 }
@@ -322,8 +322,8 @@ static void read_edges(struct profile_reader *reader, const json_t *line, bool r
         if (reader->bad_key || !from || !to ||
             !check(reader, !ranges || profile_is_range(from, to), "to"))
             return;
-        from = profile_import_location(reader->import, from);
-        to = profile_import_location(reader->import, to);
+        from = profile_copy_location(reader->import, from);
+        to = profile_copy_location(reader->import, to);
         if (ranges)
             profile_add_range(reader->interval, thread, from, to, outcomes.count);
         else

@@ -16,12 +16,12 @@ struct profile_writer {
 };
 
 /* A sample, branch or range, in the segment's numbers. */
-struct entry {
+struct profile_line {
     uint32_t thread, first, second;
     uint64_t values[MAX_VALUES];
 };
 
-typedef void (*line_filler)(json_t *line, const struct entry *entries, size_t count);
+typedef void (*line_filler)(json_t *line, const struct profile_line *entries, size_t count);
 
 struct profile_writer *profile_writer_new(void)
 {
@@ -60,7 +60,7 @@ static json_t *add_column(json_t *object, const char *key)
     return column;
 }
 
-static uint64_t sum_of(const struct entry *entries, size_t count, int value)
+static uint64_t sum_of(const struct profile_line *entries, size_t count, int value)
 {
     uint64_t sum = 0;
 
@@ -69,8 +69,8 @@ static uint64_t sum_of(const struct entry *entries, size_t count, int value)
     return sum;
 }
 
-static void add_values(json_t *line, const char *key, const struct entry *entries, size_t count,
-                       int value)
+static void add_values(json_t *line, const char *key, const struct profile_line *entries,
+                       size_t count, int value)
 {
     json_t *column = add_column(line, key);
 
@@ -78,7 +78,8 @@ static void add_values(json_t *line, const char *key, const struct entry *entrie
         profile_line_append(column, in_range(entries[i].values[value]));
 }
 
-static void add_firsts(json_t *line, const char *key, const struct entry *entries, size_t count)
+static void add_firsts(json_t *line, const char *key, const struct profile_line *entries,
+                       size_t count)
 {
     json_t *column = add_column(line, key);
 
@@ -86,7 +87,8 @@ static void add_firsts(json_t *line, const char *key, const struct entry *entrie
         profile_line_append(column, entries[i].first - (i ? entries[i - 1].first : 0));
 }
 
-static void add_seconds(json_t *line, const char *key, const struct entry *entries, size_t count)
+static void add_seconds(json_t *line, const char *key, const struct profile_line *entries,
+                        size_t count)
 {
     json_t *column = add_column(line, key);
 
@@ -96,8 +98,8 @@ static void add_seconds(json_t *line, const char *key, const struct entry *entri
 
 /* A weight is `each` for every sample, plus a correction in units of at most a hundredth of `each`.
  * The digits below that are noise, and would be most of the file. */
-static void add_weights(json_t *line, const char *key, const struct entry *entries, size_t count,
-                        int value)
+static void add_weights(json_t *line, const char *key, const struct profile_line *entries,
+                        size_t count, int value)
 {
     uint64_t sum = sum_of(entries, count, value), samples = sum_of(entries, count, 0);
     uint64_t each = samples ? in_range(sum / samples) : 0, unit = 1;
@@ -126,7 +128,7 @@ static void add_weights(json_t *line, const char *key, const struct entry *entri
     json_object_set_new(line, key, weights);
 }
 
-static void fill_samples(json_t *line, const struct entry *entries, size_t count)
+static void fill_samples(json_t *line, const struct profile_line *entries, size_t count)
 {
     add_firsts(line, "stacks", entries, count);
     add_values(line, "counts", entries, count, 0);
@@ -135,7 +137,7 @@ static void fill_samples(json_t *line, const struct entry *entries, size_t count
     add_weights(line, "instructions", entries, count, 3);
 }
 
-static void fill_edges(json_t *line, const struct entry *entries, size_t count)
+static void fill_edges(json_t *line, const struct profile_line *entries, size_t count)
 {
     static const char *const keys[] = {"counts", "mispredicts", "predicted", "cycles", "timed"};
 
@@ -148,7 +150,7 @@ static void fill_edges(json_t *line, const struct entry *entries, size_t count)
 
 static int by_thread(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct profile_line *a = left, *b = right;
 
     if (a->thread != b->thread)
         return ORDER(a->thread, b->thread);
@@ -156,8 +158,8 @@ static int by_thread(const void *left, const void *right)
 }
 
 /* Takes the entries. */
-static void write_entries(const char *type, line_filler fill, struct entry *entries, size_t count,
-                          FILE *out)
+static void write_entries(const char *type, line_filler fill, struct profile_line *entries,
+                          size_t count, FILE *out)
 {
     qsort(entries, count, sizeof(*entries), by_thread);
     for (size_t start = 0, end = 0; start < count; start = end) {
@@ -176,13 +178,13 @@ static void write_entries(const char *type, line_filler fill, struct entry *entr
 static void write_samples(const struct profile *profile, const struct profile_numbers *numbers,
                           FILE *out)
 {
-    struct entry *entries = memory_new(profile->samples.count + 1, sizeof(*entries));
+    struct profile_line *entries = memory_new(profile->samples.count + 1, sizeof(*entries));
 
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile->samples.items[i];
         const struct profile_weight *weight = &sample->weight;
 
-        entries[i] = (struct entry){
+        entries[i] = (struct profile_line){
             .thread = numbers->threads[sample->thread->index],
             .first = numbers->stacks[sample->stack->index],
             .values = {weight->samples, weight->period, weight->cycles, weight->instructions},
@@ -194,13 +196,13 @@ static void write_samples(const struct profile *profile, const struct profile_nu
 static void write_branches(const struct profile *profile, const struct profile_numbers *numbers,
                            FILE *out)
 {
-    struct entry *entries = memory_new(profile->branches.count + 1, sizeof(*entries));
+    struct profile_line *entries = memory_new(profile->branches.count + 1, sizeof(*entries));
 
     for (size_t i = 0; i < profile->branches.count; i++) {
         const struct profile_branch *branch = profile->branches.items[i];
         const struct profile_outcomes *was = &branch->outcomes;
 
-        entries[i] = (struct entry){
+        entries[i] = (struct profile_line){
             .thread = numbers->threads[branch->thread->index],
             .first = numbers->locations[branch->from->index],
             .second = numbers->locations[branch->to->index],
@@ -213,12 +215,12 @@ static void write_branches(const struct profile *profile, const struct profile_n
 static void write_ranges(const struct profile *profile, const struct profile_numbers *numbers,
                          FILE *out)
 {
-    struct entry *entries = memory_new(profile->ranges.count + 1, sizeof(*entries));
+    struct profile_line *entries = memory_new(profile->ranges.count + 1, sizeof(*entries));
 
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct profile_range *range = profile->ranges.items[i];
 
-        entries[i] = (struct entry){
+        entries[i] = (struct profile_line){
             .thread = numbers->threads[range->thread->index],
             .first = numbers->locations[range->start->index],
             .second = numbers->locations[range->end->index],

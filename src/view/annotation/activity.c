@@ -9,24 +9,24 @@
 
 #define MAX_DESTINATIONS_SHOWN 4
 
-struct tally {
+struct instruction_counts {
     const struct disassembly *code;
-    const struct subject *subject;
+    const struct function_lookup *lookup;
     struct activity *activities;
 };
 
-static struct activity *activity_at(const struct tally *tally,
+static struct activity *activity_at(const struct instruction_counts *counts,
                                     const struct profile_location *location)
 {
     uint64_t address;
 
-    if (!subject_address_of(tally->subject, location, &address))
+    if (!function_lookup_address_of(counts->lookup, location, &address))
         return NULL;
-    size_t count = disassembly_count_up_to(tally->code, address);
-    return count ? &tally->activities[count - 1] : NULL;
+    size_t count = disassembly_count_up_to(counts->code, address);
+    return count ? &counts->activities[count - 1] : NULL;
 }
 
-static void add_branch(struct activity *activity, const struct subject *subject,
+static void add_branch(struct activity *activity, const struct function_lookup *lookup,
                        const struct profile_branch *branch)
 {
     struct destination *known = activity->destinations;
@@ -37,16 +37,16 @@ static void add_branch(struct activity *activity, const struct subject *subject,
     if (!known) {
         known = memory_new(1, sizeof(*known));
         *known = (struct destination){activity->destinations, branch->to,
-                                      subject_name_at(subject, branch->to), 0};
+                                      function_lookup_name_at(lookup, branch->to), 0};
         activity->destinations = known;
     }
     known->count += branch->outcomes.count;
 }
 
-static void add_range(const struct tally *tally, const struct profile_range *range)
+static void add_range(const struct instruction_counts *counts, const struct profile_range *range)
 {
-    struct activity *first = activity_at(tally, range->start);
-    struct activity *last = activity_at(tally, range->end);
+    struct activity *first = activity_at(counts, range->start);
+    struct activity *last = activity_at(counts, range->end);
 
     if (!first || !last || first > last)
         return;
@@ -55,21 +55,22 @@ static void add_range(const struct tally *tally, const struct profile_range *ran
         first->runs += range->count;
 }
 
-struct activity *activities_new(const struct disassembly *code, const struct subject *subject,
-                                const struct profile *profile)
+struct activity *activities_new(const struct disassembly *code,
+                                const struct function_lookup *lookup, const struct profile *profile)
 {
-    struct tally tally = {code, subject, memory_new(code->count, sizeof(struct activity))};
+    struct instruction_counts counts = {code, lookup,
+                                        memory_new(code->count, sizeof(struct activity))};
     struct activity *activity;
 
     for (size_t i = 0; i < profile->samples.count; i++)
-        if ((activity = activity_at(&tally, profile->samples.items[i]->stack->location)))
+        if ((activity = activity_at(&counts, profile->samples.items[i]->stack->location)))
             profile_weight_add(&activity->weight, &profile->samples.items[i]->weight);
     for (size_t i = 0; i < profile->branches.count; i++)
-        if ((activity = activity_at(&tally, profile->branches.items[i]->from)))
-            add_branch(activity, subject, profile->branches.items[i]);
+        if ((activity = activity_at(&counts, profile->branches.items[i]->from)))
+            add_branch(activity, lookup, profile->branches.items[i]);
     for (size_t i = 0; i < profile->ranges.count; i++)
-        add_range(&tally, profile->ranges.items[i]);
-    return tally.activities;
+        add_range(&counts, profile->ranges.items[i]);
+    return counts.activities;
 }
 
 void activities_free(struct activity *activities, size_t count)

@@ -21,7 +21,8 @@ struct activity {
 };
 
 /* One for each instruction. */
-struct activity *activities_new(const struct disassembly *code, const struct subject *subject,
+struct activity *activities_new(const struct disassembly *code,
+                                const struct function_lookup *lookup,
                                 const struct profile *profile);
 void activities_free(struct activity *activities, size_t count);
 /* Its variable, rates and destinations in words, untrusted, for the caller to free. May be empty.

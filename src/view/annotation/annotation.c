@@ -16,7 +16,7 @@
 
 struct builder {
     struct annotation *annotation;
-    const struct subject *subject;
+    const struct function_lookup *lookup;
     const struct disassembly *code;
     struct source_files *sources; /* NULL: leave them out */
     char *place;                  /* the last "file:line" shown */
@@ -50,7 +50,7 @@ static void add_source(struct builder *builder, uint64_t address)
     const char *path;
     int number;
 
-    if (!builder->sources || !binary_source_line(builder->subject->binary, address, &path, &number))
+    if (!builder->sources || !binary_source_line(builder->lookup->binary, address, &path, &number))
         return;
     char *place = memory_printf("%s:%d", basename(path), number);
     if (!builder->place || strcmp(place, builder->place) != 0) {
@@ -76,7 +76,7 @@ static long target_index(const struct disassembly *code, const struct instructio
 static char *name_target(const struct builder *builder, const struct instruction *instruction)
 {
     uint64_t target = instruction->target;
-    const struct symbol *symbol = symtab_find(binary_symbols(builder->subject->binary), target);
+    const struct symbol *symbol = symtab_find(binary_symbols(builder->lookup->binary), target);
 
     if (!symbol || target_index(builder->code, instruction) >= 0)
         return memory_printf("%" PRIx64, target);
@@ -145,22 +145,22 @@ static void add_weights(const struct builder *builder, const struct activity *ac
     }
 }
 
-static struct annotation *build(const struct subject *subject, const struct disassembly *code,
-                                const struct profile *profile,
+static struct annotation *build(const struct function_lookup *lookup,
+                                const struct disassembly *code, const struct profile *profile,
                                 const struct annotation_request *request)
 {
     struct annotation *annotation = memory_new(1, sizeof(*annotation));
-    struct activity *activities = activities_new(code, subject, profile);
+    struct activity *activities = activities_new(code, lookup, profile);
     struct builder builder = {
         .annotation = annotation,
-        .subject = subject,
+        .lookup = lookup,
         .code = code,
         .sources = request->no_source ? NULL : source_files_new(),
         .line_of = memory_new(code->count, sizeof(long)),
     };
 
-    annotation->function = text_for_terminal(subject->name);
-    annotation->module = text_for_terminal(subject->recorded->path);
+    annotation->function = text_for_terminal(lookup->name);
+    annotation->module = text_for_terminal(lookup->recorded->path);
     /* At most a source line before each instruction. */
     annotation->lines = memory_new(2 * code->count, sizeof(*annotation->lines));
     add_instructions(&builder, activities);
@@ -177,14 +177,14 @@ int annotation_new(struct annotation **annotation, const struct profile *profile
                    const struct annotation_request *request, struct failure *failure)
 {
     struct disassembly code = {0};
-    struct subject subject;
-    int error = subject_find(&subject, profile, request, failure);
+    struct function_lookup lookup;
+    int error = function_lookup_find(&lookup, profile, request, failure);
 
-    for (size_t i = 0; !error && i < subject.symbol_count; i++)
-        error = disassembly_add(&code, subject.binary, subject.symbols[i], failure);
-    *annotation = error ? NULL : build(&subject, &code, profile, request);
+    for (size_t i = 0; !error && i < lookup.symbol_count; i++)
+        error = disassembly_add(&code, lookup.binary, lookup.symbols[i], failure);
+    *annotation = error ? NULL : build(&lookup, &code, profile, request);
     disassembly_release(&code);
-    subject_release(&subject);
+    function_lookup_release(&lookup);
     return error;
 }
 

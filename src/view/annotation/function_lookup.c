@@ -26,27 +26,28 @@ struct search {
     uint64_t *periods;                           /* by function of `named` */
 };
 
-static const struct symbol *symbol_at(const struct subject *subject,
+static const struct symbol *symbol_at(const struct function_lookup *lookup,
                                       const struct profile_location *location)
 {
     uint64_t start;
 
-    if (!subject->recorded || location->function->binary != subject->recorded)
+    if (!lookup->recorded || location->function->binary != lookup->recorded)
         return NULL;
-    return binary_function_at(subject->binary, location->offset, &start);
+    return binary_function_at(lookup->binary, location->offset, &start);
 }
 
 /* A file given by --binary may have the symbols that the sampled copy was stripped of. */
-char *subject_name_at(const struct subject *subject, const struct profile_location *location)
+char *function_lookup_name_at(const struct function_lookup *lookup,
+                              const struct profile_location *location)
 {
     const char *recorded = location->function->name;
     const struct symbol *symbol =
-        strcmp(recorded, PROFILE_UNKNOWN) ? NULL : symbol_at(subject, location);
+        strcmp(recorded, PROFILE_UNKNOWN) ? NULL : symbol_at(lookup, location);
 
     return symbol ? demangle(symbol->name) : memory_strdup(recorded);
 }
 
-static void name_locations(struct search *search, const struct subject *subject)
+static void name_locations(struct search *search, const struct function_lookup *lookup)
 {
     const struct profile *profile = search->profile;
 
@@ -56,9 +57,9 @@ static void name_locations(struct search *search, const struct subject *subject)
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct profile_binary *binary = profile->locations.items[i]->function->binary;
 
-        if (subject->recorded && binary != subject->recorded)
+        if (lookup->recorded && binary != lookup->recorded)
             continue;
-        char *name = subject_name_at(subject, profile->locations.items[i]);
+        char *name = function_lookup_name_at(lookup, profile->locations.items[i]);
 
         search->function_at[i] = profile_add_function(
             search->named,
@@ -177,32 +178,32 @@ static bool has_name(const struct symbol *symbol, const char *name)
     return same;
 }
 
-static int gather_symbols(struct subject *subject, const struct search *search,
+static int gather_symbols(struct function_lookup *lookup, const struct search *search,
                           const struct profile_function *function, struct failure *failure)
 {
     const struct profile *profile = search->profile;
     size_t count = 0;
 
-    subject->symbols = memory_new(profile->locations.count, sizeof(*subject->symbols));
+    lookup->symbols = memory_new(profile->locations.count, sizeof(*lookup->symbols));
     for (size_t i = 0; i < profile->locations.count; i++) {
         if (search->function_at[i] != function)
             continue;
-        const struct symbol *symbol = symbol_at(subject, profile->locations.items[i]);
+        const struct symbol *symbol = symbol_at(lookup, profile->locations.items[i]);
 
         /* Where there is no build ID, a moved function is the only sign of a rebuild. */
-        if (!symbol || (!*subject->recorded->build_id && !has_name(symbol, function->name)))
+        if (!symbol || (!*lookup->recorded->build_id && !has_name(symbol, function->name)))
             return fail(failure, ESTALE,
                         "%s has no symbol %s where that was sampled; `bpfpmu annotate --binary` "
                         "takes the recorded build, unstripped",
-                        subject->recorded->path, function->name);
-        subject->symbols[count++] = symbol;
+                        lookup->recorded->path, function->name);
+        lookup->symbols[count++] = symbol;
     }
-    qsort(subject->symbols, count, sizeof(*subject->symbols), by_address);
+    qsort(lookup->symbols, count, sizeof(*lookup->symbols), by_address);
     for (size_t i = 0; i < count; i++) {
-        const struct symbol *last = i ? subject->symbols[subject->symbol_count - 1] : NULL;
+        const struct symbol *last = i ? lookup->symbols[lookup->symbol_count - 1] : NULL;
 
-        if (!last || subject->symbols[i]->address - last->address >= last->size)
-            subject->symbols[subject->symbol_count++] = subject->symbols[i];
+        if (!last || lookup->symbols[i]->address - last->address >= last->size)
+            lookup->symbols[lookup->symbol_count++] = lookup->symbols[i];
     }
     return 0;
 }
@@ -216,28 +217,28 @@ static int pid_that_ran(const struct profile *profile, const struct profile_bina
     return 0;
 }
 
-static int open_file_of(struct subject *subject, const struct search *search,
+static int open_file_of(struct function_lookup *lookup, const struct search *search,
                         const struct profile_function *function, int pid, struct failure *failure)
 {
     size_t location = 0;
 
     while (search->function_at[location] != function)
         location++;
-    subject->recorded = search->profile->locations.items[location]->function->binary;
-    return recorded_binary_open(&subject->binary, subject->recorded,
-                                pid ? pid : pid_that_ran(search->profile, subject->recorded),
+    lookup->recorded = search->profile->locations.items[location]->function->binary;
+    return recorded_binary_open(&lookup->binary, lookup->recorded,
+                                pid ? pid : pid_that_ran(search->profile, lookup->recorded),
                                 failure);
 }
 
-int subject_find(struct subject *subject, const struct profile *profile,
-                 const struct annotation_request *request, struct failure *failure)
+int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,
+                         const struct annotation_request *request, struct failure *failure)
 {
     const struct profile_function *function = NULL;
     int error = 0;
 
-    *subject = (struct subject){0};
+    *lookup = (struct function_lookup){0};
     if (request->binary)
-        error = recorded_binary_identify(&subject->binary, &subject->recorded, profile,
+        error = recorded_binary_identify(&lookup->binary, &lookup->recorded, profile,
                                          request->binary, failure);
     if (error)
         return error;
@@ -245,13 +246,13 @@ int subject_find(struct subject *subject, const struct profile *profile,
     struct search search = {
         .profile = profile, .wanted = wanted ? text_trim(wanted) : NULL, .module = request->module};
 
-    name_locations(&search, subject);
+    name_locations(&search, lookup);
     error = choose(&search, &function, failure);
-    if (!error && !subject->binary)
-        error = open_file_of(subject, &search, function, request->pid, failure);
+    if (!error && !lookup->binary)
+        error = open_file_of(lookup, &search, function, request->pid, failure);
     if (!error) {
-        subject->name = memory_strdup(function->name);
-        error = gather_symbols(subject, &search, function, failure);
+        lookup->name = memory_strdup(function->name);
+        error = gather_symbols(lookup, &search, function, failure);
     }
     profile_free(search.named);
     free(search.function_at);
@@ -260,21 +261,21 @@ int subject_find(struct subject *subject, const struct profile *profile,
     return error;
 }
 
-void subject_release(struct subject *subject)
+void function_lookup_release(struct function_lookup *lookup)
 {
-    binary_close(subject->binary);
-    free(subject->symbols);
-    free(subject->name);
+    binary_close(lookup->binary);
+    free(lookup->symbols);
+    free(lookup->name);
 }
 
-bool subject_address_of(const struct subject *subject, const struct profile_location *location,
-                        uint64_t *address)
+bool function_lookup_address_of(const struct function_lookup *lookup,
+                                const struct profile_location *location, uint64_t *address)
 {
-    if (location->function->binary != subject->recorded ||
-        !binary_address_of(subject->binary, location->offset, address))
+    if (location->function->binary != lookup->recorded ||
+        !binary_address_of(lookup->binary, location->offset, address))
         return false;
-    for (size_t i = 0; i < subject->symbol_count; i++)
-        if (*address - subject->symbols[i]->address < subject->symbols[i]->size)
+    for (size_t i = 0; i < lookup->symbol_count; i++)
+        if (*address - lookup->symbols[i]->address < lookup->symbols[i]->size)
             return true;
     return false;
 }

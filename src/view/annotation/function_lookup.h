@@ -6,7 +6,7 @@
 #include "symbol/binary.h"
 #include "view/annotation/annotation.h"
 
-struct subject {
+struct function_lookup {
     const struct profile_binary *recorded;
     struct binary *binary;
     char *name;
@@ -15,11 +15,12 @@ struct subject {
 };
 
 /* Release it on failure too. */
-int subject_find(struct subject *subject, const struct profile *profile,
-                 const struct annotation_request *request, struct failure *failure);
-void subject_release(struct subject *subject);
+int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,
+                         const struct annotation_request *request, struct failure *failure);
+void function_lookup_release(struct function_lookup *lookup);
 /* The name of the function at any location of the profile, for the caller to free. */
-char *subject_name_at(const struct subject *subject, const struct profile_location *location);
+char *function_lookup_name_at(const struct function_lookup *lookup,
+                              const struct profile_location *location);
 /* False if `location` lies outside the subject. */
-bool subject_address_of(const struct subject *subject, const struct profile_location *location,
-                        uint64_t *address);
+bool function_lookup_address_of(const struct function_lookup *lookup,
+                                const struct profile_location *location, uint64_t *address);

@@ -25,14 +25,15 @@ static void print_cut(FILE *out, size_t shown, size_t count)
         table_print_note(out, "%zu more changed less; --limit 0 shows them.", count - shown);
 }
 
-static const char *why_missing(const struct contrast *contrast, enum task_figure figure)
+static const char *why_missing(const struct recording_comparison *comparison,
+                               enum task_figure figure)
 {
-    const char *old = contrast->total->figures[OLD][figure].missing;
+    const char *old = comparison->total->figures[OLD][figure].missing;
 
-    return old ? old : contrast->total->figures[NEW][figure].missing;
+    return old ? old : comparison->total->figures[NEW][figure].missing;
 }
 
-static void add_cpu_change(struct table *table, const struct task_contrast *task)
+static void add_cpu_change(struct table *table, const struct task_comparison *task)
 {
     double old = task->figures[OLD][FIGURE_CPU].number, new = task->figures[NEW][FIGURE_CPU].number;
     char size[METRIC_CELL_SIZE], cell[2 * METRIC_CELL_SIZE];
@@ -47,12 +48,12 @@ static void add_cpu_change(struct table *table, const struct task_contrast *task
     table_add_text(table, !old == !new ? cell : new ? "new" : "gone");
 }
 
-static void add_task(struct table *table, const struct contrast *contrast,
-                     const struct task_contrast *task, struct footnotes *notes)
+static void add_task(struct table *table, const struct recording_comparison *comparison,
+                     const struct task_comparison *task, struct footnotes *notes)
 {
     table_add_text(table, task->name);
     for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        for (enum side side = OLD; side < SIDES && !why_missing(contrast, figure); side++) {
+        for (enum side side = OLD; side < SIDES && !why_missing(comparison, figure); side++) {
             table_add_value(table, figure_names[figure].unit, task->figures[side][figure]);
             notes->flags |= task->figures[side][figure].flags;
         }
@@ -62,15 +63,15 @@ static void add_task(struct table *table, const struct contrast *contrast,
 }
 
 static void print_tasks(FILE *out, const struct print_options *options,
-                        const struct contrast *contrast, struct footnotes *notes)
+                        const struct recording_comparison *comparison, struct footnotes *notes)
 {
     struct table *table = table_new();
-    size_t shown = within_limit(options, contrast->task_count);
+    size_t shown = within_limit(options, comparison->task_count);
 
     table_add_column(table, "TASK", TABLE_LEFT, 0);
     for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (why_missing(contrast, figure)) {
-            footnotes_add_gap(notes, figure_names[figure].name, why_missing(contrast, figure));
+        if (why_missing(comparison, figure)) {
+            footnotes_add_gap(notes, figure_names[figure].name, why_missing(comparison, figure));
             continue;
         }
         char *heading = memory_printf("OLD %s", figure_names[figure].heading);
@@ -84,28 +85,28 @@ static void print_tasks(FILE *out, const struct print_options *options,
         }
     }
     for (size_t i = 0; i < shown; i++)
-        add_task(table, contrast, contrast->tasks[i], notes);
-    add_task(table, contrast, contrast->total, notes);
+        add_task(table, comparison, comparison->tasks[i], notes);
+    add_task(table, comparison, comparison->total, notes);
     table_finish(table, out);
-    print_cut(out, shown, contrast->task_count);
+    print_cut(out, shown, comparison->task_count);
 }
 
 static void print_functions(FILE *out, const struct print_options *options,
-                            const struct contrast *contrast)
+                            const struct recording_comparison *comparison)
 {
-    const char *event = contrast->profiles[OLD]->setup.event;
+    const char *event = comparison->profiles[OLD]->setup.event;
     enum metric_unit unit = strstr(event, "-clock") ? UNIT_NS : UNIT_COUNT;
-    size_t shown = within_limit(options, contrast->functions.count);
+    size_t shown = within_limit(options, comparison->functions.count);
     struct table *table = table_new();
 
     table_print_note(out, "Functions by %s, with each change as a share of the old total:", event);
     table_add_column(table, "OLD", TABLE_RIGHT, METRIC_CELL_WIDTH);
     table_add_column(table, "NEW", TABLE_RIGHT, METRIC_CELL_WIDTH);
-    estimate_add_columns(table, contrast->confidence);
+    estimate_add_columns(table, comparison->confidence);
     table_add_column(table, "BINARY", TABLE_LEFT, 0);
     table_add_column(table, "FUNCTION", TABLE_LEFT, 0);
     for (size_t i = 0; i < shown; i++) {
-        const struct function_contrast *entry = &contrast->functions.entries[i];
+        const struct function_comparison *entry = &comparison->functions.entries[i];
 
         for (enum side side = OLD; side < SIDES; side++)
             table_add_value(table, unit, (struct value){.number = round(entry->amounts[side])});
@@ -114,34 +115,36 @@ static void print_functions(FILE *out, const struct print_options *options,
         table_add_text(table, entry->function->name);
     }
     table_finish(table, out);
-    print_cut(out, shown, contrast->functions.count);
+    print_cut(out, shown, comparison->functions.count);
 }
 
 static void print_table(FILE *out, const struct print_options *options,
-                        const struct contrast *contrast, const char *const paths[SIDES])
+                        const struct recording_comparison *comparison,
+                        const char *const paths[SIDES])
 {
     struct footnotes notes = {0};
     char duration[METRIC_CELL_SIZE];
 
     for (enum side side = OLD; side < SIDES; side++)
         table_print_note(out, "%s: %s, %s of %s", side_names[side], paths[side],
-                         metric_format_ns(duration, contrast->duration_ns[side]),
-                         contrast->layouts[side]->target ?: "unknown tasks");
-    table_print_note(out, contrast->per_second ? "Amounts are per second." : "Amounts are totals.");
+                         metric_format_ns(duration, comparison->duration_ns[side]),
+                         comparison->layouts[side]->target ?: "unknown tasks");
+    table_print_note(out,
+                     comparison->per_second ? "Amounts are per second." : "Amounts are totals.");
     fputc('\n', out);
-    print_tasks(out, options, contrast, &notes);
+    print_tasks(out, options, comparison, &notes);
     fputc('\n', out);
-    if (contrast->functions_missing) {
-        footnotes_add_gap(&notes, "functions", contrast->functions_missing);
+    if (comparison->functions_missing) {
+        footnotes_add_gap(&notes, "functions", comparison->functions_missing);
     } else {
-        print_functions(out, options, contrast);
+        print_functions(out, options, comparison);
         fputc('\n', out);
         table_print_note(out, "The intervals allow for sampling, but not for how runs vary.");
     }
     footnotes_print(&notes, out);
 }
 
-static json_t *task_line(const char *type, const struct task_contrast *task)
+static json_t *task_line(const char *type, const struct task_comparison *task)
 {
     json_t *line = jsonl_new(type), *missing = json_object();
     unsigned flags = 0;
@@ -164,7 +167,7 @@ static json_t *task_line(const char *type, const struct task_contrast *task)
     return line;
 }
 
-static json_t *function_line(const struct function_contrast *entry)
+static json_t *function_line(const struct function_comparison *entry)
 {
     json_t *line = memory_check(json_pack(
         "{ss so so so so so so}", "type", "function_change", "name",
@@ -177,21 +180,24 @@ static json_t *function_line(const struct function_contrast *entry)
     return line;
 }
 
-static json_t *recordings_line(const struct contrast *contrast, const char *const paths[SIDES])
+static json_t *recordings_line(const struct recording_comparison *comparison,
+                               const char *const paths[SIDES])
 {
-    const char *event = contrast->functions_missing ? NULL : contrast->profiles[OLD]->setup.event;
+    const char *event =
+        comparison->functions_missing ? NULL : comparison->profiles[OLD]->setup.event;
 
     return memory_check(
         json_pack("{ss si so so so so sb sf so so}", "type", "recordings", "version", JSONL_VERSION,
                   "old", jsonl_text(paths[OLD]), "new", jsonl_text(paths[NEW]), "old_duration_ns",
-                  jsonl_count(contrast->duration_ns[OLD]), "new_duration_ns",
-                  jsonl_count(contrast->duration_ns[NEW]), "per_second", contrast->per_second,
-                  "confidence", contrast->confidence, "sampled_event", jsonl_text(event),
-                  "functions_missing", jsonl_text(contrast->functions_missing)));
+                  jsonl_count(comparison->duration_ns[OLD]), "new_duration_ns",
+                  jsonl_count(comparison->duration_ns[NEW]), "per_second", comparison->per_second,
+                  "confidence", comparison->confidence, "sampled_event", jsonl_text(event),
+                  "functions_missing", jsonl_text(comparison->functions_missing)));
 }
 
-void contrast_print(FILE *out, const struct print_options *options, const struct contrast *contrast,
-                    const char *const paths[SIDES])
+void compare_recordings_print(FILE *out, const struct print_options *options,
+                              const struct recording_comparison *comparison,
+                              const char *const paths[SIDES])
 {
     static const char *const columns[] = {
         "type",
@@ -216,16 +222,16 @@ void contrast_print(FILE *out, const struct print_options *options, const struct
     };
 
     if (options->format == PRINT_TABLE) {
-        print_table(out, options, contrast, paths);
+        print_table(out, options, comparison, paths);
         return;
     }
     struct lines lines = lines_start(out, options, columns);
 
     if (options->format == PRINT_JSON)
-        jsonl_write(out, recordings_line(contrast, paths));
-    for (size_t i = 0; i < within_limit(options, contrast->task_count); i++)
-        lines_write(&lines, task_line("task_change", contrast->tasks[i]));
-    lines_write(&lines, task_line("total_change", contrast->total));
-    for (size_t i = 0; i < within_limit(options, contrast->functions.count); i++)
-        lines_write(&lines, function_line(&contrast->functions.entries[i]));
+        jsonl_write(out, recordings_line(comparison, paths));
+    for (size_t i = 0; i < within_limit(options, comparison->task_count); i++)
+        lines_write(&lines, task_line("task_change", comparison->tasks[i]));
+    lines_write(&lines, task_line("total_change", comparison->total));
+    for (size_t i = 0; i < within_limit(options, comparison->functions.count); i++)
+        lines_write(&lines, function_line(&comparison->functions.entries[i]));
 }

@@ -4,5 +4,6 @@
 #include "analysis/compare_recordings.h"
 #include "view/print/printer.h"
 
-void contrast_print(FILE *out, const struct print_options *options, const struct contrast *contrast,
-                    const char *const paths[SIDES]);
+void compare_recordings_print(FILE *out, const struct print_options *options,
+                              const struct recording_comparison *comparison,
+                              const char *const paths[SIDES]);

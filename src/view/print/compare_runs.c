@@ -40,7 +40,7 @@ static const char *format_change(char text[CHANGE_SIZE], double change, bool in_
     return text;
 }
 
-static char *format_interval(struct estimate estimate, bool in_points)
+static char *format_interval(struct confidence_interval estimate, bool in_points)
 {
     char low[CHANGE_SIZE], high[CHANGE_SIZE];
 
@@ -60,7 +60,7 @@ void estimate_add_columns(struct table *table, double confidence)
     free(heading);
 }
 
-void estimate_add_cells(struct table *table, struct estimate estimate, bool in_points)
+void estimate_add_cells(struct table *table, struct confidence_interval estimate, bool in_points)
 {
     static const char *const verdicts[] = {
         [VERDICT_TOO_FEW_RUNS] = "too few runs",
@@ -76,7 +76,7 @@ void estimate_add_cells(struct table *table, struct estimate estimate, bool in_p
     free(interval);
 }
 
-void estimate_set_json(json_t *line, struct estimate estimate)
+void estimate_set_json(json_t *line, struct confidence_interval estimate)
 {
     json_object_set_new(line, "change", jsonl_amount(estimate.centre));
     json_object_set_new(line, "low", jsonl_amount(estimate.low));
@@ -84,15 +84,15 @@ void estimate_set_json(json_t *line, struct estimate estimate)
     json_object_set_new(line, "verdict", json_string(verdict_name(verdict_of(estimate))));
 }
 
-static const struct series *series_of(const struct comparison *comparison,
-                                      const struct change *change, enum side side)
+static const struct run_values *series_of(const struct run_comparison *comparison,
+                                          const struct change *change, enum side side)
 {
     return &comparison->runs[side]->series[change->series];
 }
 
-static char *describe_change(const struct comparison *comparison, const struct change *change)
+static char *describe_change(const struct run_comparison *comparison, const struct change *change)
 {
-    const struct series *series = series_of(comparison, change, OLD);
+    const struct run_values *series = series_of(comparison, change, OLD);
     bool in_points = series->unit == UNIT_SHARE;
     char centre[CHANGE_SIZE], *interval = format_interval(change->estimate, in_points);
     char *text = memory_printf(change->verdict == VERDICT_TOO_FEW_RUNS ? "%s %s" : "%s %s (%s)",
@@ -103,7 +103,7 @@ static char *describe_change(const struct comparison *comparison, const struct c
     return text;
 }
 
-char *comparison_progress(const struct comparison *comparison)
+char *compare_runs_progress(const struct run_comparison *comparison)
 {
     const struct change *wanted = &comparison->changes[RUNS_ELAPSED];
 
@@ -114,7 +114,7 @@ char *comparison_progress(const struct comparison *comparison)
     return describe_change(comparison, wanted);
 }
 
-char *gate_describe(const struct comparison *comparison, const struct gate *gate)
+char *gate_describe(const struct run_comparison *comparison, const struct gate *gate)
 {
     static const char *const relations[] = {
         [GATE_UNDECIDED] = "may or may not be within",
@@ -131,7 +131,7 @@ char *gate_describe(const struct comparison *comparison, const struct gate *gate
     return text;
 }
 
-static struct value median_of(const struct comparison *comparison, const struct change *change,
+static struct value median_of(const struct run_comparison *comparison, const struct change *change,
                               enum side side)
 {
     struct spread spread;
@@ -140,7 +140,7 @@ static struct value median_of(const struct comparison *comparison, const struct 
     return (struct value){spread.median, .flags = series_of(comparison, change, side)->flags};
 }
 
-static void print_conclusion(FILE *out, const struct comparison *comparison)
+static void print_conclusion(FILE *out, const struct run_comparison *comparison)
 {
     enum verdict time = comparison->changes[RUNS_ELAPSED].verdict;
     size_t changed = 0;
@@ -149,7 +149,7 @@ static void print_conclusion(FILE *out, const struct comparison *comparison)
         changed += comparison->changes[i].verdict > VERDICT_NO_DIFFERENCE;
     if (time == VERDICT_TOO_FEW_RUNS)
         table_print_note(out, "Too few runs to tell: it takes %zu of each.",
-                         sequential_least_pairs(comparison->risk));
+                         confidence_least_pairs(comparison->risk));
     else if (time != VERDICT_NO_DIFFERENCE)
         table_print_note(out, "New is %s.", time == VERDICT_HIGHER ? "slower" : "faster");
     else if (changed)
@@ -159,9 +159,9 @@ static void print_conclusion(FILE *out, const struct comparison *comparison)
         table_print_note(out, "No difference found.");
 }
 
-static void print_table(FILE *out, const struct comparison_result *result)
+static void print_table(FILE *out, const struct compare_runs_result *result)
 {
-    const struct comparison *comparison = result->comparison;
+    const struct run_comparison *comparison = result->comparison;
     struct table *table = table_new();
     struct footnotes notes = {0};
 
@@ -176,7 +176,7 @@ static void print_table(FILE *out, const struct comparison_result *result)
     estimate_add_columns(table, comparison->goal->confidence);
     for (size_t i = 0; i < comparison->change_count; i++) {
         const struct change *change = &comparison->changes[i];
-        const struct series *series = series_of(comparison, change, OLD);
+        const struct run_values *series = series_of(comparison, change, OLD);
 
         if (change->missing) {
             footnotes_add_gap(&notes, series_label(series), change->missing);
@@ -200,9 +200,9 @@ static void print_table(FILE *out, const struct comparison_result *result)
     print_conclusion(out, comparison);
 }
 
-static json_t *change_line(const struct comparison *comparison, const struct change *change)
+static json_t *change_line(const struct run_comparison *comparison, const struct change *change)
 {
-    const struct series *series = series_of(comparison, change, OLD);
+    const struct run_values *series = series_of(comparison, change, OLD);
     json_t *line = jsonl_new("change");
     unsigned flags = 0;
 
@@ -222,9 +222,9 @@ static json_t *change_line(const struct comparison *comparison, const struct cha
     return line;
 }
 
-static void write_json_start(FILE *out, const struct comparison_result *result)
+static void write_json_start(FILE *out, const struct compare_runs_result *result)
 {
-    const struct comparison *comparison = result->comparison;
+    const struct run_comparison *comparison = result->comparison;
 
     header_line_write(out, result->layout, 0);
     jsonl_write(out, json_pack("{ss so so so sf ss}", "type", "comparison", "old",
@@ -241,7 +241,7 @@ static void write_json_start(FILE *out, const struct comparison_result *result)
     }
 }
 
-static void write_json_end(FILE *out, const struct comparison *comparison)
+static void write_json_end(FILE *out, const struct run_comparison *comparison)
 {
     struct losses lost = comparison->runs[OLD]->lost;
     struct cost cost = comparison->runs[OLD]->cost;
@@ -260,14 +260,14 @@ static void write_json_end(FILE *out, const struct comparison *comparison)
     end_line_write(out, &lost, &cost);
 }
 
-void comparison_print(FILE *out, const struct print_options *options,
-                      const struct comparison_result *result)
+void compare_runs_print(FILE *out, const struct print_options *options,
+                        const struct compare_runs_result *result)
 {
     static const char *const columns[] = {
         "metric", "kind", "runs",    "old",   "new",     "change",
         "low",    "high", "verdict", "flags", "missing", NULL,
     };
-    const struct comparison *comparison = result->comparison;
+    const struct run_comparison *comparison = result->comparison;
 
     if (options->format == PRINT_TABLE) {
         print_table(out, result);

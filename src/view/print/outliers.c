@@ -13,30 +13,30 @@ static void add_words(struct table *table, char *words)
     free(words);
 }
 
-static void add_standout(struct table *table, const struct standout *standout)
+static void add_outlier(struct table *table, const struct outlier *outlier)
 {
     char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
     char value[METRIC_CELL_SIZE], usual[METRIC_CELL_SIZE];
-    const char *unit = standout->unit == UNIT_PERCENT ? "%" : "";
+    const char *unit = outlier->unit == UNIT_PERCENT ? "%" : "";
 
     /* As one word each, to be pasted after --from and --to. */
-    time_format(from, standout->from, true);
-    time_format(to, standout->to, true);
+    time_format(from, outlier->from, true);
+    time_format(to, outlier->to, true);
     from[TIME_OF_DAY_OFFSET - 1] = to[TIME_OF_DAY_OFFSET - 1] = 'T';
     table_add_text(table, from);
     table_add_text(table, to);
-    metric_format(value, standout->unit, (struct value){.number = standout->value});
-    metric_format(usual, standout->unit, (struct value){.number = standout->usual});
+    metric_format(value, outlier->unit, (struct value){.number = outlier->value});
+    metric_format(usual, outlier->unit, (struct value){.number = outlier->usual});
     add_words(table,
-              memory_printf("%s %s%s, usually %s%s", standout->words, value, unit, usual, unit));
-    add_words(table, standout->pid ? memory_printf("%s (%d)", standout->comm, standout->pid)
-                                   : memory_strdup(standout->comm));
+              memory_printf("%s %s%s, usually %s%s", outlier->words, value, unit, usual, unit));
+    add_words(table, outlier->pid ? memory_printf("%s (%d)", outlier->comm, outlier->pid)
+                                  : memory_strdup(outlier->comm));
 }
 
-void standouts_print(FILE *out, const struct standouts *standouts)
+void outliers_print(FILE *out, const struct outliers *outliers)
 {
-    struct standout found[STANDOUT_MAX];
-    size_t count = standouts_find(standouts, found);
+    struct outlier found[OUTLIER_MAX];
+    size_t count = outliers_find(outliers, found);
 
     if (!count)
         return;
@@ -48,16 +48,16 @@ void standouts_print(FILE *out, const struct standouts *standouts)
     table_add_column(table, "WHAT", TABLE_LEFT, 0);
     table_add_column(table, "ROSE MOST", TABLE_LEFT, 0);
     for (size_t i = 0; i < count; i++)
-        add_standout(table, &found[i]);
+        add_outlier(table, &found[i]);
     table_finish(table, out);
 }
 
-void standouts_print_json(FILE *out, const struct standouts *standouts)
+void outliers_print_json(FILE *out, const struct outliers *outliers)
 {
-    struct standout found[STANDOUT_MAX];
-    size_t count = standouts_find(standouts, found);
+    struct outlier found[OUTLIER_MAX];
+    size_t count = outliers_find(outliers, found);
 
-    for (const struct standout *one = found; one < found + count; one++)
+    for (const struct outlier *one = found; one < found + count; one++)
         jsonl_write(out, json_pack("{s:s,s:o,s:o,s:s,s:o,s:o,s:o,s:o}", "type", "standout", "from",
                                    jsonl_time(one->from), "to", jsonl_time(one->to), "metric",
                                    one->metric, "value", jsonl_ratio(one->value), "usual",

@@ -6,5 +6,5 @@
 #include "analysis/outliers.h"
 
 /* Both write nothing if none does. The first starts with a blank line. */
-void standouts_print(FILE *out, const struct standouts *standouts);
-void standouts_print_json(FILE *out, const struct standouts *standouts);
+void outliers_print(FILE *out, const struct outliers *outliers);
+void outliers_print_json(FILE *out, const struct outliers *outliers);

@@ -13,7 +13,7 @@ struct report {
     const struct layout *layout;
     struct print_options options;
     struct rollup *rollup;
-    struct standouts *standouts;
+    struct outliers *outliers;
 };
 
 int report_new(struct report **out, const struct layout *layout,
@@ -24,7 +24,7 @@ int report_new(struct report **out, const struct layout *layout,
     int error = printer_new(&trial, NULL, layout, options, failure);
 
     printer_free(trial);
-    *report = (struct report){.layout = layout, .options = *options, .standouts = standouts_new()};
+    *report = (struct report){.layout = layout, .options = *options, .outliers = outliers_new()};
     if (error || (error = rollup_new(&report->rollup, layout, options->keys, NULL, failure))) {
         report_free(report);
         return error;
@@ -38,14 +38,14 @@ void report_free(struct report *report)
     if (!report)
         return;
     rollup_free(report->rollup);
-    standouts_free(report->standouts);
+    outliers_free(report->outliers);
     free(report);
 }
 
 void report_add(struct report *report, const struct snapshot *snapshot)
 {
     rollup_add(report->rollup, snapshot);
-    standouts_add(report->standouts, snapshot);
+    outliers_add(report->outliers, snapshot);
 }
 
 static void write_profile(const struct report *report, const struct profile *profile,
@@ -102,9 +102,9 @@ int report_write(struct report *report, const struct profile *profile, unsigned 
         if (parts != REPORT_TASKS)
             write_profile(report, profile, parts, out);
         if (report->options.format == PRINT_TABLE)
-            standouts_print(out, report->standouts);
+            outliers_print(out, report->outliers);
         else if (report->options.format == PRINT_JSON)
-            standouts_print_json(out, report->standouts);
+            outliers_print_json(out, report->outliers);
         error = printer_finish(printer, failure);
     }
     printer_free(printer);

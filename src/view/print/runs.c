@@ -50,7 +50,7 @@ json_t *run_to_json(const struct runs *runs, size_t run)
     json_object_set_new(line, "run", jsonl_count(run + 1));
     json_t *metrics = jsonl_add_object(line, "metrics");
 
-    for (const struct series *series = runs->series; series < runs->series + runs->series_count;
+    for (const struct run_values *series = runs->series; series < runs->series + runs->series_count;
          series++)
         json_object_set_new(metrics, series->name, jsonl_amount(series->values[run]));
     return line;
@@ -58,7 +58,7 @@ json_t *run_to_json(const struct runs *runs, size_t run)
 
 static json_t *summary_line(const struct runs *runs, size_t index)
 {
-    const struct series *series = &runs->series[index];
+    const struct run_values *series = &runs->series[index];
     struct spread spread;
     size_t count = runs_spread(runs, index, &spread);
 
@@ -90,7 +90,8 @@ static void write_lines(FILE *out, const struct print_options *options, const st
         end_line_write(out, &runs->lost, &runs->cost);
 }
 
-static void add_line(struct table *table, const struct series *series, const struct spread *spread)
+static void add_line(struct table *table, const struct run_values *series,
+                     const struct spread *spread)
 {
     const double numbers[] = {spread->mean, spread->min, spread->median, spread->max};
     char deviation[METRIC_CELL_SIZE] = "-";
@@ -118,7 +119,7 @@ static void print_table(FILE *out, const struct layout *layout, const struct run
     for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
         table_add_column(table, headings[i], TABLE_RIGHT, METRIC_CELL_WIDTH);
     for (size_t i = 0; i < runs->series_count; i++) {
-        const struct series *series = &runs->series[i];
+        const struct run_values *series = &runs->series[i];
         struct spread spread;
 
         if (series->unit != UNIT_PERCENT && runs_spread(runs, i, &spread))

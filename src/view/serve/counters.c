@@ -15,17 +15,17 @@
 
 static hashval_t hash_row(const void *row)
 {
-    return htab_hash_string(((const struct tally_row *)row)->key);
+    return htab_hash_string(((const struct counters_row *)row)->key);
 }
 
 static int has_key(const void *row, const void *key)
 {
-    return !strcmp(((const struct tally_row *)row)->key, key);
+    return !strcmp(((const struct counters_row *)row)->key, key);
 }
 
 static void free_row(void *pointer)
 {
-    struct tally_row *row = pointer;
+    struct counters_row *row = pointer;
 
     free(row->key);
     free(row->labels);
@@ -35,57 +35,60 @@ static void free_row(void *pointer)
     free(row);
 }
 
-struct tally *tally_new(const struct layout *layout, unsigned keys, size_t limit)
+struct counters *counters_new(const struct layout *layout, unsigned keys, size_t limit)
 {
-    struct tally *tally = memory_new(1, sizeof(*tally));
+    struct counters *counters = memory_new(1, sizeof(*counters));
 
-    tally->layout = layout;
-    tally->quantities = quantities_new(layout);
-    tally->keys = keys;
-    tally->limit = limit;
-    tally->by_key = htab_create_alloc(16, hash_row, has_key, free_row, memory_new, free);
-    return tally;
+    counters->layout = layout;
+    counters->quantities = quantities_new(layout);
+    counters->keys = keys;
+    counters->limit = limit;
+    counters->by_key = htab_create_alloc(16, hash_row, has_key, free_row, memory_new, free);
+    return counters;
 }
 
-void tally_free(struct tally *tally)
+void counters_free(struct counters *counters)
 {
-    if (!tally)
+    if (!counters)
         return;
-    htab_delete(tally->by_key);
-    free(tally->rows);
-    quantities_free(tally->quantities);
-    free(tally);
+    htab_delete(counters->by_key);
+    free(counters->rows);
+    quantities_free(counters->quantities);
+    free(counters);
 }
 
-static struct tally_row *insert_row(struct tally *tally, const struct row *row, const char *key)
+static struct counters_row *insert_row(struct counters *counters, const struct row *row,
+                                       const char *key)
 {
-    size_t count = tally->quantities->count;
-    struct tally_row *added = memory_new(1, sizeof(*added) + count * sizeof(double));
+    size_t count = counters->quantities->count;
+    struct counters_row *added = memory_new(1, sizeof(*added) + count * sizeof(double));
 
     added->key = memory_strdup(key);
-    added->waiting = row_new(tally->layout, row->type);
+    added->waiting = row_new(counters->layout, row->type);
     added->who = (struct identity){.pid = row->who.pid,
                                    .tid = row->who.tid,
                                    .cgroup = memory_strdup(row->who.cgroup),
                                    .container_id = memory_strdup(row->who.container_id)};
     for (size_t i = 0; i < count; i++)
         added->totals[i] = NAN;
-    *htab_find_slot_with_hash(tally->by_key, key, htab_hash_string(key), INSERT) = added;
-    tally->rows = memory_grow(tally->rows, tally->row_count, &tally->row_capacity, sizeof(added));
-    tally->rows[tally->row_count++] = added;
-    tally->task_rows += row->type == ROW_TASK;
+    *htab_find_slot_with_hash(counters->by_key, key, htab_hash_string(key), INSERT) = added;
+    counters->rows =
+        memory_grow(counters->rows, counters->row_count, &counters->row_capacity, sizeof(added));
+    counters->rows[counters->row_count++] = added;
+    counters->task_rows += row->type == ROW_TASK;
     return added;
 }
 
 /* NULL if there is no room for it. */
-static struct tally_row *find_row(struct tally *tally, const struct row *row)
+static struct counters_row *find_row(struct counters *counters, const struct row *row)
 {
-    char *labels = labels_identifying(row, tally->keys);
-    struct tally_row *found = htab_find_with_hash(tally->by_key, labels, htab_hash_string(labels));
+    char *labels = labels_identifying(row, counters->keys);
+    struct counters_row *found =
+        htab_find_with_hash(counters->by_key, labels, htab_hash_string(labels));
 
-    if (!found && (row->type != ROW_TASK || tally->task_rows < tally->limit))
-        found = insert_row(tally, row, labels);
-    labels_add_container_names(&labels, row, tally->keys);
+    if (!found && (row->type != ROW_TASK || counters->task_rows < counters->limit))
+        found = insert_row(counters, row, labels);
+    labels_add_container_names(&labels, row, counters->keys);
     /* Names are gained, but never lost when their files go before the container's last counts. */
     if (found && (!found->labels || strlen(labels) > strlen(found->labels))) {
         free(found->labels);
@@ -96,21 +99,21 @@ static struct tally_row *find_row(struct tally *tally, const struct row *row)
     return found;
 }
 
-static void add_quantities(const struct tally *tally, double *totals, const struct row *row,
+static void add_quantities(const struct counters *counters, double *totals, const struct row *row,
                            uint64_t interval_ns, bool rotating)
 {
     struct measures measures;
 
-    measure_row(&measures, tally->layout, row, interval_ns);
-    for (size_t i = 0; i < tally->quantities->count; i++) {
-        const struct quantity *quantity = &tally->quantities->all[i];
-        double amount = quantity->rotates == rotating ? quantity->read(quantity, &measures) : NAN;
+    measure_row(&measures, counters->layout, row, interval_ns);
+    for (size_t i = 0; i < counters->quantities->count; i++) {
+        const struct series *series = &counters->quantities->all[i];
+        double amount = series->rotates == rotating ? series->read(series, &measures) : NAN;
 
         if (!isfinite(amount))
             continue;
         /* A topdown part that is found by subtraction can come out just below zero. */
         amount = fmax(amount, 0);
-        totals[i] = quantity->is_gauge || isnan(totals[i]) ? amount : totals[i] + amount;
+        totals[i] = series->is_gauge || isnan(totals[i]) ? amount : totals[i] + amount;
     }
 }
 
@@ -137,37 +140,37 @@ static bool needs_more_turns(const struct layout *layout, const struct row *row)
     return false;
 }
 
-static void add_row(struct tally *tally, struct tally_row *sum, const struct row *row,
+static void add_row(struct counters *counters, struct counters_row *sum, const struct row *row,
                     uint64_t interval_ns)
 {
     sum->gone_since = 0;
-    add_quantities(tally, sum->totals, row, interval_ns, false);
-    row_add(sum->waiting, row, tally->layout);
+    add_quantities(counters, sum->totals, row, interval_ns, false);
+    row_add(sum->waiting, row, counters->layout);
     if (sum->waiting->tasks < row->tasks)
         sum->waiting->tasks = row->tasks;
     sum->waiting_ns += interval_ns;
-    if (needs_more_turns(tally->layout, sum->waiting))
+    if (needs_more_turns(counters->layout, sum->waiting))
         return;
-    add_quantities(tally, sum->totals, sum->waiting, sum->waiting_ns, true);
+    add_quantities(counters, sum->totals, sum->waiting, sum->waiting_ns, true);
     free(sum->waiting);
-    sum->waiting = row_new(tally->layout, row->type);
+    sum->waiting = row_new(counters->layout, row->type);
     sum->waiting_ns = 0;
 }
 
-void tally_add(struct tally *tally, const struct snapshot *snapshot)
+void counters_add(struct counters *counters, const struct snapshot *snapshot)
 {
-    struct row *other = row_new(tally->layout, ROW_OTHER);
+    struct row *other = row_new(counters->layout, ROW_OTHER);
     bool has_other = snapshot->other;
 
     if (snapshot->other)
-        row_add(other, snapshot->other, tally->layout);
+        row_add(other, snapshot->other, counters->layout);
     for (size_t i = 0; i < snapshot->row_count; i++) {
-        struct tally_row *sum = find_row(tally, snapshot->rows[i]);
+        struct counters_row *sum = find_row(counters, snapshot->rows[i]);
 
         if (sum)
-            add_row(tally, sum, snapshot->rows[i], snapshot->interval_ns);
+            add_row(counters, sum, snapshot->rows[i], snapshot->interval_ns);
         else
-            row_add(other, snapshot->rows[i], tally->layout);
+            row_add(other, snapshot->rows[i], counters->layout);
         has_other |= !sum;
     }
     /* Idle is left out, so that a sum over a whole metric is work done. */
@@ -176,33 +179,33 @@ void tally_add(struct tally *tally, const struct snapshot *snapshot)
 
     for (size_t i = 0; i < ARRAY_SIZE(rest); i++) {
         if (rest[i])
-            add_row(tally, find_row(tally, rest[i]), rest[i], snapshot->interval_ns);
+            add_row(counters, find_row(counters, rest[i]), rest[i], snapshot->interval_ns);
     }
     free(other);
-    losses_add(&tally->lost, &snapshot->lost);
+    losses_add(&counters->lost, &snapshot->lost);
     /* Memory is shown as it is now, not at its peak. */
-    tally->cost.resident_bytes = tally->cost.kernel_bytes = 0;
-    cost_add(&tally->cost, &snapshot->cost);
+    counters->cost.resident_bytes = counters->cost.kernel_bytes = 0;
+    cost_add(&counters->cost, &snapshot->cost);
 }
 
-void tally_expire(struct tally *tally, uint64_t now, uint64_t linger_ns, tally_exists exists,
-                  void *context)
+void counters_expire(struct counters *counters, uint64_t now, uint64_t linger_ns,
+                     counters_exists exists, void *context)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < tally->row_count; i++) {
-        struct tally_row *row = tally->rows[i];
+    for (size_t i = 0; i < counters->row_count; i++) {
+        struct counters_row *row = counters->rows[i];
 
         if (row->waiting->type != ROW_TASK || exists(&row->who, context))
             row->gone_since = 0;
         else if (!row->gone_since)
             row->gone_since = now;
         if (row->gone_since && now - row->gone_since >= linger_ns) {
-            htab_remove_elt_with_hash(tally->by_key, row->key, hash_row(row));
-            tally->task_rows--;
+            htab_remove_elt_with_hash(counters->by_key, row->key, hash_row(row));
+            counters->task_rows--;
         } else {
-            tally->rows[kept++] = row;
+            counters->rows[kept++] = row;
         }
     }
-    tally->row_count = kept;
+    counters->row_count = kept;
 }

@@ -5,21 +5,21 @@
 #include "model/snapshot.h"
 #include "view/serve/series.h"
 
-struct tally_row {
+struct counters_row {
     char *key, *labels;
     struct row *waiting; /* what ran since its rotating counters were last added up */
     uint64_t waiting_ns;
     struct identity who; /* with its own copies of `cgroup` and `container_id`, and no names */
     uint64_t gone_since; /* 0 while it exists */
-    double totals[];     /* one for each quantity; NaN until it is measured */
+    double totals[];     /* one for each series; NaN until it is measured */
 };
 
-struct tally {
+struct counters {
     const struct layout *layout;
     struct quantities *quantities;
     unsigned keys;
     size_t limit, task_rows;
-    struct tally_row **rows; /* oldest first */
+    struct counters_row **rows; /* oldest first */
     size_t row_count, row_capacity;
     struct htab *by_key;
     struct losses lost;
@@ -27,13 +27,13 @@ struct tally {
 };
 
 /* Beyond `limit` rows of tasks, new ones are added to "other". It borrows the layout. */
-struct tally *tally_new(const struct layout *layout, unsigned keys, size_t limit);
-void tally_free(struct tally *tally);
+struct counters *counters_new(const struct layout *layout, unsigned keys, size_t limit);
+void counters_free(struct counters *counters);
 /* `snapshot` is a rollup's result. */
-void tally_add(struct tally *tally, const struct snapshot *snapshot);
+void counters_add(struct counters *counters, const struct snapshot *snapshot);
 
-typedef bool (*tally_exists)(const struct identity *who, void *context);
+typedef bool (*counters_exists)(const struct identity *who, void *context);
 
 /* Removes the rows that neither ran nor existed for `linger_ns`. `now` is above 0, on any clock. */
-void tally_expire(struct tally *tally, uint64_t now, uint64_t linger_ns, tally_exists exists,
-                  void *context);
+void counters_expire(struct counters *counters, uint64_t now, uint64_t linger_ns,
+                     counters_exists exists, void *context);

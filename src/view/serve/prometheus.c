@@ -43,15 +43,15 @@ static void write_sample(struct writer *writer, const struct sample *sample)
     evbuffer_add_printf(writer->page, "%s %.15g\n", separator == ',' ? "}" : "", sample->value);
 }
 
-static void write_rows(struct writer *writer, const struct tally *tally)
+static void write_rows(struct writer *writer, const struct counters *counters)
 {
-    for (size_t i = 0; i < tally->quantities->count; i++) {
-        const struct quantity *quantity = &tally->quantities->all[i];
+    for (size_t i = 0; i < counters->quantities->count; i++) {
+        const struct series *series = &counters->quantities->all[i];
 
-        for (size_t row = 0; row < tally->row_count; row++)
-            write_sample(writer, &(struct sample){quantity->name, quantity->help,
-                                                  quantity->is_gauge, tally->rows[row]->totals[i],
-                                                  quantity->labels, tally->rows[row]->labels});
+        for (size_t row = 0; row < counters->row_count; row++)
+            write_sample(writer, &(struct sample){series->name, series->help, series->is_gauge,
+                                                  counters->rows[row]->totals[i], series->labels,
+                                                  counters->rows[row]->labels});
     }
 }
 
@@ -87,16 +87,16 @@ static void write_layout(struct writer *writer, const struct layout *layout)
         write_missing(writer, "event", layout->events[i].name, layout->events[i].missing);
 }
 
-static void write_exporter(struct writer *writer, const struct tally *tally)
+static void write_exporter(struct writer *writer, const struct counters *counters)
 {
-    const struct cost *cost = &tally->cost;
+    const struct cost *cost = &counters->cost;
     const char *cpu_help = "CPU time that bpfpmu took; the BPF programs' part is an estimate";
     const char *memory_help = "memory that bpfpmu holds";
     const struct sample samples[] = {
         {"bpfpmu_lost_tasks_total", "times that a full map or ring left counts unattributed",
-         .value = tally->lost.tasks},
+         .value = counters->lost.tasks},
         {"bpfpmu_hidden_switches_total", "context switches that the kernel didn't show",
-         .value = tally->lost.hidden_switches},
+         .value = counters->lost.hidden_switches},
         {"bpfpmu_self_cpu_seconds_total", cpu_help, .labels = "part=\"loader\"",
          .value = (double)cost->loader_cpu_ns / NS_PER_S},
         {"bpfpmu_self_cpu_seconds_total", cpu_help, .labels = "part=\"bpf\"",
@@ -110,22 +110,22 @@ static void write_exporter(struct writer *writer, const struct tally *tally)
         {"bpfpmu_self_memory_bytes", memory_help, .is_gauge = true, .labels = "part=\"bpf\"",
          .value = cost->kernel_bytes},
         {"bpfpmu_rows", "rows that have series of their own", .is_gauge = true,
-         .value = tally->task_rows},
+         .value = counters->task_rows},
         {"bpfpmu_rows_limit", "rows beyond which new ones are summed as other", .is_gauge = true,
-         .value = tally->limit},
+         .value = counters->limit},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
         write_sample(writer, &samples[i]);
 }
 
-void prometheus_write(struct evbuffer *page, const struct tally *tally, const char *node)
+void prometheus_write(struct evbuffer *page, const struct counters *counters, const char *node)
 {
     struct writer writer = {.page = page, .node_label = memory_strdup(""), .family = ""};
 
     labels_add(&writer.node_label, "node", node);
-    write_layout(&writer, tally->layout);
-    write_rows(&writer, tally);
-    write_exporter(&writer, tally);
+    write_layout(&writer, counters->layout);
+    write_rows(&writer, counters);
+    write_exporter(&writer, counters);
     free(writer.node_label);
 }

@@ -8,4 +8,4 @@
 #define PROMETHEUS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* `node` labels every series, unless it is NULL. */
-void prometheus_write(struct evbuffer *page, const struct tally *tally, const char *node);
+void prometheus_write(struct evbuffer *page, const struct counters *counters, const char *node);

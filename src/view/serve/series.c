@@ -15,82 +15,81 @@ static double number_of(struct value value)
     return value.missing ? NAN : value.number;
 }
 
-static double read_usage(const struct quantity *quantity, const struct measures *measures)
+static double read_usage(const struct series *series, const struct measures *measures)
 {
-    double number = number_of(metric_value(quantity->metric, measures));
+    double number = number_of(metric_value(series->metric, measures));
 
-    return quantity->metric->unit == UNIT_NS ? number / NS_PER_S : number;
+    return series->metric->unit == UNIT_NS ? number / NS_PER_S : number;
 }
 
-static double read_counter(const struct quantity *quantity, const struct measures *measures)
+static double read_counter(const struct series *series, const struct measures *measures)
 {
-    return number_of(
-        measure_counter(measures->layout, measures->row, quantity->kind, quantity->index));
+    return number_of(measure_counter(measures->layout, measures->row, series->kind, series->index));
 }
 
 /* IPC divides one by the other, so where both are counted they must cover the same time. */
-static double read_ipc_term(const struct quantity *quantity, const struct measures *measures)
+static double read_ipc_term(const struct series *series, const struct measures *measures)
 {
-    const struct core_kind *kind = &measures->layout->kinds[quantity->kind];
+    const struct core_kind *kind = &measures->layout->kinds[series->kind];
     bool has_both = kind->cycles >= 0 && kind->instructions >= 0;
 
-    if (has_both && measure_cycles(measures->layout, measures->row, quantity->kind).missing)
+    if (has_both && measure_cycles(measures->layout, measures->row, series->kind).missing)
         return NAN;
-    return read_counter(quantity, measures);
+    return read_counter(series, measures);
 }
 
-static double read_coverage(const struct quantity *quantity, const struct measures *measures)
+static double read_coverage(const struct series *series, const struct measures *measures)
 {
-    size_t first = measures->layout->kinds[quantity->kind].first_reading;
-    const struct reading *reading = &measures->row->readings[first + quantity->index];
+    size_t first = measures->layout->kinds[series->kind].first_reading;
+    const struct reading *reading = &measures->row->readings[first + series->index];
 
     return reading->enabled_ns ? (double)reading->running_ns / reading->enabled_ns : NAN;
 }
 
 /* A part is a ratio: this gives back what it was divided by. */
-static double part_denominator(const struct quantity *quantity, const struct measures *measures)
+static double part_denominator(const struct series *series, const struct measures *measures)
 {
-    if (quantity->metric->family == TOPDOWN_SLOTS)
-        return measures->kinds[quantity->kind].topdown.slots;
-    if (quantity->metric->family == TOPDOWN_CPI_STACK)
-        return number_of(measure_instructions(measures->layout, measures->row, quantity->kind));
-    return measures->kinds[quantity->kind].topdown.cycles;
+    if (series->metric->family == TOPDOWN_SLOTS)
+        return measures->kinds[series->kind].topdown.slots;
+    if (series->metric->family == TOPDOWN_CPI_STACK)
+        return number_of(measure_instructions(measures->layout, measures->row, series->kind));
+    return measures->kinds[series->kind].topdown.cycles;
 }
 
-static double read_part(const struct quantity *quantity, const struct measures *measures)
+static double read_part(const struct series *series, const struct measures *measures)
 {
-    const struct metric *metric = quantity->metric;
-    struct value part = measure_part(measures, quantity->kind, metric->family, metric->part);
+    const struct metric *metric = series->metric;
+    struct value part = measure_part(measures, series->kind, metric->family, metric->part);
 
     if (part.flags & FLAG_INVALID)
         return NAN;
-    return number_of(part) * part_denominator(quantity, measures);
+    return number_of(part) * part_denominator(series, measures);
 }
 
-static double read_flagged(const struct quantity *quantity, const struct measures *measures)
+static double read_flagged(const struct series *series, const struct measures *measures)
 {
-    bool flagged = measures->flags & flag_names[quantity->index].flag;
+    bool flagged = measures->flags & flag_names[series->index].flag;
 
     return flagged ? (double)measures->row->usage.cpu_ns / NS_PER_S : NAN;
 }
 
 /* The result is valid until the next is added. */
-static struct quantity *add(struct quantities *quantities, const char *name, const char *help,
-                            size_t kind)
+static struct series *add(struct quantities *quantities, const char *name, const char *help,
+                          size_t kind)
 {
     const struct layout *layout = quantities->table->layout;
 
     quantities->all = memory_grow(quantities->all, quantities->count, &quantities->capacity,
                                   sizeof(*quantities->all));
-    struct quantity *quantity = &quantities->all[quantities->count++];
+    struct series *series = &quantities->all[quantities->count++];
 
-    *quantity = (struct quantity){.name = memory_printf("bpfpmu_%s", name),
-                                  .help = help,
-                                  .labels = memory_strdup(""),
-                                  .kind = kind};
+    *series = (struct series){.name = memory_printf("bpfpmu_%s", name),
+                              .help = help,
+                              .labels = memory_strdup(""),
+                              .kind = kind};
     if (kind != EVERY_KIND && layout->kind_count > 1)
-        labels_add(&quantity->labels, "pmu", layout->kinds[kind].name);
-    return quantity;
+        labels_add(&series->labels, "pmu", layout->kinds[kind].name);
+    return series;
 }
 
 static void add_usage(struct quantities *quantities, const struct metric *metric)
@@ -102,10 +101,10 @@ static void add_usage(struct quantities *quantities, const struct metric *metric
         return;
     int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
     char *name = memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
-    struct quantity *quantity = add(quantities, name, metric->help, EVERY_KIND);
+    struct series *series = add(quantities, name, metric->help, EVERY_KIND);
 
-    quantity->read = read_usage;
-    quantity->metric = metric;
+    series->read = read_usage;
+    series->metric = metric;
     free(name);
 }
 
@@ -136,7 +135,7 @@ static bool shows_coverage(const struct layout *layout, size_t kind, size_t coun
 static const struct counter_family {
     const char *name, *help;
     bool (*has)(const struct layout *layout, size_t kind, size_t counter);
-    double (*read)(const struct quantity *quantity, const struct measures *measures);
+    double (*read)(const struct series *series, const struct measures *measures);
 } counter_families[] = {
     {"cycles_total", "CPU cycles", is_cycles, read_ipc_term},
     {"instructions_total", "instructions retired", is_instructions, read_ipc_term},
@@ -156,14 +155,14 @@ static void add_counters(struct quantities *quantities, const struct counter_fam
 
             if (!family->has(layout, kind, i))
                 continue;
-            struct quantity *quantity = add(quantities, family->name, family->help, kind);
+            struct series *series = add(quantities, family->name, family->help, kind);
 
-            quantity->read = family->read;
-            quantity->is_gauge = family->read == read_coverage;
-            quantity->rotates = counter->rotates;
-            quantity->index = i;
+            series->read = family->read;
+            series->is_gauge = family->read == read_coverage;
+            series->rotates = counter->rotates;
+            series->index = i;
             if (family->read != read_ipc_term)
-                labels_add(&quantity->labels, "event", counter->name);
+                labels_add(&series->labels, "event", counter->name);
         }
     }
 }
@@ -193,26 +192,26 @@ static void add_parts(struct quantities *quantities, const struct part_family *f
         if (metric->group != GROUP_TOPDOWN || metric->family != family->family ||
             !metric->parent == family->has_parent || (hybrid && metric->kind == ALL_KINDS))
             continue;
-        struct quantity *quantity =
+        struct series *series =
             add(quantities, family->name, family->help, hybrid ? metric->kind : 0);
 
-        quantity->read = read_part;
-        quantity->rotates = true;
-        quantity->metric = metric;
-        labels_add(&quantity->labels, "category", metric->part);
-        labels_add(&quantity->labels, "parent", metric->parent);
+        series->read = read_part;
+        series->rotates = true;
+        series->metric = metric;
+        labels_add(&series->labels, "category", metric->part);
+        labels_add(&series->labels, "parent", metric->parent);
     }
 }
 
 static void add_flag(struct quantities *quantities, size_t index)
 {
-    struct quantity *quantity = add(quantities, "flagged_cpu_seconds_total",
-                                    "CPU time whose counts were not exact, by why", EVERY_KIND);
+    struct series *series = add(quantities, "flagged_cpu_seconds_total",
+                                "CPU time whose counts were not exact, by why", EVERY_KIND);
 
-    quantity->read = read_flagged;
-    quantity->rotates = true;
-    quantity->index = index;
-    labels_add(&quantity->labels, "flag", flag_names[index].name);
+    series->read = read_flagged;
+    series->rotates = true;
+    series->index = index;
+    labels_add(&series->labels, "flag", flag_names[index].name);
 }
 
 struct quantities *quantities_new(const struct layout *layout)

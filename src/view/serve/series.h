@@ -5,21 +5,21 @@
 #include "metric/metric.h"
 
 /* Quantities with the same name are neighbours in their list, and differ in their labels. */
-struct quantity {
+struct series {
     char *name; /* "bpfpmu_cycles_total" */
     const char *help;
     char *labels;
     bool is_gauge;
     bool rotates; /* it may rest on counters that share the hardware */
     /* Its change over the row's interval, or a gauge's level. NaN if it isn't measured. */
-    double (*read)(const struct quantity *quantity, const struct measures *measures);
+    double (*read)(const struct series *series, const struct measures *measures);
     const struct metric *metric;
     size_t kind, index;
 };
 
 struct quantities {
     struct metric_table *table;
-    struct quantity *all;
+    struct series *all;
     size_t count, capacity;
 };
 

@@ -31,7 +31,7 @@ static void select_line(struct code_screen *code, size_t line)
         code->cursor.top = line - MIN(line, half_page);
 }
 
-static bool disassemble(struct code_screen *code, struct stage *stage, uint64_t address)
+static bool disassemble(struct code_screen *code, struct screen_stack *stack, uint64_t address)
 {
     struct annotation_request request = {
         .function = code->function,
@@ -43,13 +43,13 @@ static bool disassemble(struct code_screen *code, struct stage *stage, uint64_t 
     struct annotation *annotation;
     struct failure failure;
 
-    stage_say(stage, "Disassembling %s...", code->function);
-    stage_draw(stage);
+    screen_stack_say(stack, "Disassembling %s...", code->function);
+    screen_stack_draw(stack);
     if (annotation_new(&annotation, *code->profile, &request, &failure)) {
-        stage_say(stage, "%s", failure.message);
+        screen_stack_say(stack, "%s", failure.message);
         return false;
     }
-    stage_hush(stage);
+    screen_stack_hush(stack);
     annotation_free(code->annotation);
     code->annotation = annotation;
     select_line(code, annotation->hottest_line);
@@ -136,7 +136,7 @@ static bool key(struct screen *screen, int key)
     case 's':
     case 'r':
         code->no_source ^= key == 's';
-        disassemble(code, screen->stage, line->address);
+        disassemble(code, screen->stack, line->address);
         return true;
     default:
         return cursor_key(&code->cursor, key);
@@ -165,7 +165,7 @@ static const struct hint hints[] = {
 
 static const struct screen_ops ops = {NULL, draw, key, free_screen, hints, false};
 
-void code_screen_open(struct stage *stage, struct profile *const *profile,
+void code_screen_open(struct screen_stack *stack, struct profile *const *profile,
                       const struct profile_function *function, uint64_t address, int pid)
 {
     struct code_screen *code = memory_new(1, sizeof(*code));
@@ -174,8 +174,8 @@ void code_screen_open(struct stage *stage, struct profile *const *profile,
     code->function = memory_strdup(function->name);
     code->module = memory_strdup(function->binary->path);
     code->pid = pid;
-    if (disassemble(code, stage, address))
-        stage_push(stage, &code->screen, &ops);
+    if (disassemble(code, stack, address))
+        screen_stack_push(stack, &code->screen, &ops);
     else
         free_screen(&code->screen);
 }

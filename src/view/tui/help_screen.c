@@ -87,19 +87,19 @@ static void add_section(struct page *page, const char *heading, const struct hin
         add_entry(page, entries->key, entries->action);
 }
 
-static void add_notes(struct page *page, const struct stage *stage)
+static void add_notes(struct page *page, const struct screen_stack *stack)
 {
-    const struct feed *feed = &stage->feed;
-    const struct layout *layout = feed->source->layout;
+    const struct timeline *timeline = &stack->timeline;
+    const struct layout *layout = timeline->source->layout;
     const struct hint reasons[] = {
-        {"Recording", feed->replay},
+        {"Recording", timeline->replay},
         {"Counting", layout->target},
         {"No IPC", measure_ipc_missing(layout)},
         {"No topdown", measure_ipc_missing(layout) ? NULL : layout->topdown_missing},
         {"No wait", layout->wait_missing},
-        {"No samples", stage->probes.sampling.message},
-        {"No branches", stage->probes.branches.message},
-        {"No neighbours", stage->probes.neighbours.message},
+        {"No samples", stack->on_demand.sampling.message},
+        {"No branches", stack->on_demand.branches.message},
+        {"No neighbours", stack->on_demand.neighbours.message},
     };
 
     add_heading(page, "THIS RUN");
@@ -158,16 +158,16 @@ static void add_marks(struct page *page)
 }
 
 /* Returns the number of lines. */
-static int draw_page(const struct stage *stage, int top)
+static int draw_page(const struct screen_stack *stack, int top)
 {
-    const struct feed *feed = &stage->feed;
+    const struct timeline *timeline = &stack->timeline;
     struct page page = {.top = top};
 
     add_section(&page, "KEYS", list_keys);
-    if (feed->replay)
+    if (timeline->replay)
         add_section(&page, "KEYS OF A REPLAY", replay_keys);
-    add_notes(&page, stage);
-    add_columns(&page, feed->source->layout);
+    add_notes(&page, stack);
+    add_columns(&page, timeline->source->layout);
     add_marks(&page);
     add_section(&page, "IN A TASK", task_keys);
     return page.line;
@@ -177,7 +177,7 @@ static int draw_page(const struct stage *stage, int top)
 static void draw(struct screen *screen)
 {
     struct cursor *cursor = &((struct help_screen *)screen)->cursor;
-    int lines = draw_page(screen->stage, (int)cursor->at);
+    int lines = draw_page(screen->stack, (int)cursor->at);
 
     cursor_fit(cursor, MAX(lines - (LINES - 1), 0) + 1, LINES - 1);
 }
@@ -185,7 +185,7 @@ static void draw(struct screen *screen)
 static bool key(struct screen *screen, int key)
 {
     if (key == '?' || key == 'h') {
-        stage_pop(screen->stage);
+        screen_stack_pop(screen->stack);
         return true;
     }
     return cursor_key(&((struct help_screen *)screen)->cursor,
@@ -200,9 +200,9 @@ static void free_screen(struct screen *screen)
 static const struct hint hints[] = {{"Esc", "back"}, {"Down/PgDn", "more"}, {0}};
 static const struct screen_ops ops = {NULL, draw, key, free_screen, hints, true};
 
-void help_screen_open(struct stage *stage)
+void help_screen_open(struct screen_stack *stack)
 {
     struct help_screen *help = memory_new(1, sizeof(*help));
 
-    stage_push(stage, &help->screen, &ops);
+    screen_stack_push(stack, &help->screen, &ops);
 }

@@ -19,9 +19,9 @@ void hot_code_release(struct hot_code *code)
 /* Samples don't say which CPU they were taken on. */
 static bool belongs(const struct identity *who, void *context)
 {
-    const struct subject *subject = context;
+    const struct task_ref *task = context;
 
-    return rollup_same_identity(&subject->who, who, subject->keys & ~KEY_CPU);
+    return rollup_same_identity(&task->who, who, task->keys & ~KEY_CPU);
 }
 
 static bool same_function(const struct profile_function *a, const struct profile_function *b)
@@ -56,7 +56,7 @@ static void follow_selections(struct hot_code *code, const struct hot_code *old)
     }
 }
 
-void hot_code_add(struct hot_code *code, const struct profile *part, const struct subject *subject,
+void hot_code_add(struct hot_code *code, const struct profile *part, const struct task_ref *task,
                   bool afresh)
 {
     struct hot_code old = *code;
@@ -65,7 +65,7 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
         code->profile = profile_new();
     else
         old.profile = NULL;
-    profile_merge(code->profile, part, belongs, (void *)subject);
+    profile_merge(code->profile, part, belongs, (void *)task);
     code->functions = profile_summarize_functions(code->profile);
     code->branches = profile_summarize_branches(code->profile, BRANCHES_BY_MISPREDICTS);
     follow_selections(code, &old);
@@ -87,7 +87,7 @@ static void draw_function(struct pen pen, const struct function_entry *entry, bo
     pen_printf(&pen, INK_PLAIN, " %s", profile_binary_name(entry->function->binary));
 }
 
-void hot_code_draw_functions(struct hot_code *code, const struct subject *subject,
+void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
                              struct pane_place place)
 {
     const struct profile *profile = code->profile;
@@ -100,7 +100,7 @@ void hot_code_draw_functions(struct hot_code *code, const struct subject *subjec
     name_width = MIN(pen_room(&pen) - 16, 100);
     title = pen_take(&pen, name_width);
     pen_printf(&title, INK_PLAIN, "FUNCTION (%s%" PRIu64 " samples of %s",
-               subject->keys & KEY_CPU ? "all CPUs: " : "", code->functions.total.samples,
+               task->keys & KEY_CPU ? "all CPUs: " : "", code->functions.total.samples,
                profile->setup.event);
     if (profile->lost.samples)
         pen_printf(&title, INK_PLAIN, ", %" PRIu64 " lost", profile->lost.samples);

@@ -14,11 +14,11 @@ struct hot_code {
 };
 
 void hot_code_release(struct hot_code *code);
-/* Adds the subject's samples in `part`, which may be NULL. With `afresh`, they replace those that
+/* Adds the task's samples in `part`, which may be NULL. With `afresh`, they replace those that
  * it has. The cursors keep to their function and branch. */
-void hot_code_add(struct hot_code *code, const struct profile *part, const struct subject *subject,
+void hot_code_add(struct hot_code *code, const struct profile *part, const struct task_ref *task,
                   bool afresh);
-void hot_code_draw_functions(struct hot_code *code, const struct subject *subject,
+void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
                              struct pane_place place);
 void hot_code_draw_branches(struct hot_code *code, struct pane_place place);
 /* A process that was seen in the function, or 0. */

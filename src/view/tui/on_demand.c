@@ -6,67 +6,68 @@
 /* CPU time that should have given hundreds of samples. */
 #define LONGEST_UNSAMPLED_NS (500 * NS_PER_MS)
 
-static void sample_without_branches(struct probes *probes)
+static void sample_without_branches(struct on_demand *on_demand)
 {
-    struct source *source = probes->source;
+    struct source *source = on_demand->source;
 
-    if (!source->ops->start_sampling(source, &(struct sampling_request){0}, &probes->sampling))
-        probes->sampling = (struct failure){0};
+    if (!source->ops->start_sampling(source, &(struct sampling_request){0}, &on_demand->sampling))
+        on_demand->sampling = (struct failure){0};
 }
 
-void probes_hold_sampling(struct probes *probes)
+void on_demand_hold_sampling(struct on_demand *on_demand)
 {
-    struct source *source = probes->source;
+    struct source *source = on_demand->source;
     struct sampling_request request = {.branches = true};
 
-    if (probes->sampling_holders++ || !source->ops->start_sampling)
+    if (on_demand->sampling_holders++ || !source->ops->start_sampling)
         return;
-    probes->sampling = probes->branches = (struct failure){0};
-    probes->has_had_interval = probes->has_had_samples = false;
-    probes->unsampled_ns = 0;
-    if (source->ops->start_sampling(source, &request, &probes->branches))
-        sample_without_branches(probes);
+    on_demand->sampling = on_demand->branches = (struct failure){0};
+    on_demand->has_had_interval = on_demand->has_had_samples = false;
+    on_demand->unsampled_ns = 0;
+    if (source->ops->start_sampling(source, &request, &on_demand->branches))
+        sample_without_branches(on_demand);
     else
-        probes->branches = (struct failure){0};
+        on_demand->branches = (struct failure){0};
 }
 
-void probes_review(struct probes *probes, const struct snapshot *snapshot)
+void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot)
 {
-    if (!probes->sampling_holders || *probes->branches.message || !snapshot->profile)
+    if (!on_demand->sampling_holders || *on_demand->branches.message || !snapshot->profile)
         return;
-    probes->has_had_samples |= snapshot->profile->samples.count > 0;
+    on_demand->has_had_samples |= snapshot->profile->samples.count > 0;
     /* The first interval began before the sampling did. */
-    probes->unsampled_ns += probes->has_had_interval ? snapshot->total->usage.cpu_ns : 0;
-    probes->has_had_interval = true;
-    if (probes->has_had_samples || probes->unsampled_ns < LONGEST_UNSAMPLED_NS)
+    on_demand->unsampled_ns += on_demand->has_had_interval ? snapshot->total->usage.cpu_ns : 0;
+    on_demand->has_had_interval = true;
+    if (on_demand->has_had_samples || on_demand->unsampled_ns < LONGEST_UNSAMPLED_NS)
         return;
-    failure_format(&probes->branches, false, "this PMU gave no samples with branch records");
-    probes->source->ops->stop_sampling(probes->source);
-    sample_without_branches(probes);
+    failure_format(&on_demand->branches, false, "this PMU gave no samples with branch records");
+    on_demand->source->ops->stop_sampling(on_demand->source);
+    sample_without_branches(on_demand);
 }
 
-void probes_release_sampling(struct probes *probes)
+void on_demand_release_sampling(struct on_demand *on_demand)
 {
-    struct source *source = probes->source;
+    struct source *source = on_demand->source;
 
-    if (!--probes->sampling_holders && source->ops->stop_sampling && !*probes->sampling.message)
+    if (!--on_demand->sampling_holders && source->ops->stop_sampling &&
+        !*on_demand->sampling.message)
         source->ops->stop_sampling(source);
 }
 
-void probes_hold_neighbours(struct probes *probes, int pid)
+void on_demand_hold_neighbours(struct on_demand *on_demand, int pid)
 {
-    struct source *source = probes->source;
+    struct source *source = on_demand->source;
 
-    if (!probes->neighbours_holders++ && source->ops->start_neighbours &&
-        !source->ops->start_neighbours(source, pid, &probes->neighbours))
-        probes->neighbours = (struct failure){0};
+    if (!on_demand->neighbours_holders++ && source->ops->start_neighbours &&
+        !source->ops->start_neighbours(source, pid, &on_demand->neighbours))
+        on_demand->neighbours = (struct failure){0};
 }
 
-void probes_release_neighbours(struct probes *probes)
+void on_demand_release_neighbours(struct on_demand *on_demand)
 {
-    struct source *source = probes->source;
+    struct source *source = on_demand->source;
 
-    if (!--probes->neighbours_holders && source->ops->stop_neighbours &&
-        !*probes->neighbours.message)
+    if (!--on_demand->neighbours_holders && source->ops->stop_neighbours &&
+        !*on_demand->neighbours.message)
         source->ops->stop_neighbours(source);
 }

@@ -4,7 +4,7 @@
 
 #include "model/source.h"
 
-struct probes {
+struct on_demand {
     struct source *source;
     unsigned sampling_holders, neighbours_holders;
     /* Why each couldn't start; empty if it did. */
@@ -14,11 +14,11 @@ struct probes {
     uint64_t unsampled_ns;
 };
 
-void probes_hold_sampling(struct probes *probes);
-void probes_release_sampling(struct probes *probes);
+void on_demand_hold_sampling(struct on_demand *on_demand);
+void on_demand_release_sampling(struct on_demand *on_demand);
 /* Give it each interval. Branch records need a hardware event, and some PMUs count it but never
  * interrupt: it then samples without them. */
-void probes_review(struct probes *probes, const struct snapshot *snapshot);
+void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot);
 /* Those that hold it at the same time must name the same process. */
-void probes_hold_neighbours(struct probes *probes, int pid);
-void probes_release_neighbours(struct probes *probes);
+void on_demand_hold_neighbours(struct on_demand *on_demand, int pid);
+void on_demand_release_neighbours(struct on_demand *on_demand);

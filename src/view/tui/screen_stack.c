@@ -7,23 +7,24 @@
 #include "base/memory.h"
 #include "view/tui/paragraph.h"
 
-void stage_push(struct stage *stage, struct screen *screen, const struct screen_ops *ops)
+void screen_stack_push(struct screen_stack *stack, struct screen *screen,
+                       const struct screen_ops *ops)
 {
-    *screen = (struct screen){.ops = ops, .stage = stage, .below = stage->top};
-    stage->top = screen;
+    *screen = (struct screen){.ops = ops, .stack = stack, .below = stack->top};
+    stack->top = screen;
 }
 
-void stage_pop(struct stage *stage)
+void screen_stack_pop(struct screen_stack *stack)
 {
-    struct screen *screen = stage->top;
+    struct screen *screen = stack->top;
 
-    stage->top = screen->below;
+    stack->top = screen->below;
     screen->ops->free(screen);
 }
 
-void stage_update(struct stage *stage)
+void screen_stack_update(struct screen_stack *stack)
 {
-    for (struct screen *screen = stage->top; screen; screen = screen->below) {
+    for (struct screen *screen = stack->top; screen; screen = screen->below) {
         if (screen->ops->update)
             screen->ops->update(screen);
     }
@@ -42,53 +43,53 @@ static void draw_hint(struct pen *pen, struct hint hint)
     pen_printf(pen, INK_PLAIN, " %s ", hint.action);
 }
 
-static void draw_hints(const struct stage *stage)
+static void draw_hints(const struct screen_stack *stack)
 {
-    const struct screen_ops *ops = stage->top->ops;
+    const struct screen_ops *ops = stack->top->ops;
     const struct hint help = {"?", "help"}, quit = {"q", "quit"};
     struct pen line = pen_line(LINES - 1, INK_PLAIN);
     struct pen pen = line;
 
     if (!ops->is_overlay) {
         pen = pen_take(&line, COLS - hint_width(help) - hint_width(quit));
-        if (stage->feed.replay && ops->update)
+        if (stack->timeline.replay && ops->update)
             draw_hint(&pen, (struct hint){pen_glyph("←→", "Left/Right"), "step"});
         draw_hint(&line, help);
         draw_hint(&line, quit);
     }
     for (const struct hint *hint = ops->hints; hint->key; hint++) {
-        bool resumes = stage->feed.paused && !strcmp(hint->action, "pause");
+        bool resumes = stack->timeline.paused && !strcmp(hint->action, "pause");
 
         draw_hint(&pen, (struct hint){hint->key, resumes ? "play" : hint->action});
     }
 }
 
-void stage_draw(struct stage *stage)
+void screen_stack_draw(struct screen_stack *stack)
 {
     erase();
-    stage->top->ops->draw(stage->top);
-    if (stage->prompt.label) {
-        prompt_draw(&stage->prompt);
-    } else if (stage->message) {
-        paragraph_draw(LINES - paragraph_height(stage->message), INK_INEXACT, stage->message);
+    stack->top->ops->draw(stack->top);
+    if (stack->prompt.label) {
+        prompt_draw(&stack->prompt);
+    } else if (stack->message) {
+        paragraph_draw(LINES - paragraph_height(stack->message), INK_INEXACT, stack->message);
     } else {
-        draw_hints(stage);
+        draw_hints(stack);
     }
     refresh();
 }
 
-void stage_say(struct stage *stage, const char *format, ...)
+void screen_stack_say(struct screen_stack *stack, const char *format, ...)
 {
     va_list arguments;
 
-    stage_hush(stage);
+    screen_stack_hush(stack);
     va_start(arguments, format);
-    memory_check(vasprintf(&stage->message, format, arguments) < 0 ? NULL : stage->message);
+    memory_check(vasprintf(&stack->message, format, arguments) < 0 ? NULL : stack->message);
     va_end(arguments);
 }
 
-void stage_hush(struct stage *stage)
+void screen_stack_hush(struct screen_stack *stack)
 {
-    free(stage->message);
-    stage->message = NULL;
+    free(stack->message);
+    stack->message = NULL;
 }

@@ -7,7 +7,7 @@
 
 struct screen {
     const struct screen_ops *ops;
-    struct stage *stage;
+    struct screen_stack *stack;
     struct screen *below;
 };
 
@@ -16,8 +16,8 @@ struct hint {
 };
 
 struct screen_ops {
-    /* The feed has changed. Covered screens hear of it too. NULL if it doesn't show the feed, whose
-     * keys then don't work in it. */
+    /* The timeline has changed. Covered screens hear of it too. NULL if it doesn't show the
+     * timeline, whose keys then don't work in it. */
     void (*update)(struct screen *screen);
     /* On every line but the last. */
     void (*draw)(struct screen *screen);
@@ -28,19 +28,21 @@ struct screen_ops {
     bool is_overlay;          /* `q` closes it */
 };
 
-struct stage {
-    struct feed feed;
-    struct probes probes;
+struct screen_stack {
+    struct timeline timeline;
+    struct on_demand on_demand;
     struct prompt prompt;
     struct screen *top;
     char *message;
 };
 
 /* Takes the screen. */
-void stage_push(struct stage *stage, struct screen *screen, const struct screen_ops *ops);
-void stage_pop(struct stage *stage);
-void stage_update(struct stage *stage);
-void stage_draw(struct stage *stage);
-/* Shows a message in place of the hints, until stage_hush. */
-void stage_say(struct stage *stage, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void stage_hush(struct stage *stage);
+void screen_stack_push(struct screen_stack *stack, struct screen *screen,
+                       const struct screen_ops *ops);
+void screen_stack_pop(struct screen_stack *stack);
+void screen_stack_update(struct screen_stack *stack);
+void screen_stack_draw(struct screen_stack *stack);
+/* Shows a message in place of the hints, until screen_stack_hush. */
+void screen_stack_say(struct screen_stack *stack, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void screen_stack_hush(struct screen_stack *stack);

@@ -8,13 +8,13 @@ struct profile;
 struct profile_function;
 
 /* The list of tasks. Fails on a bad --sort or --comm, and draws nothing. */
-int top_screen_open(struct stage *stage, const struct tui_options *options,
+int top_screen_open(struct screen_stack *stack, const struct tui_options *options,
                     struct failure *failure);
 /* One row of a list that is summed by `keys`. */
-void task_screen_open(struct stage *stage, const struct row *row, unsigned keys);
+void task_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys);
 /* A function of `*profile`, which is read again on request. It starts at `address`, or with 0 at
  * the hottest instruction. `pid` is a live process that maps the code, or 0. */
-void code_screen_open(struct stage *stage, struct profile *const *profile,
+void code_screen_open(struct screen_stack *stack, struct profile *const *profile,
                       const struct profile_function *function, uint64_t address, int pid);
-void sort_screen_open(struct stage *stage, struct task_list *list);
-void help_screen_open(struct stage *stage);
+void sort_screen_open(struct screen_stack *stack, struct task_list *list);
+void help_screen_open(struct screen_stack *stack);

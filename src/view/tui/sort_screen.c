@@ -40,7 +40,7 @@ static bool key(struct screen *screen, int key)
     if (key != '\n')
         return cursor_key(&menu->cursor, key);
     task_list_sort(menu->list, (struct ranking_order){metric, metric->ascending});
-    stage_pop(screen->stage);
+    screen_stack_pop(screen->stack);
     return true;
 }
 
@@ -59,7 +59,7 @@ static void offer(struct sort_screen *menu, const struct metric *metric)
     menu->metrics[menu->count++] = metric;
 }
 
-void sort_screen_open(struct stage *stage, struct task_list *list)
+void sort_screen_open(struct screen_stack *stack, struct task_list *list)
 {
     const struct metric_table *table = list->metrics;
     struct sort_screen *menu =
@@ -72,5 +72,5 @@ void sort_screen_open(struct stage *stage, struct task_list *list)
     }
     if (chart_has_topdown(table))
         offer(menu, &bottleneck_metric);
-    stage_push(stage, &menu->screen, &ops);
+    screen_stack_push(stack, &menu->screen, &ops);
 }

@@ -18,33 +18,33 @@ static int bar_width(void)
     return MIN(MAX(COLS / 4, 8), 50);
 }
 
-static char *describe_feed(const struct feed *feed)
+static char *describe_timeline(const struct timeline *timeline)
 {
-    struct snapshot shown = feed_shown(feed);
+    struct snapshot shown = timeline_shown(timeline);
     char span[METRIC_CELL_SIZE], time[TIME_TEXT_SIZE] = "", place[48] = "";
-    bool is_brief = shown.interval_ns < NS_PER_S / 2 && feed->replay;
+    bool is_brief = shown.interval_ns < NS_PER_S / 2 && timeline->replay;
 
-    metric_format_ns(span,
-                     feed->replay || feed->shows_totals ? shown.interval_ns : feed->interval_ns);
-    if (feed->replay)
-        snprintf(place, sizeof(place), "%zu/%zu  ", feed->number + 1,
-                 recording_interval_count(feed->source));
-    if (feed->snapshot)
-        time_format(time, feed->snapshot->time, is_brief);
+    metric_format_ns(span, timeline->replay || timeline->shows_totals ? shown.interval_ns
+                                                                      : timeline->interval_ns);
+    if (timeline->replay)
+        snprintf(place, sizeof(place), "%zu/%zu  ", timeline->number + 1,
+                 recording_interval_count(timeline->source));
+    if (timeline->snapshot)
+        time_format(time, timeline->snapshot->time, is_brief);
     return memory_printf(
         "%s%s %s  %s", place,
-        feed_is_summing(feed) ? "summing"
-        : feed->shows_totals  ? "totals of"
-        : feed->replay        ? "over"
-                              : "every",
-        span, *time && !(feed->replay && COLS >= 100) ? time + TIME_OF_DAY_OFFSET : time);
+        timeline_is_summing(timeline) ? "summing"
+        : timeline->shows_totals      ? "totals of"
+        : timeline->replay            ? "over"
+                                      : "every",
+        span, *time && !(timeline->replay && COLS >= 100) ? time + TIME_OF_DAY_OFFSET : time);
 }
 
-int summary_title(int y, const struct feed *feed, const char *title)
+int summary_title(int y, const struct timeline *timeline, const char *title)
 {
-    const char *badge =
-        feed->replay ? (feed->paused ? " REPLAY " : " PLAYING ") : (feed->paused ? " PAUSED " : "");
-    char *state = describe_feed(feed);
+    const char *badge = timeline->replay ? (timeline->paused ? " REPLAY " : " PLAYING ")
+                                         : (timeline->paused ? " PAUSED " : "");
+    char *state = describe_timeline(timeline);
     struct pen pen = pen_line(y, INK_PLAIN);
 
     pen_left(&pen, COLS - pen_width(badge) - pen_width(state) - 2, INK_STRONG, title);
@@ -94,7 +94,7 @@ static void draw_history(struct pen pen, const struct task_list *list)
     double levels[TREND_LENGTH];
     size_t count = MIN(pen_room(&pen), TREND_LENGTH), first = 0;
 
-    trend_get(list->trend, list->sums->total, list->feed->number, levels, count);
+    trend_get(list->trend, list->sums->total, list->timeline->number, levels, count);
     while (first < count && isnan(levels[first]))
         first++;
     chart_history(pen, levels + first, count - first);

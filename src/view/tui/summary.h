@@ -4,8 +4,8 @@
 
 #include "view/tui/task_list.h"
 
-/* `title` on the left; the time and the state of the feed on the right. */
-int summary_title(int y, const struct feed *feed, const char *title);
+/* `title` on the left; the time and the state of the timeline on the right. */
+int summary_title(int y, const struct timeline *timeline, const char *title);
 /* CPU use against `cpus` CPUs, wait, IPC and its history. */
 int summary_usage(int y, const struct task_list *list, unsigned cpus);
 /* A bar and its figures for each kind of core; with `level_2`, what each part is made of. */

@@ -15,7 +15,7 @@
 
 static int group_by(struct task_list *list, unsigned keys, struct failure *failure)
 {
-    const struct layout *layout = list->feed->source->layout;
+    const struct layout *layout = list->timeline->source->layout;
 
     list->keys = keys;
     list->metrics = metric_table_new(layout, keys);
@@ -24,13 +24,13 @@ static int group_by(struct task_list *list, unsigned keys, struct failure *failu
     return rollup_new(&list->rollup, layout, keys, list->comm, failure);
 }
 
-int task_list_new(struct task_list **out, const struct feed *feed, unsigned keys,
-                  const struct subject *within, const char *comm, struct failure *failure)
+int task_list_new(struct task_list **out, const struct timeline *timeline, unsigned keys,
+                  const struct task_ref *within, const char *comm, struct failure *failure)
 {
     struct task_list *list = memory_new(1, sizeof(*list));
     int error;
 
-    *list = (struct task_list){.feed = feed, .within = within, .comm = comm};
+    *list = (struct task_list){.timeline = timeline, .within = within, .comm = comm};
     list->filter = memory_strdup("");
     error = group_by(list, keys, failure);
     if (error) {
@@ -50,7 +50,7 @@ void task_list_free(struct task_list *list)
     rollup_free(list->rollup);
     trend_free(list->trend);
     ranking_release(&list->ranking);
-    subject_free(list->selected);
+    task_ref_free(list->selected);
     free(list->filter);
     free(list->rows);
     free(list->absent);
@@ -69,7 +69,7 @@ static void add_members(struct task_list *list, const struct snapshot *snapshot)
     };
 
     for (size_t i = 0; i < snapshot->row_count; i++) {
-        if (subject_covers(list->within, snapshot->rows[i])) {
+        if (task_ref_covers(list->within, snapshot->rows[i])) {
             members.rows[members.row_count++] = snapshot->rows[i];
             row_add(members.total, snapshot->rows[i], snapshot->layout);
         }
@@ -92,20 +92,20 @@ static const struct snapshot *sum(struct task_list *list, const struct snapshot 
 /* After a jump in a recording, reads as much of the history as can be had without a delay. */
 static void recall_history(struct task_list *list)
 {
-    const struct feed *feed = list->feed;
-    uint64_t deadline = duration_now(CLOCK_MONOTONIC) + FEED_SLICE_NS;
+    const struct timeline *timeline = list->timeline;
+    uint64_t deadline = duration_now(CLOCK_MONOTONIC) + TIMELINE_SLICE_NS;
     struct failure shown_on_stepping_there;
 
-    for (size_t age = 1; age < TREND_LENGTH && age <= feed->number; age++) {
+    for (size_t age = 1; age < TREND_LENGTH && age <= timeline->number; age++) {
         struct snapshot *earlier;
 
-        if (trend_has(list->trend, feed->number - age))
+        if (trend_has(list->trend, timeline->number - age))
             continue;
-        if (duration_now(CLOCK_MONOTONIC) + feed->read_ns > deadline)
+        if (duration_now(CLOCK_MONOTONIC) + timeline->read_ns > deadline)
             break;
-        earlier = feed_read(feed, feed->number - age, &shown_on_stepping_there);
+        earlier = timeline_read(timeline, timeline->number - age, &shown_on_stepping_there);
         if (earlier)
-            trend_add(list->trend, sum(list, earlier), feed->number - age);
+            trend_add(list->trend, sum(list, earlier), timeline->number - age);
         snapshot_free(earlier);
     }
 }
@@ -140,9 +140,9 @@ static void note_selection(struct task_list *list)
 
     if (row && row == list->absent)
         return;
-    subject_free(list->selected);
-    list->selected = row ? subject_new(row, list->keys) : NULL;
-    /* The stand-in borrows the strings of the subject that has just been freed. */
+    task_ref_free(list->selected);
+    list->selected = row ? task_ref_new(row, list->keys) : NULL;
+    /* The stand-in borrows the strings of the task that has just been freed. */
     for (size_t i = 0; list->absent && i < list->count; i++) {
         if (list->rows[i] != list->absent)
             continue;
@@ -175,12 +175,12 @@ static bool insert_absent(struct task_list *list)
 /* After a change of grouping, the selection passes to a row that holds it, or that it holds. */
 static bool find_selected(struct task_list *list)
 {
-    struct subject regrouped = *list->selected;
+    struct task_ref regrouped = *list->selected;
 
     regrouped.keys = list->keys;
     for (size_t i = 0; i < list->count; i++) {
-        if (subject_covers(list->selected, list->rows[i]) ||
-            subject_covers(&regrouped, list->rows[i])) {
+        if (task_ref_covers(list->selected, list->rows[i]) ||
+            task_ref_covers(&regrouped, list->rows[i])) {
             list->cursor.at = i;
             return true;
         }
@@ -205,7 +205,7 @@ static void cut_to_limit(struct task_list *list)
     for (size_t i = list->limit; i < count; i++) {
         const struct row *row = list->rows[i];
 
-        if (spares_selected && subject_covers(list->selected, row))
+        if (spares_selected && task_ref_covers(list->selected, row))
             list->rows[list->count++] = row;
         else
             ranking_add_to_other(&list->other, row, list->sums);
@@ -284,17 +284,17 @@ static void check_topdown(struct task_list *list)
 
 void task_list_update(struct task_list *list)
 {
-    const struct feed *feed = list->feed;
-    struct snapshot shown = feed_shown(feed);
-    bool is_new = feed->snapshot && !trend_has(list->trend, feed->number);
+    const struct timeline *timeline = list->timeline;
+    struct snapshot shown = timeline_shown(timeline);
+    bool is_new = timeline->snapshot && !trend_has(list->trend, timeline->number);
 
-    if (feed->replay)
+    if (timeline->replay)
         recall_history(list);
     if (is_new) {
-        list->sums = sum(list, feed->snapshot);
-        trend_add(list->trend, list->sums, feed->number);
+        list->sums = sum(list, timeline->snapshot);
+        trend_add(list->trend, list->sums, timeline->number);
     }
-    if (!is_new || feed->shows_totals)
+    if (!is_new || timeline->shows_totals)
         list->sums = sum(list, &shown);
     widen_ids(list);
     check_topdown(list);

@@ -1,4 +1,4 @@
-/* The feed's tasks as a list: grouped, sorted and filtered, with a selection that keeps to its
+/* The timeline's tasks as a list: grouped, sorted and filtered, with a selection that keeps to its
  * task.
  */
 #pragma once
@@ -10,8 +10,8 @@
 #include "view/tui/trend.h"
 
 struct task_list {
-    const struct feed *feed;
-    const struct subject *within; /* only its threads are listed; NULL for all */
+    const struct timeline *timeline;
+    const struct task_ref *within; /* only its threads are listed; NULL for all */
     const char *comm;
     unsigned keys;
     struct metric_table *metrics;
@@ -26,7 +26,7 @@ struct task_list {
     const struct row **rows;
     size_t count, matches; /* all lines; the tasks that pass the filter */
     struct cursor cursor;
-    struct subject *selected;
+    struct task_ref *selected;
     struct row *absent; /* holds the selected task's place while it has no row */
     int id_digits;
     bool has_had_topdown;
@@ -34,10 +34,10 @@ struct task_list {
 };
 
 /* It borrows `within` and `comm`. Fails on a bad `comm`. */
-int task_list_new(struct task_list **list, const struct feed *feed, unsigned keys,
-                  const struct subject *within, const char *comm, struct failure *failure);
+int task_list_new(struct task_list **list, const struct timeline *timeline, unsigned keys,
+                  const struct task_ref *within, const char *comm, struct failure *failure);
 void task_list_free(struct task_list *list);
-/* Call whenever the feed changes. */
+/* Call whenever the timeline changes. */
 void task_list_update(struct task_list *list);
 void task_list_regroup(struct task_list *list, unsigned keys);
 /* As --sort reads it. */

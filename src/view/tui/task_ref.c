@@ -5,34 +5,33 @@
 #include "base/memory.h"
 #include "metric/rollup.h"
 
-struct subject *subject_new(const struct row *row, unsigned keys)
+struct task_ref *task_ref_new(const struct row *row, unsigned keys)
 {
-    struct subject *subject = memory_new(1, sizeof(*subject));
-    struct identity *who = &subject->who;
+    struct task_ref *task = memory_new(1, sizeof(*task));
+    struct identity *who = &task->who;
 
-    *subject = (struct subject){.type = row->type, .keys = keys, .who = row->who};
+    *task = (struct task_ref){.type = row->type, .keys = keys, .who = row->who};
     who->cgroup = memory_strdup(who->cgroup);
     who->container_id = memory_strdup(who->container_id);
     who->container = memory_strdup(who->container);
     who->pod = memory_strdup(who->pod);
     who->pod_namespace = memory_strdup(who->pod_namespace);
-    return subject;
+    return task;
 }
 
-void subject_free(struct subject *subject)
+void task_ref_free(struct task_ref *task)
 {
-    if (!subject)
+    if (!task)
         return;
-    free((char *)subject->who.cgroup);
-    free((char *)subject->who.container_id);
-    free((char *)subject->who.container);
-    free((char *)subject->who.pod);
-    free((char *)subject->who.pod_namespace);
-    free(subject);
+    free((char *)task->who.cgroup);
+    free((char *)task->who.container_id);
+    free((char *)task->who.container);
+    free((char *)task->who.pod);
+    free((char *)task->who.pod_namespace);
+    free(task);
 }
 
-bool subject_covers(const struct subject *subject, const struct row *row)
+bool task_ref_covers(const struct task_ref *task, const struct row *row)
 {
-    return row->type == subject->type &&
-           rollup_same_identity(&subject->who, &row->who, subject->keys);
+    return row->type == task->type && rollup_same_identity(&task->who, &row->who, task->keys);
 }

@@ -3,13 +3,13 @@
 
 #include "model/row.h"
 
-struct subject {
+struct task_ref {
     enum row_type type;
     unsigned keys;
     struct identity who;
 };
 
-struct subject *subject_new(const struct row *row, unsigned keys);
-void subject_free(struct subject *subject);
-/* Whether the row is the subject's own, or one of those that were summed to make it. */
-bool subject_covers(const struct subject *subject, const struct row *row);
+struct task_ref *task_ref_new(const struct row *row, unsigned keys);
+void task_ref_free(struct task_ref *task);
+/* Whether the row is the task's own, or one of those that were summed to make it. */
+bool task_ref_covers(const struct task_ref *task, const struct row *row);

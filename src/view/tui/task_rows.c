@@ -33,7 +33,7 @@ static void draw_history(struct pen pen, const struct task_list *list, const str
     double levels[TREND_LENGTH];
     size_t count = MIN(pen_room(&pen), TREND_LENGTH);
 
-    trend_get(list->trend, row, list->feed->number, levels, count);
+    trend_get(list->trend, row, list->timeline->number, levels, count);
     chart_history(pen, levels, count);
 }
 

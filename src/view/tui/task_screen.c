@@ -23,7 +23,7 @@ enum pane {
 
 struct task_screen {
     struct screen screen;
-    struct subject *subject;
+    struct task_ref *task;
     char *name;
     struct task_list *members;
     struct hot_code code;
@@ -35,13 +35,13 @@ struct task_screen {
 
 static void take_samples(struct task_screen *task, const struct snapshot *snapshot, bool afresh)
 {
-    hot_code_add(&task->code, snapshot->profile, task->subject, afresh);
+    hot_code_add(&task->code, snapshot->profile, task->task, afresh);
     if (afresh) {
         neighbours_free(task->neighbours);
         task->neighbours = neighbours_new(KEY_PROCESS);
     }
     /* Live, they would otherwise be those of a process that was opened from this screen. */
-    if (task->subject->who.pid || task->screen.stage->feed.replay)
+    if (task->task->who.pid || task->screen.stack->timeline.replay)
         neighbours_merge(task->neighbours, snapshot->neighbours);
     neighbours_sort(task->neighbours);
 }
@@ -49,7 +49,7 @@ static void take_samples(struct task_screen *task, const struct snapshot *snapsh
 static void note_end(struct task_screen *task)
 {
     const struct snapshot *sums = task->members->sums;
-    struct identity *who = &task->subject->who;
+    struct identity *who = &task->task->who;
     bool leader_ended = false, all_ended = true;
 
     for (size_t i = 0; who->pid && i < sums->row_count; i++) {
@@ -68,21 +68,21 @@ static void note_end(struct task_screen *task)
 static void update(struct screen *screen)
 {
     struct task_screen *task = (struct task_screen *)screen;
-    const struct feed *feed = &screen->stage->feed;
-    struct snapshot shown = feed_shown(feed);
+    const struct timeline *timeline = &screen->stack->timeline;
+    struct snapshot shown = timeline_shown(timeline);
 
     task_list_update(task->members);
     note_end(task);
-    if (feed->replay)
+    if (timeline->replay)
         take_samples(task, &shown, true);
-    else if (feed->number != task->last_added)
-        take_samples(task, feed->snapshot, false);
-    task->last_added = feed->number;
+    else if (timeline->number != task->last_added)
+        take_samples(task, timeline->snapshot, false);
+    task->last_added = timeline->number;
 }
 
 static char *title_of(const struct task_screen *task)
 {
-    const struct identity *who = &task->subject->who;
+    const struct identity *who = &task->task->who;
     const char *place = who->container ? who->container : who->cgroup;
     char thread[32] = "";
 
@@ -125,31 +125,31 @@ static size_t lines_wanted(const struct task_screen *task, enum pane pane)
 
 static const char *why_no_samples(const struct task_screen *task, enum pane pane)
 {
-    const struct stage *stage = task->screen.stage;
-    const struct probes *probes = &stage->probes;
-    const struct profile *recorded = feed_shown(&stage->feed).profile;
+    const struct screen_stack *stack = task->screen.stack;
+    const struct on_demand *on_demand = &stack->on_demand;
+    const struct profile *recorded = timeline_shown(&stack->timeline).profile;
 
-    if (stage->feed.replay && pane == PANE_BRANCHES && recorded && !recorded->setup.branches)
+    if (stack->timeline.replay && pane == PANE_BRANCHES && recorded && !recorded->setup.branches)
         return "not recorded; 'bpfpmu record -b' does that";
-    if (stage->feed.replay)
+    if (stack->timeline.replay)
         return "no samples in this interval";
-    if (*probes->sampling.message)
-        return probes->sampling.message;
-    if (pane == PANE_BRANCHES && *probes->branches.message)
-        return probes->branches.message;
-    return stage->feed.paused ? "no samples while paused" : "no samples yet";
+    if (*on_demand->sampling.message)
+        return on_demand->sampling.message;
+    if (pane == PANE_BRANCHES && *on_demand->branches.message)
+        return on_demand->branches.message;
+    return stack->timeline.paused ? "no samples while paused" : "no samples yet";
 }
 
 static const char *why_no_neighbours(const struct task_screen *task)
 {
-    const struct stage *stage = task->screen.stage;
+    const struct screen_stack *stack = task->screen.stack;
 
-    if (stage->feed.replay)
+    if (stack->timeline.replay)
         return "none recorded";
-    if (!task->subject->who.pid)
+    if (!task->task->who.pid)
         return "open one of these tasks to see who is in its way";
-    return *stage->probes.neighbours.message ? stage->probes.neighbours.message
-                                             : "it hasn't had to wait yet";
+    return *stack->on_demand.neighbours.message ? stack->on_demand.neighbours.message
+                                                : "it hasn't had to wait yet";
 }
 
 static void draw_pane(struct task_screen *task, enum pane pane, struct pane_place place)
@@ -160,7 +160,7 @@ static void draw_pane(struct task_screen *task, enum pane pane, struct pane_plac
     if (pane == PANE_FUNCTIONS && is_empty)
         pane_empty(place, "FUNCTIONS", why_no_samples(task, pane));
     else if (pane == PANE_FUNCTIONS)
-        hot_code_draw_functions(&task->code, task->subject, place);
+        hot_code_draw_functions(&task->code, task->task, place);
     else if (pane == PANE_BRANCHES && is_empty)
         pane_empty(place, "BRANCHES", why_no_samples(task, pane));
     else if (pane == PANE_BRANCHES)
@@ -173,7 +173,7 @@ static void draw_pane(struct task_screen *task, enum pane pane, struct pane_plac
         pane_empty(place, "NEIGHBOURS", why_no_neighbours(task));
     else
         neighbour_pane_draw(task->neighbours, &task->neighbour_cursor,
-                            task->screen.stage->feed.replay
+                            task->screen.stack->timeline.replay
                                 ? "NEIGHBOUR (of the recording's target)"
                                 : "NEIGHBOUR (ran while this process waited)",
                             place);
@@ -184,9 +184,9 @@ static void draw(struct screen *screen)
     struct task_screen *task = (struct task_screen *)screen;
     const struct snapshot *sums = task->members->sums;
     unsigned threads = sums->total->tasks;
-    unsigned cpus = task->subject->keys & KEY_CPU ? 1 : sums->layout->cpu_count;
+    unsigned cpus = task->task->keys & KEY_CPU ? 1 : sums->layout->cpu_count;
     char *title = title_of(task);
-    int y = summary_title(0, &screen->stage->feed, title), heights[PANE_COUNT];
+    int y = summary_title(0, &screen->stack->timeline, title), heights[PANE_COUNT];
     size_t wants[PANE_COUNT];
 
     free(title);
@@ -206,10 +206,10 @@ static void draw(struct screen *screen)
 static void annotate(struct task_screen *task, const struct profile_function *function,
                      uint64_t address)
 {
-    struct stage *stage = task->screen.stage;
+    struct screen_stack *stack = task->screen.stack;
 
-    code_screen_open(stage, &task->code.profile, function, address,
-                     stage->feed.replay ? 0 : hot_code_pid(&task->code, function));
+    code_screen_open(stack, &task->code.profile, function, address,
+                     stack->timeline.replay ? 0 : hot_code_pid(&task->code, function));
 }
 
 static void open_selected(struct task_screen *task)
@@ -226,8 +226,8 @@ static void open_selected(struct task_screen *task)
 
         code->branch_cursor.follows = true;
         annotate(task, from->function, from->address);
-    } else if (task->focus == PANE_MEMBERS && !(task->subject->keys & KEY_THREAD)) {
-        task_screen_open(task->screen.stage, task_list_choose(task->members), task->members->keys);
+    } else if (task->focus == PANE_MEMBERS && !(task->task->keys & KEY_THREAD)) {
+        task_screen_open(task->screen.stack, task_list_choose(task->members), task->members->keys);
     }
 }
 
@@ -270,13 +270,13 @@ static void free_screen(struct screen *screen)
 {
     struct task_screen *task = (struct task_screen *)screen;
 
-    probes_release_sampling(&screen->stage->probes);
-    if (task->subject->who.pid)
-        probes_release_neighbours(&screen->stage->probes);
+    on_demand_release_sampling(&screen->stack->on_demand);
+    if (task->task->who.pid)
+        on_demand_release_neighbours(&screen->stack->on_demand);
     task_list_free(task->members);
     hot_code_release(&task->code);
     neighbours_free(task->neighbours);
-    subject_free(task->subject);
+    task_ref_free(task->task);
     free(task->name);
     free(task);
     /* Symbols take tens of megabytes, which malloc would keep for as long as the screen is up. */
@@ -292,26 +292,26 @@ static const struct hint hints[] = {
 
 static const struct screen_ops ops = {update, draw, key, free_screen, hints, false};
 
-void task_screen_open(struct stage *stage, const struct row *row, unsigned keys)
+void task_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys)
 {
     struct task_screen *task = memory_new(1, sizeof(*task));
     bool lists_threads = keys & (KEYS_OF_ONE_PROCESS | KEY_COMM);
     struct failure impossible; /* only a pattern can be refused */
 
-    task->subject = subject_new(row, keys);
+    task->task = task_ref_new(row, keys);
     task->name = row_name(row, keys);
-    task->last_added = stage->feed.number;
-    task_list_new(&task->members, &stage->feed, lists_threads ? KEY_THREAD : KEY_PROCESS,
-                  task->subject, NULL, &impossible);
-    stage_push(stage, &task->screen, &ops);
+    task->last_added = stack->timeline.number;
+    task_list_new(&task->members, &stack->timeline, lists_threads ? KEY_THREAD : KEY_PROCESS,
+                  task->task, NULL, &impossible);
+    screen_stack_push(stack, &task->screen, &ops);
     take_samples(task, &(struct snapshot){0}, true);
     update(&task->screen);
     /* Live, samples are on their way. */
-    if (stage->feed.replay && !lines_wanted(task, task->focus))
+    if (stack->timeline.replay && !lines_wanted(task, task->focus))
         move_focus(task, 1);
     /* Loading the programs takes a moment, which is better spent looking at the new screen. */
-    stage_draw(stage);
-    probes_hold_sampling(&stage->probes);
+    screen_stack_draw(stack);
+    on_demand_hold_sampling(&stack->on_demand);
     if (row->who.pid)
-        probes_hold_neighbours(&stage->probes, row->who.pid);
+        on_demand_hold_neighbours(&stack->on_demand, row->who.pid);
 }

@@ -14,22 +14,22 @@ static uint64_t now(void)
     return duration_now(CLOCK_MONOTONIC);
 }
 
-static void clear_totals(struct feed *feed, size_t first)
+static void clear_totals(struct timeline *timeline, size_t first)
 {
-    totals_clear(feed->totals);
-    profile_free(feed->totals_profile);
-    neighbours_free(feed->totals_neighbours);
-    feed->totals_profile = NULL;
-    feed->totals_neighbours = NULL;
-    feed->totals_first = feed->totals_end = first;
+    totals_clear(timeline->totals);
+    profile_free(timeline->totals_profile);
+    neighbours_free(timeline->totals_neighbours);
+    timeline->totals_profile = NULL;
+    timeline->totals_neighbours = NULL;
+    timeline->totals_first = timeline->totals_end = first;
 }
 
-int feed_open(struct feed *feed, struct source *source, const struct tui_options *options,
-              struct failure *failure)
+int timeline_open(struct timeline *timeline, struct source *source,
+                  const struct tui_options *options, struct failure *failure)
 {
     uint64_t first_ns = MIN(options->interval_ns, FIRST_INTERVAL_NS);
 
-    *feed = (struct feed){
+    *timeline = (struct timeline){
         .source = source,
         .replay = options->replay,
         .interval_ns = options->interval_ns,
@@ -38,183 +38,186 @@ int feed_open(struct feed *feed, struct source *source, const struct tui_options
         .totals = totals_new(source->layout, options->keys),
         .held = totals_new(source->layout, options->keys),
     };
-    return feed->replay ? feed_seek(feed, 0, failure) : 0;
+    return timeline->replay ? timeline_seek(timeline, 0, failure) : 0;
 }
 
-void feed_close(struct feed *feed)
+void timeline_close(struct timeline *timeline)
 {
-    snapshot_free(feed->snapshot);
-    clear_totals(feed, 0);
-    totals_free(feed->totals);
-    totals_free(feed->held);
+    snapshot_free(timeline->snapshot);
+    clear_totals(timeline, 0);
+    totals_free(timeline->totals);
+    totals_free(timeline->held);
 }
 
-struct snapshot *feed_read(const struct feed *feed, size_t number, struct failure *failure)
+struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
+                               struct failure *failure)
 {
     struct snapshot *snapshot = NULL;
     int got;
 
-    recording_seek(feed->source, number);
-    got = feed->source->ops->next(feed->source, &snapshot, failure);
+    recording_seek(timeline->source, number);
+    got = timeline->source->ops->next(timeline->source, &snapshot, failure);
     if (!got)
-        failure_format(failure, false, "%s has lost interval %zu", feed->replay, number + 1);
+        failure_format(failure, false, "%s has lost interval %zu", timeline->replay, number + 1);
     return got > 0 ? snapshot : NULL;
 }
 
-static void add_recorded(struct feed *feed, const struct snapshot *snapshot)
+static void add_recorded(struct timeline *timeline, const struct snapshot *snapshot)
 {
-    totals_add(feed->totals, snapshot);
+    totals_add(timeline->totals, snapshot);
     if (snapshot->profile) {
-        if (!feed->totals_profile)
-            feed->totals_profile = profile_new();
-        profile_merge(feed->totals_profile, snapshot->profile, NULL, NULL);
+        if (!timeline->totals_profile)
+            timeline->totals_profile = profile_new();
+        profile_merge(timeline->totals_profile, snapshot->profile, NULL, NULL);
     }
     if (snapshot->neighbours) {
-        if (!feed->totals_neighbours)
-            feed->totals_neighbours = neighbours_new(KEY_PROCESS);
-        neighbours_merge(feed->totals_neighbours, snapshot->neighbours);
+        if (!timeline->totals_neighbours)
+            timeline->totals_neighbours = neighbours_new(KEY_PROCESS);
+        neighbours_merge(timeline->totals_neighbours, snapshot->neighbours);
     }
-    feed->totals_end++;
+    timeline->totals_end++;
 }
 
-bool feed_is_summing(const struct feed *feed)
+bool timeline_is_summing(const struct timeline *timeline)
 {
-    return feed->replay && feed->shows_totals && feed->totals_end <= feed->number;
+    return timeline->replay && timeline->shows_totals && timeline->totals_end <= timeline->number;
 }
 
 /* A replay sums only while the totals are shown, and a slice at a time, so that keys are answered
  * on the way through a long recording. */
-static int sum_a_slice(struct feed *feed, struct failure *failure)
+static int sum_a_slice(struct timeline *timeline, struct failure *failure)
 {
-    uint64_t deadline = now() + FEED_SLICE_NS;
+    uint64_t deadline = now() + TIMELINE_SLICE_NS;
 
-    while (feed_is_summing(feed) && now() < deadline) {
-        bool on_screen = feed->totals_end == feed->number;
-        struct snapshot *earlier = on_screen ? NULL : feed_read(feed, feed->totals_end, failure);
+    while (timeline_is_summing(timeline) && now() < deadline) {
+        bool on_screen = timeline->totals_end == timeline->number;
+        struct snapshot *earlier =
+            on_screen ? NULL : timeline_read(timeline, timeline->totals_end, failure);
 
         if (!on_screen && !earlier) {
-            feed->shows_totals = false;
+            timeline->shows_totals = false;
             return -EIO;
         }
-        add_recorded(feed, on_screen ? feed->snapshot : earlier);
+        add_recorded(timeline, on_screen ? timeline->snapshot : earlier);
         snapshot_free(earlier);
     }
     return 1;
 }
 
-int feed_seek(struct feed *feed, long number, struct failure *failure)
+int timeline_seek(struct timeline *timeline, long number, struct failure *failure)
 {
-    size_t wanted = MIN((size_t)MAX(number, 0), recording_interval_count(feed->source) - 1);
+    size_t wanted = MIN((size_t)MAX(number, 0), recording_interval_count(timeline->source) - 1);
     uint64_t start = now();
     struct snapshot *snapshot;
 
-    if (feed->snapshot && wanted == feed->number)
+    if (timeline->snapshot && wanted == timeline->number)
         return 0;
-    snapshot = feed_read(feed, wanted, failure);
+    snapshot = timeline_read(timeline, wanted, failure);
     if (!snapshot)
         return -EIO;
-    snapshot_free(feed->snapshot);
-    feed->snapshot = snapshot;
-    feed->number = wanted;
+    snapshot_free(timeline->snapshot);
+    timeline->snapshot = snapshot;
+    timeline->number = wanted;
     if (!wanted)
-        feed->replay_start = snapshot->time - MIN(snapshot->time, snapshot->interval_ns);
-    feed->read_ns = now() - start;
-    if (wanted + 1 < feed->totals_end || wanted < feed->totals_first)
-        clear_totals(feed, wanted < feed->totals_first ? 0 : feed->totals_first);
-    return sum_a_slice(feed, failure);
+        timeline->replay_start = snapshot->time - MIN(snapshot->time, snapshot->interval_ns);
+    timeline->read_ns = now() - start;
+    if (wanted + 1 < timeline->totals_end || wanted < timeline->totals_first)
+        clear_totals(timeline, wanted < timeline->totals_first ? 0 : timeline->totals_first);
+    return sum_a_slice(timeline, failure);
 }
 
-uint64_t feed_time_left(const struct feed *feed)
+uint64_t timeline_time_left(const struct timeline *timeline)
 {
     uint64_t time = now();
 
-    if (feed->replay && feed->paused)
+    if (timeline->replay && timeline->paused)
         return UINT64_MAX;
-    return feed->due_ns - MIN(feed->due_ns, time);
+    return timeline->due_ns - MIN(timeline->due_ns, time);
 }
 
-bool feed_is_at_end(const struct feed *feed)
+bool timeline_is_at_end(const struct timeline *timeline)
 {
-    return feed->number + 1 == recording_interval_count(feed->source);
+    return timeline->number + 1 == recording_interval_count(timeline->source);
 }
 
-static int play_next(struct feed *feed, struct failure *failure)
+static int play_next(struct timeline *timeline, struct failure *failure)
 {
-    int changed = feed_seek(feed, (long)feed->number + 1, failure);
+    int changed = timeline_seek(timeline, (long)timeline->number + 1, failure);
 
-    feed->paused = changed <= 0;
+    timeline->paused = changed <= 0;
     return changed < 0 ? changed : 1;
 }
 
 /* A pause freezes the screen, not the counting: the kernel's queues must still be emptied. */
-static int end_interval(struct feed *feed, struct failure *failure)
+static int end_interval(struct timeline *timeline, struct failure *failure)
 {
     struct snapshot *snapshot;
-    int got = feed->source->ops->next(feed->source, &snapshot, failure);
+    int got = timeline->source->ops->next(timeline->source, &snapshot, failure);
 
     if (got <= 0)
         return got;
-    if (feed->paused && feed->snapshot) {
-        totals_add(feed->held, snapshot);
+    if (timeline->paused && timeline->snapshot) {
+        totals_add(timeline->held, snapshot);
         snapshot_free(snapshot);
         return 0;
     }
-    if (totals_result(feed->held)->interval_ns) {
-        totals_add(feed->totals, totals_result(feed->held));
-        totals_clear(feed->held);
+    if (totals_result(timeline->held)->interval_ns) {
+        totals_add(timeline->totals, totals_result(timeline->held));
+        totals_clear(timeline->held);
     }
-    totals_add(feed->totals, snapshot);
-    feed->number += feed->snapshot != NULL;
-    snapshot_free(feed->snapshot);
-    feed->snapshot = snapshot;
+    totals_add(timeline->totals, snapshot);
+    timeline->number += timeline->snapshot != NULL;
+    snapshot_free(timeline->snapshot);
+    timeline->snapshot = snapshot;
     return 1;
 }
 
-int feed_tick(struct feed *feed, struct failure *failure)
+int timeline_tick(struct timeline *timeline, struct failure *failure)
 {
-    if (feed_is_summing(feed))
-        return sum_a_slice(feed, failure);
-    if (feed_time_left(feed))
+    if (timeline_is_summing(timeline))
+        return sum_a_slice(timeline, failure);
+    if (timeline_time_left(timeline))
         return 0;
     /* After a stop, the intervals that were missed aren't made up for. */
-    feed->due_ns = MAX(feed->due_ns + feed->interval_ns, now() + feed->interval_ns / 2);
-    return feed->replay ? play_next(feed, failure) : end_interval(feed, failure);
+    timeline->due_ns =
+        MAX(timeline->due_ns + timeline->interval_ns, now() + timeline->interval_ns / 2);
+    return timeline->replay ? play_next(timeline, failure) : end_interval(timeline, failure);
 }
 
-void feed_set_interval(struct feed *feed, uint64_t interval_ns)
+void timeline_set_interval(struct timeline *timeline, uint64_t interval_ns)
 {
-    feed->due_ns = MIN(feed->due_ns, now() + interval_ns);
-    feed->interval_ns = interval_ns;
+    timeline->due_ns = MIN(timeline->due_ns, now() + interval_ns);
+    timeline->interval_ns = interval_ns;
 }
 
-void feed_toggle_pause(struct feed *feed)
+void timeline_toggle_pause(struct timeline *timeline)
 {
-    feed->paused = !feed->paused;
+    timeline->paused = !timeline->paused;
 }
 
-int feed_toggle_totals(struct feed *feed, struct failure *failure)
+int timeline_toggle_totals(struct timeline *timeline, struct failure *failure)
 {
-    feed->shows_totals = !feed->shows_totals;
-    return sum_a_slice(feed, failure);
+    timeline->shows_totals = !timeline->shows_totals;
+    return sum_a_slice(timeline, failure);
 }
 
-int feed_restart_totals(struct feed *feed, struct failure *failure)
+int timeline_restart_totals(struct timeline *timeline, struct failure *failure)
 {
-    clear_totals(feed, feed->number);
-    totals_clear(feed->held);
-    if (!feed->replay && feed->snapshot)
-        totals_add(feed->totals, feed->snapshot);
-    return sum_a_slice(feed, failure);
+    clear_totals(timeline, timeline->number);
+    totals_clear(timeline->held);
+    if (!timeline->replay && timeline->snapshot)
+        totals_add(timeline->totals, timeline->snapshot);
+    return sum_a_slice(timeline, failure);
 }
 
-struct snapshot feed_shown(const struct feed *feed)
+struct snapshot timeline_shown(const struct timeline *timeline)
 {
     struct snapshot shown;
 
-    if (feed->snapshot && !feed->shows_totals)
-        return *feed->snapshot;
-    shown = *totals_result(feed->totals);
-    shown.profile = feed->totals_profile;
-    shown.neighbours = feed->totals_neighbours;
+    if (timeline->snapshot && !timeline->shows_totals)
+        return *timeline->snapshot;
+    shown = *totals_result(timeline->totals);
+    shown.profile = timeline->totals_profile;
+    shown.neighbours = timeline->totals_neighbours;
     return shown;
 }

@@ -7,9 +7,9 @@
 #include "view/tui/tui.h"
 
 /* The longest that reading a recording for totals or history should keep a key waiting. */
-#define FEED_SLICE_NS (50 * NS_PER_MS)
+#define TIMELINE_SLICE_NS (50 * NS_PER_MS)
 
-struct feed {
+struct timeline {
     struct source *source;
     const char *replay;    /* its name */
     uint64_t replay_start; /* ns since 1970 */
@@ -28,25 +28,26 @@ struct feed {
 
 /* Those that return an int give 1 if the screen has something new to show, 0 or a negative errno.
  */
-int feed_open(struct feed *feed, struct source *source, const struct tui_options *options,
-              struct failure *failure);
-void feed_close(struct feed *feed);
+int timeline_open(struct timeline *timeline, struct source *source,
+                  const struct tui_options *options, struct failure *failure);
+void timeline_close(struct timeline *timeline);
 /* Until the next interval is due. */
-uint64_t feed_time_left(const struct feed *feed);
-int feed_tick(struct feed *feed, struct failure *failure);
-void feed_set_interval(struct feed *feed, uint64_t interval_ns);
-void feed_toggle_pause(struct feed *feed);
-int feed_toggle_totals(struct feed *feed, struct failure *failure);
+uint64_t timeline_time_left(const struct timeline *timeline);
+int timeline_tick(struct timeline *timeline, struct failure *failure);
+void timeline_set_interval(struct timeline *timeline, uint64_t interval_ns);
+void timeline_toggle_pause(struct timeline *timeline);
+int timeline_toggle_totals(struct timeline *timeline, struct failure *failure);
 /* The totals start again with the interval on the screen. */
-int feed_restart_totals(struct feed *feed, struct failure *failure);
+int timeline_restart_totals(struct timeline *timeline, struct failure *failure);
 
-/* The interval or the totals, valid until the feed next changes. */
-struct snapshot feed_shown(const struct feed *feed);
+/* The interval or the totals, valid until the timeline next changes. */
+struct snapshot timeline_shown(const struct timeline *timeline);
 
 /* The rest are for a replay. This tells whether the totals have yet to reach the interval. */
-bool feed_is_summing(const struct feed *feed);
-bool feed_is_at_end(const struct feed *feed);
+bool timeline_is_summing(const struct timeline *timeline);
+bool timeline_is_at_end(const struct timeline *timeline);
 /* A number past either end means that end. */
-int feed_seek(struct feed *feed, long number, struct failure *failure);
+int timeline_seek(struct timeline *timeline, long number, struct failure *failure);
 /* Any interval, for the caller to free, or NULL if it can't be read. */
-struct snapshot *feed_read(const struct feed *feed, size_t number, struct failure *failure);
+struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
+                               struct failure *failure);

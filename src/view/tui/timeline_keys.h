@@ -1,7 +1,7 @@
-/* The keys that steer the feed, which work in the list and in a task alike. */
+/* The keys that steer the timeline, which work in the list and in a task alike. */
 #pragma once
 
 #include "view/tui/screen_stack.h"
 
 /* What goes wrong is said on the screen, so that one damaged interval doesn't end a replay. */
-void feed_keys_take(struct stage *stage, int key);
+void timeline_keys_take(struct screen_stack *stack, int key);

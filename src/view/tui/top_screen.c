@@ -97,12 +97,12 @@ static void draw_caveats(int y, const struct snapshot *sums, unsigned row_flags)
 static void draw(struct screen *screen)
 {
     struct task_list *list = ((struct top_screen *)screen)->list;
-    const struct feed *feed = list->feed;
-    const struct layout *layout = feed->source->layout;
+    const struct timeline *timeline = list->timeline;
+    const struct layout *layout = timeline->source->layout;
     char *title = memory_printf("bpfpmu  %s %s, %u CPU%s", layout->arch ? layout->arch : "",
                                 layout->cpu_model ? layout->cpu_model : "", layout->cpu_count,
                                 layout->cpu_count == 1 ? "" : "s");
-    int y = summary_title(0, feed, title), caveats_y;
+    int y = summary_title(0, timeline, title), caveats_y;
 
     free(title);
     y = summary_usage(y, list, layout->cpu_count);
@@ -114,20 +114,20 @@ static void draw(struct screen *screen)
         struct pen pen = pen_line(y + 1, INK_PLAIN);
 
         pen_text(&pen, INK_FAINT,
-                 !feed->snapshot ? " Counting..."
-                 : *list->filter ? " Nothing that ran matches. Esc clears the filter."
-                                 : " Nothing ran in this interval.");
+                 !timeline->snapshot ? " Counting..."
+                 : *list->filter     ? " Nothing that ran matches. Esc clears the filter."
+                                     : " Nothing ran in this interval.");
     }
 }
 
 static bool regroup(struct top_screen *top, unsigned keys)
 {
-    struct stage *stage = top->screen.stage;
+    struct screen_stack *stack = top->screen.stack;
     struct failure failure;
 
     keys |= top->list->keys & KEY_CPU;
-    if (stage->feed.replay && recording_check_keys(stage->feed.source, keys, &failure)) {
-        stage_say(stage, "%s", failure.message);
+    if (stack->timeline.replay && recording_check_keys(stack->timeline.source, keys, &failure)) {
+        screen_stack_say(stack, "%s", failure.message);
         return false;
     }
     task_list_regroup(top->list, keys);
@@ -144,7 +144,7 @@ static void next_grouping(struct top_screen *top)
     }
     for (size_t i = 0; i < ARRAY_SIZE(groupings); i++) {
         if (regroup(top, groupings[(next + i) % ARRAY_SIZE(groupings)])) {
-            stage_hush(top->screen.stage);
+            screen_stack_hush(top->screen.stack);
             break;
         }
     }
@@ -188,9 +188,9 @@ static void open_selected(struct top_screen *top)
     const struct row *row = task_list_choose(top->list);
 
     if (row && row->type == ROW_TASK)
-        task_screen_open(top->screen.stage, row, top->list->keys);
+        task_screen_open(top->screen.stack, row, top->list->keys);
     else if (row)
-        stage_say(top->screen.stage, "That line isn't a task.");
+        screen_stack_say(top->screen.stack, "That line isn't a task.");
 }
 
 static bool key(struct screen *screen, int key)
@@ -205,7 +205,7 @@ static bool key(struct screen *screen, int key)
     case '/':
     case TERMINAL_KEY(KEY_F(3)):
     case TERMINAL_KEY(KEY_F(4)):
-        prompt_open(&screen->stage->prompt, "Filter", list->filter, filter_typed, list);
+        prompt_open(&screen->stack->prompt, "Filter", list->filter, filter_typed, list);
         return true;
     case TERMINAL_ESCAPE:
         if (*list->filter)
@@ -215,7 +215,7 @@ static bool key(struct screen *screen, int key)
         return true;
     case 's':
     case TERMINAL_KEY(KEY_F(6)):
-        sort_screen_open(screen->stage, list);
+        sort_screen_open(screen->stack, list);
         return true;
     case '<':
     case '>':
@@ -249,14 +249,16 @@ static const struct hint hints[] = {
 
 static const struct screen_ops ops = {update, draw, key, free_screen, hints, false};
 
-int top_screen_open(struct stage *stage, const struct tui_options *options, struct failure *failure)
+int top_screen_open(struct screen_stack *stack, const struct tui_options *options,
+                    struct failure *failure)
 {
     struct top_screen *top = memory_new(1, sizeof(*top));
     int error;
 
     top->keys_before_threads = KEY_PROCESS;
-    stage_push(stage, &top->screen, &ops);
-    error = task_list_new(&top->list, &stage->feed, options->keys, NULL, options->comm, failure);
+    screen_stack_push(stack, &top->screen, &ops);
+    error =
+        task_list_new(&top->list, &stack->timeline, options->keys, NULL, options->comm, failure);
     if (!error)
         task_list_limit(top->list, options->limit);
     if (!error && options->sort)

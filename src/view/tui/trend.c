@@ -12,8 +12,8 @@
 /* Rows share a scale, so that they can be compared, unless one of them goes above it. */
 #define FULL_IPC 2.0
 
-struct series {
-    struct subject *subject;
+struct trend_line {
+    struct task_ref *task;
     float levels[TREND_LENGTH]; /* by interval, modulo the length */
 };
 
@@ -26,19 +26,19 @@ struct trend {
 
 static hashval_t hash_series(const void *entry)
 {
-    const struct subject *subject = ((const struct series *)entry)->subject;
+    const struct task_ref *task = ((const struct trend_line *)entry)->task;
 
-    return rollup_hash_identity(&subject->who, subject->keys);
+    return rollup_hash_identity(&task->who, task->keys);
 }
 
 static int series_is_of_row(const void *entry, const void *row)
 {
-    return subject_covers(((const struct series *)entry)->subject, row);
+    return task_ref_covers(((const struct trend_line *)entry)->task, row);
 }
 
 static void free_series(void *entry)
 {
-    subject_free(((struct series *)entry)->subject);
+    task_ref_free(((struct trend_line *)entry)->task);
     free(entry);
 }
 
@@ -69,7 +69,7 @@ static void **find(const struct trend *trend, const struct row *row, enum insert
 static int clear_slot(void **entry, void *context)
 {
     struct trend *trend = context;
-    struct series *series = *entry;
+    struct trend_line *series = *entry;
 
     series->levels[trend->slot] = NAN;
     for (size_t i = 0; i < TREND_LENGTH; i++) {
@@ -93,11 +93,11 @@ static double level_of(const struct snapshot *snapshot, const struct row *row)
 static void add_row(struct trend *trend, const struct snapshot *snapshot, const struct row *row)
 {
     void **entry = find(trend, row, INSERT);
-    struct series *series = *entry;
+    struct trend_line *series = *entry;
 
     if (!series) {
         *entry = series = memory_new(1, sizeof(*series));
-        series->subject = subject_new(row, trend->keys);
+        series->task = task_ref_new(row, trend->keys);
         for (size_t i = 0; i < TREND_LENGTH; i++)
             series->levels[i] = NAN;
     }
@@ -123,7 +123,7 @@ void trend_get(const struct trend *trend, const struct row *row, size_t last, do
                size_t count)
 {
     void **entry = find(trend, row, NO_INSERT);
-    const struct series *series = entry ? *entry : NULL;
+    const struct trend_line *series = entry ? *entry : NULL;
     double peak = 1;
 
     for (size_t i = 0; i < count; i++) {

@@ -11,27 +11,27 @@
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
 
 /* Returns false to quit. */
-static bool take_key(struct stage *stage, int key)
+static bool take_key(struct screen_stack *stack, int key)
 {
-    bool in_overlay = stage->top->ops->is_overlay;
+    bool in_overlay = stack->top->ops->is_overlay;
 
     if (key == TERMINAL_KEY(KEY_RESIZE) || key == TERMINAL_CONTROL('L')) {
         clearok(curscr, true);
         return true;
     }
-    stage_hush(stage);
-    if ((stage->prompt.label && prompt_key(&stage->prompt, key)) ||
-        stage->top->ops->key(stage->top, key))
+    screen_stack_hush(stack);
+    if ((stack->prompt.label && prompt_key(&stack->prompt, key)) ||
+        stack->top->ops->key(stack->top, key))
         return true;
     if (key == TERMINAL_ESCAPE || key == '\b' || (key == 'q' && in_overlay)) {
-        if (stage->top->below)
-            stage_pop(stage);
+        if (stack->top->below)
+            screen_stack_pop(stack);
     } else if (key == 'q' || key == TERMINAL_KEY(KEY_F(10))) {
         return false;
     } else if (!in_overlay && (key == '?' || key == 'h' || key == TERMINAL_KEY(KEY_F(1)))) {
-        help_screen_open(stage);
-    } else if (stage->top->ops->update) {
-        feed_keys_take(stage, key);
+        help_screen_open(stack);
+    } else if (stack->top->ops->update) {
+        timeline_keys_take(stack, key);
     }
     return true;
 }
@@ -41,35 +41,37 @@ static bool target_ended(struct source *source)
     return source->ops->target_ended && source->ops->target_ended(source);
 }
 
-static bool is_over(const struct feed *feed, const struct tui_options *options)
+static bool is_over(const struct timeline *timeline, const struct tui_options *options)
 {
-    bool has_shown_all = options->count && feed->snapshot && feed->number + 1 >= options->count;
+    bool has_shown_all =
+        options->count && timeline->snapshot && timeline->number + 1 >= options->count;
 
-    if (options->count && feed->replay && feed_is_at_end(feed))
+    if (options->count && timeline->replay && timeline_is_at_end(timeline))
         has_shown_all = true;
     /* The last interval stays on the screen for as long as the others did. */
-    return terminal_wants_exit() || (has_shown_all && !feed_time_left(feed)) ||
+    return terminal_wants_exit() || (has_shown_all && !timeline_time_left(timeline)) ||
            (options->finished && options->finished(options->context));
 }
 
-static int tick(struct stage *stage, struct failure *failure)
+static int tick(struct screen_stack *stack, struct failure *failure)
 {
-    int changed = feed_tick(&stage->feed, failure);
+    int changed = timeline_tick(&stack->timeline, failure);
 
-    if (changed < 0 && stage->feed.replay) {
-        stage_say(stage, "%s", failure->message);
+    if (changed < 0 && stack->timeline.replay) {
+        screen_stack_say(stack, "%s", failure->message);
         changed = 1;
     }
-    if (changed > 0 && !stage->feed.replay)
-        probes_review(&stage->probes, stage->feed.snapshot);
+    if (changed > 0 && !stack->timeline.replay)
+        on_demand_review(&stack->on_demand, stack->timeline.snapshot);
     if (changed > 0)
-        stage_update(stage);
+        screen_stack_update(stack);
     return changed;
 }
 
-static int run(struct stage *stage, const struct tui_options *options, struct failure *failure)
+static int run(struct screen_stack *stack, const struct tui_options *options,
+               struct failure *failure)
 {
-    struct feed *feed = &stage->feed;
+    struct timeline *timeline = &stack->timeline;
     int changed = 1, key;
 
     while (changed >= 0) {
@@ -77,41 +79,42 @@ static int run(struct stage *stage, const struct tui_options *options, struct fa
 
         /* Keys that have queued up share one drawing. */
         for (; terminal_read_key(&key); changed = 1) {
-            if (!take_key(stage, key))
+            if (!take_key(stack, key))
                 return 0;
         }
         if (changed)
-            stage_draw(stage);
-        wait_ns = feed_is_summing(feed) ? 0 : MIN(feed_time_left(feed), LONGEST_WAIT_NS);
-        if (terminal_wait(feed->source->fd, held_output_fd(options->output), wait_ns))
-            feed->source->ops->service(feed->source);
+            screen_stack_draw(stack);
+        wait_ns =
+            timeline_is_summing(timeline) ? 0 : MIN(timeline_time_left(timeline), LONGEST_WAIT_NS);
+        if (terminal_wait(timeline->source->fd, held_output_fd(options->output), wait_ns))
+            timeline->source->ops->service(timeline->source);
         held_output_take(options->output);
-        if (is_over(feed, options))
+        if (is_over(timeline, options))
             return 0;
-        changed = tick(stage, failure);
+        changed = tick(stack, failure);
     }
     return changed;
 }
 
 int tui_run(struct source *source, const struct tui_options *options, struct failure *failure)
 {
-    struct stage stage = {.probes.source = source};
-    int error = feed_open(&stage.feed, source, options, failure);
+    struct screen_stack stack = {.on_demand.source = source};
+    int error = timeline_open(&stack.timeline, source, options, failure);
 
     if (error >= 0)
-        error = top_screen_open(&stage, options, failure);
+        error = top_screen_open(&stack, options, failure);
     if (!error)
         error = terminal_open(failure);
     if (!error) {
         pen_setup();
-        error = run(&stage, options, failure);
+        error = run(&stack, options, failure);
         terminal_close();
         if (target_ended(source))
             failure_warn("%s has ended", source->layout->target);
     }
-    while (stage.top)
-        stage_pop(&stage);
-    stage_hush(&stage);
-    feed_close(&stage.feed);
+    while (stack.top)
+        screen_stack_pop(&stack);
+    screen_stack_hush(&stack);
+    timeline_close(&stack.timeline);
     return error;
 }
