@@ -1,7 +1,7 @@
 /* Loads the BPF programs that find who holds the CPU while a target waits, and reads their sums. */
 #pragma once
 
-#include "collect/live.h"
+#include "collect/options.h"
 
 struct counting;
 struct neighbour_watch;

@@ -1,7 +1,7 @@
 /* Turns a run's options into its plan, with a counter held back for the sampler. */
 #pragma once
 
-#include "collect/live.h"
+#include "collect/options.h"
 #include "pmu/plan.h"
 
 int planning_run(struct plan *plan, struct layout *layout, const struct live_options *options,

@@ -1,7 +1,7 @@
 /* Which container a task is in, and what it is called. No runtime's socket is opened. */
 #pragma once
 
-#include "collect/live.h"
+#include "collect/options.h"
 
 struct containers;
 

@@ -4,7 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "bpf/count/shared.h"
-#include "collect/live.h"
+#include "collect/options.h"
 
 struct programs {
     struct count_bpf *skeleton;

@@ -3,7 +3,7 @@
 
 #include "bpf/count/shared.h"
 #include "collect/cgroup/hierarchy.h"
-#include "collect/live.h"
+#include "collect/options.h"
 #include "pmu/plan.h"
 
 bool setup_in_nested_namespace(void);

@@ -1,7 +1,7 @@
 /* Which event to sample, and how often. */
 #pragma once
 
-#include "collect/live.h"
+#include "collect/options.h"
 #include "model/profile.h"
 #include "pmu/plan.h"
 

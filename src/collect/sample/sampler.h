@@ -1,7 +1,7 @@
 /* Samples the tasks that the counting programs count. */
 #pragma once
 
-#include "collect/live.h"
+#include "collect/options.h"
 
 struct counting;
 struct sampler;

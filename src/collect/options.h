@@ -1,0 +1,37 @@
+/* What a command asks of the live source. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cpuset.h"
+#include "model/source.h"
+
+#define LIVE_DEFAULT_TASKS 25000
+
+/* The tasks to count. At most one of pids, tids, cgroup, container and command_pid is set. */
+struct target {
+    pid_t *pids, *tids;
+    size_t pid_count, tid_count;
+    const char *cgroup, *container;
+    pid_t command_pid; /* a child process, counted from its next exec */
+    const char *command_name;
+    bool no_inherit;
+    bool show_outside; /* -a */
+    bool some_cpus;    /* -C */
+    struct cpuset cpus;
+};
+
+struct live_options {
+    struct target target;
+    const char *events, *topdown_method; /* as in struct plan_request */
+    int topdown_level;
+    bool user_only, kernel_only, leave_watchdog;
+    unsigned leave_counters;
+    /* Every key that rows will be summed by. Reads that no key needs are skipped. */
+    unsigned keys;
+    bool estimate; /* --accuracy auto */
+    unsigned max_tasks;
+    const struct sampling_request *sampling; /* if known in advance, to keep it a counter */
+    const char *sysfs, *procfs, *btf;
+    bool verbose;
+};
