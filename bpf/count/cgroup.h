@@ -1,5 +1,5 @@
 /* A task's cgroup in the chosen hierarchy. Paths come from the kernel rather than from cgroupfs, so
- * they are whole inside a cgroup namespace and outlive the directory. */
+ * a path is whole inside a cgroup namespace and outlives its directory. */
 #pragma once
 
 #include "bpf/count/maps.h"
@@ -22,7 +22,7 @@ static __always_inline bool cgroup_is_in_hierarchy(struct cgroup *cgroup)
     return (__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == setup.hierarchy;
 }
 
-/* A v1 hierarchy without a controller, such as name=systemd, is only on this list. */
+/* A v1 hierarchy without a controller, such as name=systemd, is found only through cgrp_links. */
 static __always_inline struct cgroup *cgroup_by_links(struct css_set *set)
 {
     struct list_head *head = (void *)set + bpf_core_field_offset(set->cgrp_links), *node = head;
@@ -111,8 +111,8 @@ static __always_inline void cgroup_announce(struct cgroup *cgroup, __u64 id, __u
     bpf_ringbuf_submit(record, ring_wakeup_flags());
 }
 
-/* Gives the id of the task's cgroup, sees that the loader has its path, and returns whether it is
- * within the target, as every cgroup is for other kinds of target. */
+/* Gives the id of the task's cgroup, and sends a new cgroup's path to the loader. Returns whether
+ * the cgroup is within the target; always true unless the target is a cgroup. */
 static __always_inline bool cgroup_look_up(struct control *control, struct task_struct *task,
                                            __u64 *id, bool direct)
 {

@@ -1,12 +1,12 @@
-/* Counts every target task: a turn at each switch, and hooks that follow a task's life. A switch
- * that the kernel doesn't show us can't be charged to a task, and goes to "unattributed". */
+/* Counts every target task: one program changes slice at each switch, and others follow forks,
+ * execs and exits. Time around a switch that the kernel hides from BPF is "unattributed". */
 #include "bpf/count/slice.h"
 
 #include <bpf/bpf_tracing.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define TIMED_EVERY 251 /* a prime, so that it doesn't lock on to a pattern of switches */
+#define TIMED_EVERY 251 /* switches; a prime, so as not to keep step with a pattern */
 #define MAX_CONTROLLERS 32
 
 static __always_inline bool turn_prepare(struct turn *turn)
@@ -67,10 +67,9 @@ int BPF_PROG(switch_probed, bool preempt, struct task_struct *prev, struct task_
     return handle_switch(prev, next, false);
 }
 
-/* Ends the running task's slice and begins another. The loader runs this on each watched CPU, again
- * if it returns 1, and attaches it where a task execs or moves to another cgroup; one program for
- * all three is verified once. There it runs with interrupts on, and newer kernels can preempt it,
- * so `busy` keeps a switch or another run out. */
+/* Ends the running task's slice and begins another. The loader runs this program on each watched
+ * CPU, and retries on a result of 1. The same program is attached to renames and cgroup moves, so
+ * it is verified once. Those hooks can be interrupted or preempted: `busy` keeps other runs out. */
 SEC("raw_tp")
 int split_slice(void *ctx)
 {
@@ -97,7 +96,7 @@ int mark_ring(void *ctx)
     return bpf_ringbuf_output(&task_ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) != 0;
 }
 
-/* Run by the loader on itself, before anything is attached. */
+/* Notes the loader's PID namespace and cgroup controller. Run before anything is attached. */
 SEC("raw_tp")
 int introduce(void *ctx)
 {
@@ -138,7 +137,7 @@ static __always_inline void target_mark_inherit(struct control *control, struct 
 
     if (!mark)
         return;
-    if (follows && task_is_initial_target(control, parent, BPF_CORE_READ(parent, pid))) {
+    if (follows && task_is_marked_target(control, parent, BPF_CORE_READ(parent, pid))) {
         __sync_fetch_and_add(&control->born, 1);
         *mark = MARK_BORN;
     } else {
@@ -146,8 +145,7 @@ static __always_inline void target_mark_inherit(struct control *control, struct 
     }
 }
 
-/* An entry is opened while the task has the PIDs and the name that it was born with, and before it
- * loses its PIDs at exit. */
+/* Called at fork, while a task has its first name, and at exit, before the task loses its PIDs. */
 static __always_inline struct task_entry *entry_open_if_target(struct control *control,
                                                                struct task_struct *task)
 {
@@ -195,15 +193,15 @@ int BPF_PROG(on_exit, struct task_struct *task)
     return 0;
 }
 
-/* An exec renames its task just after the point of no return, which is where perf's
- * enable_on_exec starts too. Unlike sched_process_exec, it comes while the old name is there. */
+/* An exec renames its task just after the point of no return, where perf's enable_on_exec starts
+ * too. Unlike sched_process_exec, task_rename fires while the task still has its old name. */
 static __always_inline bool rename_is_exec(struct task_struct *task)
 {
     return task == current_task() && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
-/* Runs before split_slice. The command becomes a target here. So does the leader's TID, when a
- * target of -t takes it over. */
+/* Runs before split_slice. The command becomes a target at its exec. An exec also gives a thread
+ * its leader's TID, so with -t the mark of that TID is set afresh. */
 SEC("raw_tp/task_rename")
 int BPF_PROG(before_rename, struct task_struct *task)
 {
@@ -221,7 +219,7 @@ int BPF_PROG(before_rename, struct task_struct *task)
     return 0;
 }
 
-/* Runs after split_slice. */
+/* Runs after split_slice. Renames the entry; an exec first sends the entry under its old name. */
 SEC("raw_tp/task_rename")
 int BPF_PROG(after_rename, struct task_struct *task, const char *name)
 {

@@ -1,6 +1,5 @@
 /* The counting programs without cgroups, PID namespaces and estimates. The verifier would drop
- * those paths too, but only after libbpf had relocated them and it had analysed them, which is a
- * third of the time that bpfpmu takes to start. */
+ * those paths too, but relocating and analysing them first takes a third of bpfpmu's start-up. */
 #define LEAN 1
 
 #include "bpf/count/count.bpf.c" // NOLINT(bugprone-suspicious-include)

@@ -1,5 +1,5 @@
-/* Reads this CPU's counters into cpu->delta. Baselines belong to the CPU, never to a task, so no
- * value from one CPU is ever subtracted from another's. */
+/* Reads this CPU's counters into cpu->delta. A baseline, the value at the last read, belongs to the
+ * CPU and not to a task, so no value from one CPU is ever subtracted from another's. */
 #pragma once
 
 #include "bpf/count/maps.h"
@@ -19,7 +19,7 @@ static __always_inline kind_t *kind_of(struct cpu_state *cpu)
     return kind;
 }
 
-/* Returns the value, which is negative if the read failed. */
+/* Returns `value`, which is negative if the read failed. */
 static __always_inline __u64 channel_advance(struct cpu_state *cpu, __u64 channel, __u64 value)
 {
     cpu->delta[channel] = value - cpu->baseline[channel];
@@ -27,8 +27,8 @@ static __always_inline __u64 channel_advance(struct cpu_state *cpu, __u64 channe
     return value;
 }
 
-/* The event's clock isn't ours, so "all of the time" is carried over exactly rather than by value.
- * Both of its times stand still outside its turn, so they can't show that one began or ended. */
+/* perf's clock differs from the programs', so a group that ran throughout gets exactly the time
+ * since the last read. perf's times stop while a group is off, so the loader flags such changes. */
 static __always_inline __u64 leader_read_timed(struct cpu_state *cpu, __u32 first_event,
                                                __u64 group, __u64 channel)
 {
@@ -95,9 +95,8 @@ static __always_inline void counters_read(struct cpu_state *cpu, __u32 cpu_numbe
         cpu->changed_groups = cpu->changing_groups;
 }
 
-/* The first read in a while is slow to reach the counter, which would take a few percent of its
- * cycles from a short stretch that begins there. Returns the time after a read that is thrown away.
- */
+/* The first read in a while is slow, which would cost a short stretch a few percent of its cycles.
+ * So this makes a read and discards it. Returns the time afterwards. */
 static __always_inline __u64 counters_warm(__u32 cpu_number, kind_t *kind)
 {
     bpf_perf_event_read(&counter_events,

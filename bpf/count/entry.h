@@ -1,6 +1,5 @@
-/* A task's entry: opened once, restarted in each interval that the task runs, and closed when it
- * dies. Whatever can't be entered here is still in its CPU's account, and so shows as
- * "unattributed". */
+/* A task's entry: opened once, restarted in each interval that the task runs, and closed when the
+ * task dies. A slice that finds no entry is still in its CPU's account, as "unattributed". */
 #pragma once
 
 #include "bpf/count/identity.h"
@@ -20,8 +19,8 @@ static __always_inline bool entry_is_uncollected(struct task_entry *entry, struc
            collected + (entry->ran.serial <= *(volatile __u64 *)&control->collected_serial);
 }
 
-/* When thousands of tasks run at once, the loader may wait long for a CPU. Half of the ring is then
- * kept for the small records, and entries stay where they are until it comes for them. */
+/* When thousands of tasks are runnable, the loader may wait long for a CPU. Half of the ring is
+ * then kept for the small records, and entries wait in the map until the loader reads them. */
 static __always_inline bool entry_must_wait(struct task_entry *entry, struct control *control)
 {
     if (!entry_is_uncollected(entry, control) ||
@@ -31,7 +30,8 @@ static __always_inline bool entry_must_wait(struct task_entry *entry, struct con
     return true;
 }
 
-/* Hands over what the loader has yet to read, so that the entry can be changed. */
+/* Sends an unread entry through the ring, so that the entry can change. False if there's no
+ * room. */
 static __always_inline bool entry_ship(struct task_entry *entry, struct control *control)
 {
     if (!entry_is_uncollected(entry, control))
@@ -43,7 +43,7 @@ static __always_inline bool entry_ship(struct task_entry *entry, struct control 
     return true;
 }
 
-/* For an entry that is about to be changed whatever happens. */
+/* For an entry that must change even if the ring is full. */
 static __always_inline void entry_ship_or_lose(struct task_entry *entry, struct control *control,
                                                struct cpu_state *cpu)
 {
@@ -101,8 +101,8 @@ static __always_inline bool entry_fits_slice(struct task_entry *entry, struct cp
            (!setup.rows_by_cpu || entry->last_cpu == cpu_number);
 }
 
-/* The entry that the slice in progress on this CPU goes to, or NULL if there is no room. One that
- * must wait is of the interval before. */
+/* The entry for this CPU's slice in progress, or NULL if there is no room. An entry that has to
+ * wait for the loader still belongs to the previous interval. */
 static __always_inline struct task_entry *entry_for_slice(struct control *control,
                                                           struct cpu_state *cpu, __u32 cpu_number,
                                                           struct task_struct *task)
@@ -124,7 +124,7 @@ static __always_inline struct task_entry *entry_for_slice(struct control *contro
     return entry;
 }
 
-/* The loader deletes an entry that stays behind, once it has read it. */
+/* If the entry can't be sent now, the loader reads and deletes it later. */
 static __always_inline void entry_close(struct control *control, __u64 task)
 {
     struct task_entry *entry = entry_find(task);

@@ -1,5 +1,5 @@
-/* Which stretches to measure on a CPU that switches too fast to read at every switch. The loader
- * shares out what was read in bulk; see src/collect/count/estimator.c. */
+/* On a CPU that switches too fast to read at every switch, chooses the stretches to measure, that
+ * is, to read at both ends. src/collect/count/estimator.c shares out the others' counts. */
 #pragma once
 
 #include "bpf/count/counters.h"
@@ -7,15 +7,15 @@
 #define FAST_SLICE_NS 50000 /* a CPU whose mean slice is shorter is estimated */
 #define WINDOW_SWITCHES 256
 #define EARNING_SHIFT 16 /* each 65 us of a stretch earns its task a read */
-/* 262 us: a longer stretch is always read at its end, and so takes in the unread ones before it.
- * Those can only be guessed, so this is well above what earns a read at its start. */
+/* 262 us. A longer stretch always ends with a read, which includes the unread stretches before.
+ * Their share is only a guess, so the limit is well above the length that earns a read. */
 #define LONG_STRETCH_SHIFT 18
 #define FREE_READS 16 /* a task's first stretches in an interval are measured */
 #define MAX_SAVED_READS 4096
-#define SAMPLE_SHIFT 7 /* and after those, one in 128 */
+#define SAMPLE_SHIFT 7 /* of its later stretches, one in 128 is measured */
 #define SPENT_SLOTS 32768
 
-/* The tasks that have used their free reads, so that the incoming one needs no hash lookup. A
+/* The tasks that have used up their free reads, so that the incoming task needs no hash lookup. A
  * collision only causes an extra read. */
 __u32 spent_tasks[SPENT_SLOTS] = {};
 
@@ -33,7 +33,7 @@ static __always_inline void pace_update(struct cpu_state *cpu, __u64 now)
     cpu->window_start_ns = now;
 }
 
-/* Whether a stretch is measured: read at both ends. */
+/* Whether a stretch is measured, and why. */
 enum choice {
     CHOICE_NONE,
     CHOICE_DUE,
@@ -84,8 +84,8 @@ static __always_inline void unread_add(__u64 *block, kind_t *kind, __u64 stretch
     unread_of(block, kind)->ns += stretch_ns;
 }
 
-/* Reads that are due gather around what is unusual, such as a move to another CPU. So beyond the
- * first few, only those chosen at random are samples. */
+/* Due reads cluster around unusual events, such as a migration. So after the first FREE_READS, only
+ * the stretches chosen at random enter the sums. */
 static __always_inline void measured_stretch_add(__u64 *block, struct cpu_state *cpu, kind_t *kind)
 {
     __u64 channels = kind->channel_count;

@@ -40,7 +40,7 @@ static __always_inline void identity_read_process_name(struct task_identity *who
     BPF_CORE_READ_STR_INTO(&who->process_comm, task, group_leader, comm);
 }
 
-/* Fills in all but the cgroup. The bytes after the end of a name are left as they were. */
+/* Fills in all but the cgroup. The bytes after the end of a name are not cleared. */
 static __always_inline void identity_read(struct task_identity *who, struct control *control,
                                           struct task_struct *task)
 {

@@ -1,5 +1,5 @@
-/* The maps of the counting programs. Other objects share them through counting_share(), and the
- * loader sets the sizes left open here. */
+/* The maps of the counting programs. The loader sets the sizes left open here, and lends the maps
+ * to other BPF objects through counting_share(). */
 #pragma once
 
 #include "vmlinux/vmlinux.h"
@@ -49,21 +49,21 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } task_ring SEC(".maps");
 
-/* The targets that were there before us, by their PID or TID in our namespace. */
+/* The targets that existed before the run, by PID or TID in the loader's namespace. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(__u8));
 } initial_pids SEC(".maps");
 
-/* A byte for each TID, so that membership is never lost to a full map. */
+/* An enum target_mark byte for every possible TID, so that no target is lost to a full map. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(__u64));
 } target_marks SEC(".maps");
 
-/* The cgroups whose paths the loader has, and whether each is within the target. */
+/* The cgroups whose paths were sent to the loader, and whether each is within the target. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(key_size, sizeof(__u64));
@@ -95,7 +95,7 @@ static __always_inline struct task_entry *entry_find(__u64 task)
     return bpf_map_lookup_elem(&task_entries, &task);
 }
 
-/* Waking the loader causes switches of its own, so it sleeps until the ring is a quarter full. */
+/* Waking the loader causes switches, so the loader sleeps until the ring is a quarter full. */
 static __always_inline __u64 ring_wakeup_flags(void)
 {
     return bpf_ringbuf_query(&task_ring, BPF_RB_AVAIL_DATA) > setup.ring_size / 4

@@ -8,15 +8,15 @@
 
 #include "bpf/count/target.h"
 
-/* Cheaper than task_owner(), and false on a CPU that isn't watched. */
+/* Cheaper than task_owner(), but false on a CPU that isn't watched. */
 static __always_inline bool running_task_is_target(struct cpu_state *cpu)
 {
     return cpu->slice.task == bpf_get_current_task() && cpu->slice.owner == OWNER_TARGET;
 }
 
-/* The running task's cycles and instructions so far, or false where they aren't known. An NMI that
- * lands inside a switch, or an exec, can make them step back or jump: drop such a difference. They
- * are the thread's own only when rows are by thread. */
+/* The running task's cycles and instructions so far, or false if unknown. An NMI inside a switch or
+ * an exec can make the counts step back or jump: drop such a difference. The counts are the
+ * thread's own only when rows are by thread. */
 static __always_inline bool running_task_counts(struct cpu_state *cpu, __u64 *cycles,
                                                 __u64 *instructions)
 {

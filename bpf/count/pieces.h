@@ -1,6 +1,5 @@
-/* A piece is the time that a task ran within one turn of the rotating groups, and so what a group
- * either sees or misses whole. The sum of their squares tells how many chances a group had; see
- * src/metric/scaling.c. */
+/* A piece is the time that a task ran within one turn of a rotating group. A group sees or misses a
+ * piece whole, so the pieces' sum of squares gives a scaled count's error: see metric/scaling.c. */
 #pragma once
 
 #include "bpf/count/maps.h"

@@ -1,4 +1,7 @@
-/* What the counting programs and their loader both see. */
+/* What the counting programs share with the loader, which is bpfpmu's user-space side.
+ *
+ * A slice is the time that one task runs on one CPU, until a switch or a forced split. A stretch is
+ * a run of slices that belong to one row. docs/architecture.md has the whole glossary. */
 #pragma once
 
 #include <linux/types.h>
@@ -8,19 +11,18 @@
 #define MAX_COUNTERS 32
 #define COMM_SIZE 16
 
-/* A channel is something that a read adds to. The first is the time since the last read. Each group
- * follows with the part of that time for which it ran, and then its counters. Last, each rotating
- * counter has one for count * count / running time, which gives the spread of its rate. */
+/* A channel is one running sum that each read of the counters adds to. Channel 0 is the time
+ * between reads. Each group then has a channel for its running time and one per counter. Last, each
+ * rotating counter has a "squares" channel, count * count / running time, for its variance. */
 #define CHANNEL_ENABLED 0
 #define MAX_CHANNELS (1 + MAX_GROUPS + 2 * MAX_COUNTERS)
-#define SQUARES_SHIFT 16 /* bits after the point in those last channels */
+#define SQUARES_SHIFT 16 /* fraction bits of a squares channel */
 
-/* A block holds one kind of core's channels. When estimating, a struct unread follows them, and
- * then the sums and the sums of squares of the channels over the sampled stretches. A stretch is a
- * run of slices that belong to one row. */
+/* A block is an array of the channels of one kind of core. When estimating, the block goes on with
+ * a struct unread, then each channel's sum over the measured stretches, then its sum of squares. */
 struct unread {
-    __u64 stretches, ns; /* that ended without a read of their own */
-    __u64 borrowed;      /* others' unread stretches that our reads took in */
+    __u64 stretches, ns; /* the stretches that ended without a read, and their time */
+    __u64 borrowed;      /* earlier unread stretches whose counts are in this block */
     __u64 measured_stretches;
 };
 
@@ -31,37 +33,37 @@ _Static_assert(sizeof(struct unread) == UNREAD_WORDS * sizeof(__u64), "whole wor
 #define BLOCK_WORDS(channels) (3 * (channels) + UNREAD_WORDS)
 
 enum group_mode {
-    GROUP_PINNED,  /* runs all the time, or its read fails */
+    GROUP_PINNED,  /* always counts; a read fails if the group lost its counters */
     GROUP_TIMED,   /* rotates; bpf_perf_event_read_value gives the leader's times */
     GROUP_CLOCKED, /* rotates; a cpu-clock member gives the time, where that helper is refused */
 };
 
 struct group_setup {
-    __u32 channel; /* of its running time */
+    __u32 channel; /* holds the group's running time; its counters follow */
     __u32 count;
     __u32 mode;
-    __u32 squares; /* the first of its last channels, if it rotates */
+    __u32 squares; /* a rotating group's first squares channel */
 };
 
 struct kind_setup {
-    __u32 block; /* in words, from the start of a task's blocks */
+    __u32 block; /* this kind's offset in task_entry.blocks, in words */
     __u32 channel_count, group_count;
-    __u32 cycles, instructions; /* channels, or 0 */
+    __u32 cycles, instructions; /* their channels, or 0 if not counted */
     struct group_setup groups[MAX_GROUPS];
 };
 
 enum target_mode {
-    TARGET_VISIBLE, /* every task of our PID namespace */
+    TARGET_VISIBLE, /* every task of the loader's PID namespace */
     TARGET_PROCESSES,
     TARGET_THREADS,
     TARGET_CGROUP,
 };
 
-/* Read-only in the programs, so the verifier drops the paths that a run doesn't use. */
+/* A run's settings. They are read-only, so the verifier drops the paths that a run doesn't use. */
 struct setup {
     __u64 target_cgroup;
     __u32 target_mode;
-    __u32 hierarchy; /* its id in /proc/PID/cgroup; 0 is v2 */
+    __u32 hierarchy; /* the cgroup hierarchy's id in /proc/PID/cgroup; 0 is v2 */
     __u32 entry_size, block_words, ring_size;
     __u32 event_stride; /* the event of a channel is at cpu * event_stride + channel */
     __u32 kind_count;
@@ -79,16 +81,15 @@ struct control {
     __u32 interval;
     __u32 collected;              /* the last interval that the loader has read */
     __u32 exec_pid;               /* becomes a target when it execs */
-    __u32 initial_targets_listed; /* whether `initial` has every task that was there first */
+    __u32 initial_targets_listed; /* initial_pids is complete */
     __u64 namespace;              /* the loader's struct pid_namespace */
     __u32 namespace_level;
     __u32 controller; /* index of a v1 controller of the hierarchy */
-    __u64 clock_ns;   /* the programs' clock when the loader introduced itself */
+    __u64 clock_ns;   /* the programs' clock when introduce() ran */
     __u32 has_wait_time;
-    __u32 waits; /* changes whenever an entry is left to wait */
+    __u32 waits; /* raised whenever entry_must_wait() keeps an entry back */
     __u32 padding[2];
-    __u64 collected_serial; /* of the interval after `collected`, it has read the entries up to this
-                             */
+    __u64 collected_serial; /* the last entry read so far of interval `collected` + 1 */
     __s64 born;             /* living targets that were forked during the run */
 };
 
@@ -97,11 +98,11 @@ struct task_identity {
     __u64 cgroup;
     __u64 started_ns;
     __u32 image;
-    __s32 pid, tid, ppid; /* in the loader's namespace; 0 if it can't see the task */
+    __s32 pid, tid, ppid; /* in the loader's namespace; 0 if the task is outside */
     char comm[COMM_SIZE], process_comm[COMM_SIZE];
 };
 
-/* See bpf/count/pieces.h. */
+/* A task's time within one turn of a rotating group; see bpf/count/pieces.h. */
 struct piece {
     __u32 group_turn, ns;
 };
@@ -110,16 +111,16 @@ struct piece {
 
 struct usage_counts {
     __u64 cpu_ns, wait_ns, switches, involuntary_switches, migrations, faults, major_faults;
-    __u64 own_pieces, shared_pieces; /* sums of squares, as in struct pieces */
+    __u64 own_pieces, shared_pieces; /* sums of the squared lengths of pieces */
     __u32 partial;
     __s32 free_reads_used;
 };
 
 enum record_type {
     RECORD_RAN,    /* struct ran_record: look the task up when the interval ends */
-    RECORD_ENTRY,  /* struct task_entry: it won't be there to look up */
+    RECORD_ENTRY,  /* struct task_entry, sent whole before it changes or goes */
     RECORD_CGROUP, /* struct cgroup_record */
-    RECORD_MARK,   /* the loader's own, to tell when it has had all before it */
+    RECORD_MARK,   /* sent by the loader, to learn that all earlier records have arrived */
 };
 
 struct ran_record {
@@ -127,8 +128,7 @@ struct ran_record {
     __u64 task, serial;
 };
 
-/* What a task has done in one interval under one name. The key is the address of its task_struct.
- */
+/* An entry: what one task did in one interval, under one name. Keyed by task_struct address. */
 struct task_entry {
     struct ran_record ran;
     struct task_identity who;
@@ -136,7 +136,7 @@ struct task_entry {
     struct piece piece;
     __u32 last_cpu;
     __u16 dead, missed;
-    /* The task's own counters in the kernel, when it last ran. */
+    /* The scheduler's totals for the task, at the end of its last slice. */
     __u64 run_delay;
     __u32 arrivals, migrations;
     __u64 user_ticks, system_ticks, first_user_ticks, first_system_ticks;
@@ -164,8 +164,8 @@ enum owner {
     OWNER_STRANGER, /* not counted at all */
 };
 
-/* A CPU keeps an account for each counted owner, and one for the reads that ended unread stretches.
- * What its targets' account holds beyond their entries is "unattributed". */
+/* An account sums one CPU's slices for one owner. A further account pools the reads that ended
+ * unread stretches. What the targets' accounts hold beyond the entries is "unattributed". */
 #define ACCOUNT_UNREAD 3
 #define ACCOUNT_COUNT 4
 
@@ -180,16 +180,16 @@ struct slice {
     __u64 run_delay, involuntary_switches, minor_faults, major_faults;
 };
 
-/* These only grow. */
+/* Totals since the programs were loaded. */
 struct cpu_statistics {
     __u64 switches, reads, timed_switches, timed_ns, lost_slices, hidden_switches;
 };
 
 struct cpu_state {
     __u8 watched, kind;  /* set by the loader */
-    __u8 busy;           /* a hook that can be interrupted is at work here */
-    __u8 disturbed;      /* and there was a switch meanwhile */
-    __u8 fast, measured; /* an enum choice */
+    __u8 busy;           /* split_slice(), which can be preempted, is running */
+    __u8 disturbed;      /* a switch came while `busy` was set */
+    __u8 fast, measured; /* estimating: the CPU switches fast; the stretch's enum choice */
     __u8 hides_switches, skip_run;
     __u32 skips_left, until_timed;
     struct slice slice;
@@ -197,9 +197,9 @@ struct cpu_state {
     __u64 read_ns, stretch_start_ns, window_start_ns, random;
     __u32 unread_stretches, window_switches;
     __u64 serial;
-    __u32 group_turn;     /* set by the loader; no two turns on any CPUs share a number */
+    __u32 group_turn;     /* the loader's number for the turn, unique across CPUs */
     __u8 changing_groups; /* set by the loader between two turns */
-    __u8 changed_groups;  /* as that was at the last read */
+    __u8 changed_groups;  /* `changing_groups` at the last read */
     __u8 padding[2];
     struct piece pieces[ACCOUNT_COUNT];
     __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */

@@ -6,10 +6,10 @@
 #include "bpf/count/pieces.h"
 #include "bpf/count/target.h"
 
-/* A row's counts are carried no longer than this, which bounds what a hidden switch can take. */
+/* A stretch ends at the first switch after this long, to bound what a hidden switch can take. */
 #define MAX_CARRY_NS 1000000
 
-/* One change of slice. `switching` and `direct` are constants in each program. */
+/* A turn is one change of slice. `switching` and `direct` are constants in each program. */
 struct turn {
     struct control *control;
     struct cpu_state *cpu;
@@ -20,9 +20,9 @@ struct turn {
 
 /* What becomes of the counters at a turn. */
 enum outcome {
-    OUTCOME_CARRIED, /* the row goes on, so they are left for a later read */
+    OUTCOME_CARRIED, /* the stretch goes on, so the counts wait for a later read */
     OUTCOME_READ,
-    OUTCOME_SAMPLED, /* read, and as short as the stretches that aren't */
+    OUTCOME_SAMPLED, /* read, and short enough to stand for the unread stretches */
     OUTCOME_UNREAD,
 };
 
@@ -44,8 +44,8 @@ static __always_inline void slice_begin(const struct turn *turn, __u64 now)
     }
 }
 
-/* The kernel adds a wait to run_delay when the task arrives on a CPU, and earlier if it is moved
- * while it waits. So count from its last slice, unless it has since run where we don't look. */
+/* The kernel adds a wait to run_delay when the task arrives on a CPU, or earlier if the task is
+ * moved while waiting. So count from the task's last slice, unless it has since run unwatched. */
 static __always_inline __u64 slice_wait(const struct turn *turn, struct task_entry *entry)
 {
     struct slice *slice = &turn->cpu->slice;
@@ -134,9 +134,9 @@ static __always_inline void entry_charge_counters(const struct turn *turn, kind_
     entry->instructions += cpu->delta[kind->instructions];
 }
 
-/* After a hidden switch, the slice was shared by tasks that we can't tell apart. If the first or
- * the last was counted, it goes to the targets' account alone, and both rows are flagged. Returns
- * whether the last is a target. */
+/* After a hidden switch, several tasks shared the slice, and only the first and last are known. If
+ * either is counted, the slice goes to the targets' account but to no entry, and both entries are
+ * flagged. Returns whether the last task is a target. */
 static __always_inline bool slice_take_hidden(const struct turn *turn)
 {
     struct cpu_state *cpu = turn->cpu;
@@ -198,15 +198,15 @@ static __always_inline bool row_goes_on(const struct slice *slice, enum owner ow
            (!setup.rows_by_cgroup || slice->cgroup == cgroup);
 }
 
-/* Switches between strangers need no read. But a hidden switch sends all since the last read to
- * "unattributed", so a CPU that has had one reads about once a millisecond. */
+/* A switch between uncounted tasks needs no read. But a hidden switch makes everything since the
+ * last read "unattributed", so a CPU that has hidden a switch reads about once a millisecond. */
 static __always_inline void skips_renew(struct cpu_state *cpu, __u64 now)
 {
     cpu->skip_run = now - cpu->slice.start_ns < MAX_CARRY_NS / 2 ? cpu->skip_run * 2 + 1 : 0;
     cpu->skips_left = cpu->hides_switches ? cpu->skip_run : ~0U;
 }
 
-/* Reads the counters if the stretch that ends or the one that begins needs it. */
+/* Reads the counters if the ending stretch or the next stretch needs a read. */
 static __always_inline enum outcome stretch_end(const struct turn *turn, kind_t *kind, bool forced,
                                                 bool next_measured, __u64 now)
 {
@@ -232,9 +232,8 @@ static __always_inline enum outcome stretch_end(const struct turn *turn, kind_t 
     return OUTCOME_UNREAD;
 }
 
-/* Most turns on a CPU that switches fast need no read, in the same interval, for a task whose entry
- * is current. This does for those what the rest of slice_turn would, in straight-line code that
- * takes half the time. It returns false, having changed nothing, for any other. */
+/* The fast path of slice_turn, in straight-line code that takes half the time: no read is due, the
+ * interval is the same and the entry is current. Otherwise returns false and changes nothing. */
 static __always_inline bool slice_turn_unread(const struct turn *turn, enum owner owner,
                                               __u64 cgroup, __u64 now)
 {

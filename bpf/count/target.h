@@ -1,4 +1,5 @@
-/* Whether a task is one that the user asked for. */
+/* Whether a task is a target: a task that the user asked to count. For -p, -t and a command, the
+ * answer is kept as a mark for each TID. */
 #pragma once
 
 #include "bpf/count/cgroup.h"
@@ -7,8 +8,8 @@
 enum target_mark {
     MARK_UNKNOWN,
     MARK_STRANGER,
-    MARK_PRESENT, /* a target that was there before us */
-    MARK_BORN,    /* a target that control->born counts */
+    MARK_PRESENT, /* a target that was not forked from another during the run */
+    MARK_BORN,    /* a target forked during the run; counted in control->born */
 };
 
 static __always_inline bool target_is_tasks(void)
@@ -28,8 +29,8 @@ static __always_inline __u8 *target_mark_find(__u32 global_tid)
     return marks + global_tid % 8;
 }
 
-static __always_inline bool task_is_initial_target(struct control *control,
-                                                   struct task_struct *task, __u32 global_tid)
+static __always_inline bool task_is_marked_target(struct control *control, struct task_struct *task,
+                                                  __u32 global_tid)
 {
     __u8 *mark = target_mark_find(global_tid);
 
@@ -51,7 +52,7 @@ static __always_inline bool task_is_initial_target(struct control *control,
     return false;
 }
 
-/* A reaped task has lost its PIDs but may run once more; by then a visible one has an entry. */
+/* A reaped task has lost its PIDs but may run once more. By then a visible task has an entry. */
 static __always_inline bool task_is_visible(struct control *control, struct task_struct *task,
                                             bool direct)
 {
@@ -71,7 +72,7 @@ static __always_inline enum owner task_owner(struct control *control, struct tas
     *cgroup = 0;
     if (!global_tid)
         return setup.count_idle ? OWNER_IDLE : OWNER_STRANGER;
-    if (target_is_tasks() && !task_is_initial_target(control, task, global_tid))
+    if (target_is_tasks() && !task_is_marked_target(control, task, global_tid))
         return OWNER_STRANGER;
     if (setup.target_mode == TARGET_VISIBLE && !task_is_visible(control, task, direct))
         return setup.count_outside ? OWNER_OUTSIDE : OWNER_STRANGER;

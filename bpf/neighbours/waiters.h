@@ -45,7 +45,7 @@ static __always_inline bool is_watched(struct control *control, struct task_stru
     if (target_is_tasks()) {
         __u32 global_tid = BPF_CORE_READ(task, pid);
 
-        return global_tid && task_is_initial_target(control, task, global_tid);
+        return global_tid && task_is_marked_target(control, task, global_tid);
     }
     return task_owner(control, task, &cgroup, false) == OWNER_TARGET;
 }
