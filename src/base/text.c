@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,27 @@ char *text_for_terminal(const char *bytes)
 size_t text_width(const char *text)
 {
     return u8_strwidth((const uint8_t *)text, "UTF-8");
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && !strcmp(a, b));
+}
+
+struct htab *text_pool_new(void)
+{
+    return htab_create_alloc(16, htab_hash_string, htab_eq_string, free, memory_new, free);
+}
+
+const char *text_pool_keep(struct htab *pool, const char *text)
+{
+    if (!text)
+        return NULL;
+    void **slot = htab_find_slot(pool, text, INSERT);
+
+    if (!*slot)
+        *slot = memory_strdup(text);
+    return *slot;
 }
 
 char *text_trim(char *text)

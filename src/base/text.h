@@ -11,6 +11,13 @@ char *text_utf8(const char *bytes);
 char *text_for_terminal(const char *bytes);
 /* Terminal columns that valid UTF-8 takes. */
 size_t text_width(const char *text);
+/* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
+/* A pool holds a single copy of each distinct string, until htab_delete frees the pool. */
+struct htab *text_pool_new(void);
+/* Returns the pool's copy, not the caller's. NULL stays NULL. */
+const char *text_pool_keep(struct htab *pool, const char *text);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);

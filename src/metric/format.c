@@ -1,7 +1,6 @@
 /* Rows and values in words. */
 #include "metric/metric.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,15 +18,6 @@ const char *row_type_name(enum row_type type)
     };
 
     return names[type];
-}
-
-size_t row_pool_length(const char *comm)
-{
-    size_t length = strlen(comm);
-
-    while (length && isdigit((unsigned char)comm[length - 1]))
-        length--;
-    return length;
 }
 
 const char *row_comm(const struct row *row, unsigned keys)

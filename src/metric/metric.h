@@ -46,9 +46,6 @@ struct metric {
 
 #define METRIC_OPTIONAL 100
 
-/* Under any of these, a row has a PID. */
-#define KEYS_OF_ONE_PROCESS (KEY_THREAD | KEY_PROCESS | KEY_POOL)
-
 /* The columns that rows of this layout have when summed by `keys`, in the order to show them:
  * identity, usage, IPC, topdown, events. On a hybrid CPU, IPC and topdown come once overall and
  * once for each kind of core. It borrows the layout. */
@@ -87,8 +84,6 @@ const char *row_type_name(enum row_type type);
 /* Its "comm": the thread's name where the keys keep that apart, and otherwise the process's. */
 const char *row_comm(const struct row *row, unsigned keys);
 uint64_t row_voluntary_switches(const struct row *row);
-/* The length of a thread's name without its trailing digits. */
-size_t row_pool_length(const char *comm);
 
 #define METRIC_CELL_SIZE 24
 #define METRIC_CELL_WIDTH 7 /* holds any ordinary value, without its mark */

@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "metric/metric.h"
 #include "model/overhead.h"
 
 static const char *const key_names[] = {"thread", "process",   "comm", "pool",
@@ -75,68 +74,18 @@ int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure)
     return error;
 }
 
-static hashval_t hash_text(const char *text, hashval_t hash)
-{
-    return text ? iterative_hash(text, strlen(text), hash) : hash;
-}
-
-uint32_t rollup_hash_identity(const struct identity *who, unsigned keys)
-{
-    uint64_t number = 0;
-
-    if (keys & KEYS_OF_ONE_PROCESS)
-        number = (keys & KEY_THREAD ? who->thread_id : who->process_id) * 31 + who->image;
-    if (keys & KEY_CPU)
-        number = number * 8191 + (uint32_t)who->last_cpu;
-    hashval_t hash = iterative_hash_object(number, 0);
-
-    if (keys & KEY_COMM)
-        hash = hash_text(who->comm, hash);
-    if (keys & KEY_POOL)
-        hash = iterative_hash(who->comm, row_pool_length(who->comm), hash);
-    if (keys & KEY_CGROUP)
-        hash = hash_text(who->cgroup, hash);
-    if (keys & KEY_CONTAINER)
-        hash = hash_text(who->container_id, hash);
-    return hash;
-}
-
-static bool same_text(const char *a, const char *b)
-{
-    return a == b || (a && b && !strcmp(a, b));
-}
-
-static bool same_pool(const char *a, const char *b)
-{
-    size_t length = row_pool_length(a);
-
-    return length == row_pool_length(b) && !memcmp(a, b, length);
-}
-
-bool rollup_same_identity(const struct identity *a, const struct identity *b, unsigned keys)
-{
-    if ((keys & KEYS_OF_ONE_PROCESS) && (a->process_id != b->process_id || a->image != b->image))
-        return false;
-    return (!(keys & KEY_THREAD) || a->thread_id == b->thread_id) &&
-           (!(keys & KEY_CPU) || a->last_cpu == b->last_cpu) &&
-           (!(keys & KEY_COMM) || !strcmp(a->comm, b->comm)) &&
-           (!(keys & KEY_POOL) || same_pool(a->comm, b->comm)) &&
-           (!(keys & KEY_CGROUP) || same_text(a->cgroup, b->cgroup)) &&
-           (!(keys & KEY_CONTAINER) || same_text(a->container_id, b->container_id));
-}
-
 static hashval_t hash_sum(const void *entry)
 {
     const struct sum *sum = entry;
 
-    return rollup_hash_identity(&sum->row->who, sum->keys);
+    return identity_hash(&sum->row->who, sum->keys);
 }
 
 static int same_sum(const void *left, const void *right)
 {
     const struct sum *a = left, *b = right;
 
-    return rollup_same_identity(&a->row->who, &b->row->who, a->keys);
+    return identity_equal(&a->row->who, &b->row->who, a->keys);
 }
 
 /* A member starts with its thread's ID, so an ID can stand for it in a search. */
@@ -197,25 +146,19 @@ void rollup_clear(struct rollup *rollup)
     rollup->total = (struct sum){.row = rollup->result->total};
 }
 
-/* A name that was known stays known: an ended container's can no longer be looked up. */
-static void keep_text(struct rollup *rollup, const char **kept, const char *text)
+/* A string that was known stays known, as an ended container's name can no longer be looked up. */
+static void update_strings(struct rollup *rollup, struct identity *kept, const struct identity *who)
 {
-    if (text && !same_text(*kept, text))
-        *kept = snapshot_keep_string(rollup->result, text);
-}
+    bool changed_container = !text_equal(kept->container_id, who->container_id);
 
-static void update_place(struct rollup *rollup, struct identity *kept, const struct identity *who)
-{
-    if (rollup->keys & (KEYS_OF_ONE_PROCESS | KEY_CGROUP))
-        keep_text(rollup, &kept->cgroup, who->cgroup);
-    if (!(rollup->keys & (KEYS_OF_ONE_PROCESS | KEY_CGROUP | KEY_CONTAINER)))
-        return;
-    if (!same_text(kept->container_id, who->container_id))
-        kept->container_id = kept->container = kept->pod = kept->pod_namespace = NULL;
-    keep_text(rollup, &kept->container_id, who->container_id);
-    keep_text(rollup, &kept->container, who->container);
-    keep_text(rollup, &kept->pod, who->pod);
-    keep_text(rollup, &kept->pod_namespace, who->pod_namespace);
+    identity_for_each_string(string) {
+        const char *text = identity_get(who, string);
+        bool replaces = text || (changed_container && string->keys & KEY_CONTAINER);
+
+        if (replaces && rollup->keys & (string->keys | KEYS_OF_ONE_PROCESS) &&
+            !text_equal(identity_get(kept, string), text))
+            identity_set(kept, string, snapshot_keep_string(rollup->result, text));
+    }
 }
 
 static void update_life(struct sum *sum, const struct identity *who)
@@ -256,7 +199,7 @@ static void update_identity(struct rollup *rollup, struct sum *sum, const struct
         memcpy(kept->comm, who->comm, ROW_COMM_SIZE);
     else if ((keys & KEY_PROCESS) && !(keys & KEY_POOL))
         memcpy(kept->comm, who->process_comm, ROW_COMM_SIZE);
-    update_place(rollup, kept, who);
+    update_strings(rollup, kept, who);
 }
 
 static struct sum *find_sum(struct rollup *rollup, struct row *row)

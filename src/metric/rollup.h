@@ -10,9 +10,6 @@ struct rollup;
 int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure);
 /* The name of the key 1 << `bit`, or NULL past the last. */
 const char *rollup_key_name(unsigned bit);
-/* Whether two identities belong in one row, and a hash that agrees with that. */
-bool rollup_same_identity(const struct identity *a, const struct identity *b, unsigned keys);
-uint32_t rollup_hash_identity(const struct identity *who, unsigned keys);
 
 /* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other", as do
  * rows of that type. */

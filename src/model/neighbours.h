@@ -1,8 +1,6 @@
 /* Who held the CPU while a target was ready to run, and how long its waits were. */
 #pragma once
 
-#include <jansson.h>
-
 #include "model/row.h"
 
 /* Waits are sorted by powers of ten: under 10 us, under 100 us, and so on to 1 s or more. */
@@ -59,16 +57,8 @@ uint64_t neighbours_wait_ns(const struct neighbours *neighbours);
 
 /* Adds the amounts, whoever the two are. */
 void neighbour_accumulate(struct neighbour *sum, const struct neighbour *part);
-/* As in JSON: "task", "cpu_limit". */
-const char *neighbour_cause_name(enum neighbour_cause cause);
 
 void waits_add(struct waits *sum, const struct waits *part);
 uint64_t waits_ns(const struct waits *waits);
 /* The waits in the buckets from `first` on. */
 uint64_t waits_count(const struct waits *waits, size_t first);
-/* The shortest wait that a bucket holds. */
-uint64_t waits_bucket_floor(size_t bucket);
-
-/* A "neighbour" line and the "waits" line, without their time. */
-json_t *neighbour_to_json(const struct neighbour *neighbour, uint64_t all_wait_ns);
-json_t *waits_to_json(const struct waits *waits);

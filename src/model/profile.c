@@ -108,8 +108,7 @@ struct profile *profile_new(void)
     struct profile *profile = memory_new(1, sizeof(*profile));
 
     profile->lookup = memory_new(1, sizeof(*profile->lookup));
-    profile->lookup->strings =
-        htab_create_alloc(16, htab_hash_string, htab_eq_string, free, memory_new, free);
+    profile->lookup->strings = text_pool_new();
     return profile;
 }
 
@@ -132,17 +131,6 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-static const char *keep_bytes(struct profile *profile, const char *bytes)
-{
-    if (!bytes)
-        return NULL;
-    void **slot = htab_find_slot(profile->lookup->strings, bytes, INSERT);
-
-    if (!*slot)
-        *slot = memory_strdup(bytes);
-    return *slot;
-}
-
 static const char *keep_name(struct profile *profile, const char *bytes)
 {
     char *name = text_utf8(bytes);
@@ -151,7 +139,7 @@ static const char *keep_name(struct profile *profile, const char *bytes)
     while ((name[length] & 0xc0) == 0x80) /* inside a character */
         length--;
     name[length] = '\0';
-    const char *kept = keep_bytes(profile, name);
+    const char *kept = text_pool_keep(profile->lookup->strings, name);
 
     free(name);
     return kept;
@@ -211,28 +199,19 @@ const struct profile_stack *profile_add_stack(struct profile *profile,
 void profile_rename_thread(struct profile *profile, struct profile_thread *thread,
                            const struct identity *who)
 {
-    thread->who = (struct identity){
-        .thread_id = who->thread_id,
-        .process_id = who->process_id,
-        .image = who->image,
-        .pid = who->pid,
-        .tid = who->tid,
-        .cgroup = keep_bytes(profile, who->cgroup),
-        .container_id = keep_bytes(profile, who->container_id),
-        .container = keep_bytes(profile, who->container),
-        .pod = keep_bytes(profile, who->pod),
-        .pod_namespace = keep_bytes(profile, who->pod_namespace),
-    };
-    memcpy(thread->who.comm, who->comm, ROW_COMM_SIZE);
-    memcpy(thread->who.process_comm, who->process_comm, ROW_COMM_SIZE);
+    thread->who = *who;
+    /* Recordings keep none of these for a sampled thread. */
+    thread->who.ppid = thread->who.last_cpu = 0;
+    thread->who.started = thread->who.ended = 0;
+    identity_keep_strings(&thread->who, profile->lookup->strings);
 }
 
 const struct profile_thread *profile_add_thread(struct profile *profile, const struct identity *who)
 {
-    struct profile_thread *thread =
-        find_or_add(profile, threads,
-                    KEY(who->thread_id, who->image, WORD(keep_bytes(profile, who->comm)),
-                        WORD(keep_bytes(profile, who->cgroup))));
+    struct profile_thread *thread = find_or_add(
+        profile, threads,
+        KEY(who->thread_id, who->image, WORD(text_pool_keep(profile->lookup->strings, who->comm)),
+            WORD(text_pool_keep(profile->lookup->strings, who->cgroup))));
 
     profile_rename_thread(profile, thread, who);
     return thread;

@@ -1,5 +1,8 @@
 #include "model/row.h"
 
+#include <ctype.h>
+#include <string.h>
+
 #include "base/memory.h"
 
 struct row *row_new(const struct layout *layout, enum row_type type)
@@ -31,4 +34,13 @@ void row_add(struct row *sum, const struct row *row, const struct layout *layout
         sum->readings[i].variance += row->readings[i].variance;
         sum->readings[i].squares += row->readings[i].squares;
     }
+}
+
+size_t row_pool_length(const char *comm)
+{
+    size_t length = strlen(comm);
+
+    while (length && isdigit((unsigned char)comm[length - 1]))
+        length--;
+    return length;
 }

@@ -26,6 +26,9 @@ enum row_key {
     KEY_CPU = 1 << 6,
 };
 
+/* Under any of these, a row has a PID. */
+#define KEYS_OF_ONE_PROCESS (KEY_THREAD | KEY_PROCESS | KEY_POOL)
+
 /* A source sets the first two. The metrics derive the rest from the readings. */
 enum row_flag {
     FLAG_ESTIMATED = 1 << 0,
@@ -74,3 +77,5 @@ struct row {
 struct row *row_new(const struct layout *layout, enum row_type type);
 /* Adds usage, pieces, readings and flags; not `tasks` or the identity. */
 void row_add(struct row *sum, const struct row *row, const struct layout *layout);
+/* The length of a thread's name without its trailing digits. */
+size_t row_pool_length(const char *comm);

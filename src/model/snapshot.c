@@ -2,9 +2,9 @@
 
 #include <libiberty/hashtab.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "model/neighbours.h"
 #include "model/profile.h"
 
@@ -14,8 +14,7 @@ struct snapshot *snapshot_new(const struct layout *layout)
 
     snapshot->layout = layout;
     snapshot->total = row_new(layout, ROW_TOTAL);
-    snapshot->strings =
-        htab_create_alloc(16, htab_hash_string, htab_eq_string, free, memory_new, free);
+    snapshot->strings = text_pool_new();
     return snapshot;
 }
 
@@ -31,9 +30,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->outside);
     free(snapshot->idle);
     free(snapshot->total);
-
     profile_free(snapshot->profile);
-
     neighbours_free(snapshot->neighbours);
     htab_delete(snapshot->strings);
     free(snapshot);
@@ -48,11 +45,5 @@ void snapshot_add_row(struct snapshot *snapshot, struct row *row)
 
 const char *snapshot_keep_string(struct snapshot *snapshot, const char *text)
 {
-    if (!text)
-        return NULL;
-    void **slot = htab_find_slot(snapshot->strings, text, INSERT);
-
-    if (!*slot)
-        *slot = memory_strdup(text);
-    return *slot;
+    return text_pool_keep(snapshot->strings, text);
 }

@@ -32,4 +32,8 @@ int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
 int row_line_read(const json_t *line, enum row_type type, struct snapshot *snapshot,
                   struct failure *failure);
 
+/* The "lost" and "cost" objects of a line. An absent number reads as 0. */
+void overhead_to_json(json_t *line, const struct losses *lost, const struct cost *cost);
+void overhead_from_json(const json_t *line, struct losses *lost, struct cost *cost);
+
 extern const struct jsonl_field usage_fields[];

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "recording/jsonl/value.h"
+#include "recording/jsonl/identity.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define MAX_STEP (1ULL << 32)
@@ -14,12 +14,6 @@
 void profile_line_append(json_t *array, int64_t number)
 {
     json_array_append_new(array, memory_check(json_integer(number)));
-}
-
-static void set_text(json_t *line, const char *key, const char *bytes)
-{
-    if (bytes)
-        json_object_set_new(line, key, jsonl_text(bytes));
 }
 
 static void finish_line(json_t *line, FILE *out)
@@ -40,13 +34,9 @@ static uint32_t number_thread(struct profile *known, const struct identity *who,
                   "id", (json_int_t)who->thread_id, "process_id", (json_int_t)who->process_id,
                   "image", (json_int_t)who->image, "pid", who->pid, "tid", who->tid));
 
-    set_text(line, "comm", who->comm);
-    set_text(line, "process_comm", who->process_comm);
-    set_text(line, "cgroup", who->cgroup);
-    set_text(line, "container_id", who->container_id);
-    set_text(line, "container", who->container);
-    set_text(line, "pod", who->pod);
-    set_text(line, "namespace", who->pod_namespace);
+    json_object_set_new(line, "comm", jsonl_text(who->comm));
+    json_object_set_new(line, "process_comm", jsonl_text(who->process_comm));
+    identity_strings_to_json(line, who, 0);
     finish_line(line, out);
     return number;
 }

@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "model/profile_copy.h"
+#include "recording/jsonl/identity.h"
 #include "recording/jsonl/profile_lines.h"
-#include "recording/jsonl/value.h"
 
 /* Things by their number in the segment, which a damaged file may give to equal things. */
 struct numbered {
@@ -159,13 +159,9 @@ static void read_thread(struct profile_reader *reader, const json_t *line)
         .image = get_optional(reader, line, "image"),
         .pid = get_count(reader, line, "pid"),
         .tid = get_count(reader, line, "tid"),
-        .cgroup = json_string_value(json_object_get(line, "cgroup")),
-        .container_id = json_string_value(json_object_get(line, "container_id")),
-        .container = json_string_value(json_object_get(line, "container")),
-        .pod = json_string_value(json_object_get(line, "pod")),
-        .pod_namespace = json_string_value(json_object_get(line, "namespace")),
     };
 
+    identity_strings_from_json(line, &who);
     jsonl_copy_text(who.comm, ROW_COMM_SIZE, get_text(reader, line, "comm"));
     jsonl_copy_text(who.process_comm, ROW_COMM_SIZE, get_text(reader, line, "process_comm"));
     if (is_next(reader, line, &reader->threads))

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/duration.h"
-#include "model/overhead.h"
+#include "recording/jsonl/identity.h"
 
 #define MAX_SQUARES 1e60
 
@@ -67,14 +67,12 @@ static void read_names(struct fields *fields, struct identity *who, struct snaps
 {
     const char *comm = get_text(fields, "comm"), *process = get_text(fields, "process_comm");
     const char *pool = get_text(fields, "pool");
+    const char *bad_key = identity_strings_from_json(fields->line, who);
 
     jsonl_copy_text(who->comm, ROW_COMM_SIZE, pool && !process ? pool : comm);
     jsonl_copy_text(who->process_comm, ROW_COMM_SIZE, process ? process : comm);
-    who->cgroup = snapshot_keep_string(snapshot, get_text(fields, "cgroup"));
-    who->container_id = snapshot_keep_string(snapshot, get_text(fields, "container_id"));
-    who->container = snapshot_keep_string(snapshot, get_text(fields, "container"));
-    who->pod = snapshot_keep_string(snapshot, get_text(fields, "pod"));
-    who->pod_namespace = snapshot_keep_string(snapshot, get_text(fields, "namespace"));
+    check(fields, !bad_key, bad_key);
+    identity_keep_strings(who, snapshot->strings);
 }
 
 static void read_identity(struct fields *fields, struct identity *who)

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "metric/metric.h"
-#include "model/overhead.h"
+#include "recording/jsonl/identity.h"
 
 #define IN_HEADER "see header"
 
@@ -33,12 +33,6 @@ static void set_named(json_t *object, const char *name, json_t *value)
 
     json_object_set_new(object, key, value);
     free(key);
-}
-
-static void set_known(json_t *line, const char *key, const char *text, bool even_if_unknown)
-{
-    if (text || even_if_unknown)
-        json_object_set_new(line, key, jsonl_text(text));
 }
 
 static void set_task(json_t *line, const struct identity *who, struct line_style style)
@@ -80,14 +74,7 @@ static void set_identity(json_t *line, const struct row *row, struct line_style 
     }
     if (keys & KEY_CPU)
         json_object_set_new(line, "cpu", json_integer(who->last_cpu));
-    if (keys & KEY_CGROUP)
-        set_known(line, "cgroup", who->cgroup, true);
-    if (keys & (KEY_CGROUP | KEY_CONTAINER)) {
-        set_known(line, "container_id", who->container_id, keys & KEY_CONTAINER);
-        set_known(line, "container", who->container, keys & KEY_CONTAINER);
-        set_known(line, "pod", who->pod, false);
-        set_known(line, "namespace", who->pod_namespace, false);
-    }
+    identity_strings_to_json(line, who, keys);
     if (keys & KEYS_OF_ONE_PROCESS)
         set_task(line, who, style);
 }

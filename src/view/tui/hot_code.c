@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "metric/rollup.h"
 
 void hot_code_release(struct hot_code *code)
 {
@@ -21,7 +20,7 @@ static bool belongs(const struct identity *who, void *context)
 {
     const struct task_ref *task = context;
 
-    return rollup_same_identity(&task->who, who, task->keys & ~KEY_CPU);
+    return identity_equal(&task->who, who, task->keys & ~KEY_CPU);
 }
 
 static bool same_function(const struct profile_function *a, const struct profile_function *b)

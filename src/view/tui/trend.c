@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "metric/measure.h"
-#include "metric/rollup.h"
 #include "view/tui/task_ref.h"
 
 /* Rows share a scale, so that they can be compared, unless one of them goes above it. */
@@ -28,7 +27,7 @@ static hashval_t hash_series(const void *entry)
 {
     const struct task_ref *task = ((const struct trend_line *)entry)->task;
 
-    return rollup_hash_identity(&task->who, task->keys);
+    return identity_hash(&task->who, task->keys);
 }
 
 static int series_is_of_row(const void *entry, const void *row)
@@ -62,8 +61,8 @@ void trend_free(struct trend *trend)
 
 static void **find(const struct trend *trend, const struct row *row, enum insert_option insert)
 {
-    return htab_find_slot_with_hash(trend->series, row,
-                                    rollup_hash_identity(&row->who, trend->keys), insert);
+    return htab_find_slot_with_hash(trend->series, row, identity_hash(&row->who, trend->keys),
+                                    insert);
 }
 
 static int clear_slot(void **entry, void *context)

@@ -1,0 +1,25 @@
+#include "recording/jsonl/identity.h"
+
+void identity_strings_to_json(json_t *line, const struct identity *who, unsigned keys)
+{
+    identity_for_each_string(string) {
+        const char *text = identity_get(who, string);
+
+        if (text ? !keys || keys & string->keys : keys & string->null_keys)
+            json_object_set_new(line, string->name, jsonl_text(text));
+    }
+}
+
+const char *identity_strings_from_json(const json_t *line, struct identity *who)
+{
+    const char *bad_key = NULL;
+
+    identity_for_each_string(string) {
+        const json_t *value = json_object_get(line, string->name);
+
+        if (!bad_key && value && !json_is_null(value) && !json_is_string(value))
+            bad_key = string->name;
+        identity_set(who, string, json_string_value(value));
+    }
+    return bad_key;
+}
