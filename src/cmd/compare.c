@@ -237,7 +237,7 @@ static int compare_recordings(const struct compare_options *options)
     for (enum side side = OLD; !error && side < SIDES; side++) {
         error = recording_open(&sources[side], options->subjects[side], &options->range, &failure);
         if (!error)
-            error = recording_check_keys(sources[side], options->view.print.keys, &failure);
+            error = rollup_check_keys(sources[side], options->view.print.keys, &failure);
     }
     if (!error)
         error = print_recording_comparison(options, sources, &failure);

@@ -7,6 +7,7 @@
 #include "cmd/commands.h"
 #include "cmd/options/options.h"
 #include "cmd/options/range.h"
+#include "metric/rollup.h"
 #include "metric/task_filter.h"
 #include "recording/recording.h"
 #include "view/export/export.h"
@@ -231,14 +232,12 @@ static int choose_keys(const struct source *source, struct report_options *optio
     unsigned *keys = &options->view.print.keys;
 
     if (!*keys)
-        *keys = recording_check_keys(source, KEY_PROCESS, failure) ? recording_keys(source)
-                                                                   : KEY_PROCESS;
+        *keys = rollup_check_keys(source, KEY_PROCESS, failure) ? source->keys : KEY_PROCESS;
     options->export.keys = *keys;
-    return recording_check_keys(source,
-                                view_options_keys(&options->view) |
-                                    (options->pids ? KEY_PROCESS : 0) |
-                                    (options->tids ? KEY_THREAD : 0),
-                                failure);
+    return rollup_check_keys(source,
+                             view_options_keys(&options->view) | (options->pids ? KEY_PROCESS : 0) |
+                                 (options->tids ? KEY_THREAD : 0),
+                             failure);
 }
 
 static int report_source(struct source *source, struct report_options *options,

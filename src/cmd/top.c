@@ -6,6 +6,7 @@
 #include "cmd/options/range.h"
 #include "cmd/run/batch.h"
 #include "cmd/run/session.h"
+#include "metric/rollup.h"
 #include "recording/recording.h"
 #include "view/tui/tui.h"
 
@@ -95,7 +96,6 @@ static struct tui_options screen_options(const struct top_options *options)
         .comm = batch->view.comm,
         .limit = MAX(batch->view.print.limit, 0),
         .count = batch->intervals,
-        .replay = options->replay,
     };
 }
 
@@ -108,7 +108,7 @@ static int replay(const struct top_options *options)
 
     if (recording_open(&recording, options->replay, &options->range, &failure))
         return failure_report(&failure);
-    if (recording_check_keys(recording, view_options_keys(&options->batch.view), &failure))
+    if (rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure))
         status = failure_report(&failure);
     else if (is_interactive(options))
         status = tui_run(recording, &screen, &failure) ? failure_report(&failure) : 0;

@@ -197,7 +197,10 @@ int live_open(struct source **source, const struct live_options *options, struct
     live->options = options;
     live->layout = layout_new();
     live->containers = containers_new(options);
-    live->source = (struct source){&live_ops, live->layout, epoll_create1(EPOLL_CLOEXEC)};
+    live->source = (struct source){.ops = &live_ops,
+                                   .layout = live->layout,
+                                   .keys = options->keys,
+                                   .fd = epoll_create1(EPOLL_CLOEXEC)};
     if (target->container)
         error = containers_find(live->containers, target->container, &container_cgroup, failure);
     if (!error)

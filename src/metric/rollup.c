@@ -74,6 +74,26 @@ int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure)
     return error;
 }
 
+int rollup_check_keys(const struct source *source, unsigned keys, struct failure *failure)
+{
+    unsigned known = source->keys;
+
+    if (known & KEY_THREAD)
+        known |= KEY_COMM;
+    if (known & KEYS_OF_ONE_PROCESS)
+        known |= KEY_PROCESS | (known & KEY_COMM ? KEY_POOL : 0);
+    if (known & KEY_CGROUP)
+        known |= KEY_CONTAINER;
+    if (!(keys & ~known))
+        return 0;
+    if ((keys & ~known) == KEY_CPU && (known & KEY_THREAD))
+        return fail(failure, EINVAL,
+                    "%s doesn't keep CPUs apart; --by cpu needs 'record --per-cpu'", source->name);
+    return fail(failure, EINVAL, "%s can't be shown by %s, as it was counted by %s", source->name,
+                rollup_key_name(__builtin_ctz(keys & ~known)),
+                rollup_key_name(__builtin_ctz(source->keys)));
+}
+
 static hashval_t hash_sum(const void *entry)
 {
     const struct sum *sum = entry;

@@ -1,8 +1,7 @@
 /* Sums snapshots into rows by the keys of --by: over one interval, or over many. */
 #pragma once
 
-#include "base/failure.h"
-#include "model/snapshot.h"
+#include "model/source.h"
 
 struct rollup;
 
@@ -10,6 +9,8 @@ struct rollup;
 int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure);
 /* The name of the key 1 << `bit`, or NULL past the last. */
 const char *rollup_key_name(unsigned bit);
+/* Fails unless the source's rows can be summed by `keys`: `stat --by cgroup` has no threads. */
+int rollup_check_keys(const struct source *source, unsigned keys, struct failure *failure);
 
 /* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other", as do
  * rows of that type. */

@@ -1,5 +1,4 @@
-/* Where snapshots come from: the running machine, or a recording. All that a view knows of either.
- */
+/* Where snapshots come from: the running machine or a recording. Views know only this type. */
 #pragma once
 
 #include "base/failure.h"
@@ -7,22 +6,26 @@
 
 struct sampling_request {
     const char *event;          /* NULL: cycles, else cpu-clock */
-    uint64_t frequency, period; /* at most one is set */
+    uint64_t frequency, period; /* at most one of the two is set */
     bool stacks, branches;
 };
 
 struct source {
     const struct source_ops *ops;
     const struct layout *layout;
-    int fd; /* call `service` when this is readable; -1 for a recording */
+    unsigned keys;    /* enum row_key: what the source keeps apart; see rollup_check_keys */
+    int fd;           /* call `service` when readable; -1 for a recording */
+    const char *name; /* of a recording's file, for messages; NULL when live */
 };
 
-/* A recording leaves out all but `next` and `close`. */
 struct source_ops {
-    /* Live, this ends the interval now, so the caller keeps time. Returns 1 with a snapshot for the
-     * caller to free before it closes the source, 0 after a recording's last, or a negative errno.
-     */
+    /* A live source ends its interval at this call, so the caller keeps time. Returns 1 with a
+     * snapshot, 0 after a recording's last interval, or a negative errno. The caller frees the
+     * snapshot before closing the source. */
     int (*next)(struct source *source, struct snapshot **snapshot, struct failure *failure);
+    void (*close)(struct source *source);
+
+    /* Only for a live source. */
     /* Takes what the kernel has queued, without waiting. */
     void (*service)(struct source *source);
     /* Whether all the tasks of -p or -t have ended. */
@@ -33,5 +36,11 @@ struct source_ops {
     /* Finds who holds the CPU while the process `pid` waits; with 0, while any target does. */
     int (*start_neighbours)(struct source *source, int pid, struct failure *failure);
     void (*stop_neighbours)(struct source *source);
-    void (*close)(struct source *source);
+
+    /* Only for a recording. Intervals are numbered from 0, within the range that was opened. */
+    size_t (*interval_count)(const struct source *source);
+    /* Chooses the interval that `next` gives. Past the last interval, `next` returns 0. */
+    void (*seek)(struct source *source, size_t interval);
+    /* When an interval ended, in ns since 1970. */
+    uint64_t (*interval_time)(const struct source *source, size_t interval);
 };

@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "metric/metric.h"
-#include "metric/rollup.h"
 #include "recording/jsonl/index.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
@@ -145,7 +144,30 @@ static void recording_close(struct source *source)
     free(recording);
 }
 
-static const struct source_ops recording_ops = {.next = recording_next, .close = recording_close};
+static size_t recording_interval_count(const struct source *source)
+{
+    return ((const struct recording *)source)->count;
+}
+
+static void recording_seek(struct source *source, size_t interval)
+{
+    ((struct recording *)source)->position = interval;
+}
+
+static uint64_t recording_interval_time(const struct source *source, size_t interval)
+{
+    const struct recording *recording = (const struct recording *)source;
+
+    return recording->index.intervals[recording->chosen[interval]].end;
+}
+
+static const struct source_ops recording_ops = {
+    .next = recording_next,
+    .close = recording_close,
+    .interval_count = recording_interval_count,
+    .seek = recording_seek,
+    .interval_time = recording_interval_time,
+};
 
 /* Intervals never end on round times, so a sliver of overlap doesn't count. */
 static bool overlaps(const struct interval_entry *interval, uint64_t from, uint64_t to)
@@ -210,60 +232,11 @@ int recording_open(struct source **source, const char *path, const struct time_r
         return error;
     }
     warn_if_cut_short(recording, growing);
-    recording->source = (struct source){&recording_ops, recording->index.layout, -1};
+    recording->source = (struct source){.ops = &recording_ops,
+                                        .layout = recording->index.layout,
+                                        .keys = recording->index.keys,
+                                        .fd = -1,
+                                        .name = line_file_name(recording->file)};
     *source = &recording->source;
     return 0;
-}
-
-size_t recording_interval_count(const struct source *source)
-{
-    return ((const struct recording *)source)->count;
-}
-
-size_t recording_position(const struct source *source)
-{
-    return ((const struct recording *)source)->position;
-}
-
-void recording_seek(struct source *source, size_t interval)
-{
-    struct recording *recording = (struct recording *)source;
-
-    recording->position = interval < recording->count ? interval : recording->count;
-}
-
-uint64_t recording_interval_time(const struct source *source, size_t interval)
-{
-    const struct recording *recording = (const struct recording *)source;
-
-    if (interval >= recording->count)
-        interval = recording->count - 1;
-    return recording->index.intervals[recording->chosen[interval]].end;
-}
-
-unsigned recording_keys(const struct source *source)
-{
-    return ((const struct recording *)source)->index.keys;
-}
-
-int recording_check_keys(const struct source *source, unsigned keys, struct failure *failure)
-{
-    const struct recording *recording = (const struct recording *)source;
-    unsigned known = recording->index.keys;
-
-    if (known & KEY_THREAD)
-        known |= KEY_COMM;
-    if (known & KEYS_OF_ONE_PROCESS)
-        known |= KEY_PROCESS | (known & KEY_COMM ? KEY_POOL : 0);
-    if (known & KEY_CGROUP)
-        known |= KEY_CONTAINER;
-    if (!(keys & ~known))
-        return 0;
-    if ((keys & ~known) == KEY_CPU && (known & KEY_THREAD))
-        return fail(failure, EINVAL,
-                    "%s doesn't keep CPUs apart; --by cpu needs 'record --per-cpu'",
-                    line_file_name(recording->file));
-    return fail(failure, EINVAL, "%s can't be shown by %s, as it was counted by %s",
-                line_file_name(recording->file), rollup_key_name(__builtin_ctz(keys & ~known)),
-                rollup_key_name(__builtin_ctz(recording->index.keys)));
 }

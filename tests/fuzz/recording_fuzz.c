@@ -76,8 +76,8 @@ static void step_backwards(struct source *source)
     struct snapshot *snapshot;
     struct failure failure;
 
-    for (size_t i = recording_interval_count(source); i--;) {
-        recording_seek(source, i);
+    for (size_t i = source->ops->interval_count(source); i--;) {
+        source->ops->seek(source, i);
         if (source->ops->next(source, &snapshot, &failure) > 0)
             snapshot_free(snapshot);
     }

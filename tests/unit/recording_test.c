@@ -182,7 +182,7 @@ static void seeking_either_way_finds_each_samples_name(void **state)
     for (int i = 0; i < 200; i++) {
         unsigned position = rand_r(&seed) % 35;
 
-        recording_seek(source, position);
+        source->ops->seek(source, position);
         assert_next_is(source, position + 1);
     }
     source->ops->close(source);
@@ -218,7 +218,7 @@ static void every_way_to_name_a_range_selects_the_same(void **state)
     finish(recorder);
     for (size_t i = 0; i < sizeof(ranges) / sizeof(*ranges); i++) {
         source = open_range(ranges[i][0], ranges[i][1]);
-        assert_int_equal(recording_interval_count(source), 3);
+        assert_int_equal(source->ops->interval_count(source), 3);
         assert_next_is(source, 11);
         source->ops->close(source);
     }
@@ -271,7 +271,7 @@ static void max_size_holds_over_many_rotations(void **state)
         last = size;
         if (second % 37 == 0) {
             struct source *source = open_range(NULL, NULL);
-            size_t count = recording_interval_count(source);
+            size_t count = source->ops->interval_count(source);
 
             for (size_t i = 0; i < count; i++)
                 assert_next_is(source, second - count + 1 + i);
@@ -308,7 +308,7 @@ static void keep_holds_at_least_that_long_and_not_much_more(void **state)
         add(recorder, interval(second, 1));
         struct source *source = open_range(NULL, NULL);
 
-        assert_in_range(recording_interval_count(source), second < 20 ? second : 20, 25);
+        assert_in_range(source->ops->interval_count(source), second < 20 ? second : 20, 25);
         source->ops->close(source);
     }
     finish(recorder);

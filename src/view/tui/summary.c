@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "recording/recording.h"
+#include "base/time_range.h"
 #include "view/tui/chart.h"
 #include "view/tui/paragraph.h"
 
@@ -27,8 +27,7 @@ static char *describe_timeline(const struct timeline *timeline)
     metric_format_ns(span, timeline->replay || timeline->shows_totals ? shown.interval_ns
                                                                       : timeline->interval_ns);
     if (timeline->replay)
-        snprintf(place, sizeof(place), "%zu/%zu  ", timeline->number + 1,
-                 recording_interval_count(timeline->source));
+        snprintf(place, sizeof(place), "%zu/%zu  ", timeline->number + 1, timeline->interval_count);
     if (timeline->snapshot)
         time_format(time, timeline->snapshot->time, is_brief);
     return memory_printf(

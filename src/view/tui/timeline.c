@@ -4,7 +4,6 @@
 
 #include "model/neighbours.h"
 #include "model/profile.h"
-#include "recording/recording.h"
 
 /* The first interval is short, so that the screen isn't empty for long. */
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS)
@@ -31,10 +30,11 @@ int timeline_open(struct timeline *timeline, struct source *source,
 
     *timeline = (struct timeline){
         .source = source,
-        .replay = options->replay,
+        .replay = source->name,
+        .interval_count = source->ops->seek ? source->ops->interval_count(source) : 0,
         .interval_ns = options->interval_ns,
-        .due_ns = now() + (options->replay ? options->interval_ns : first_ns),
-        .paused = options->replay && !options->count,
+        .due_ns = now() + (source->ops->seek ? options->interval_ns : first_ns),
+        .paused = source->ops->seek && !options->count,
         .totals = totals_new(source->layout, options->keys),
         .held = totals_new(source->layout, options->keys),
     };
@@ -55,7 +55,7 @@ struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
     struct snapshot *snapshot = NULL;
     int got;
 
-    recording_seek(timeline->source, number);
+    timeline->source->ops->seek(timeline->source, number);
     got = timeline->source->ops->next(timeline->source, &snapshot, failure);
     if (!got)
         failure_format(failure, false, "%s has lost interval %zu", timeline->replay, number + 1);
@@ -106,7 +106,7 @@ static int sum_a_slice(struct timeline *timeline, struct failure *failure)
 
 int timeline_seek(struct timeline *timeline, long number, struct failure *failure)
 {
-    size_t wanted = MIN((size_t)MAX(number, 0), recording_interval_count(timeline->source) - 1);
+    size_t wanted = MIN((size_t)MAX(number, 0), timeline->interval_count - 1);
     uint64_t start = now();
     struct snapshot *snapshot;
 
@@ -137,7 +137,7 @@ uint64_t timeline_time_left(const struct timeline *timeline)
 
 bool timeline_is_at_end(const struct timeline *timeline)
 {
-    return timeline->number + 1 == recording_interval_count(timeline->source);
+    return timeline->number + 1 == timeline->interval_count;
 }
 
 static int play_next(struct timeline *timeline, struct failure *failure)

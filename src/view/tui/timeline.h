@@ -11,7 +11,8 @@
 
 struct timeline {
     struct source *source;
-    const char *replay;    /* its name */
+    const char *replay;    /* the recording's name; NULL when live */
+    size_t interval_count; /* of the recording */
     uint64_t replay_start; /* ns since 1970 */
     uint64_t interval_ns, due_ns;
     bool paused, shows_totals;

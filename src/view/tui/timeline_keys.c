@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/memory.h"
-#include "recording/recording.h"
+#include "base/time_range.h"
 #include "view/tui/terminal.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
@@ -68,7 +68,8 @@ static void time_typed(enum prompt_event event, const char *text, void *context)
 {
     struct screen_stack *stack = context;
     const struct timeline *timeline = &stack->timeline;
-    size_t count = recording_interval_count(timeline->source), number = 0;
+    const struct source *source = timeline->source;
+    size_t count = timeline->interval_count, number = 0;
     struct time_range range = {0};
     uint64_t from, to;
 
@@ -79,8 +80,8 @@ static void time_typed(enum prompt_event event, const char *text, void *context)
         return;
     }
     time_range_resolve(&range, timeline->replay_start,
-                       recording_interval_time(timeline->source, count - 1), &from, &to);
-    while (number < count && recording_interval_time(timeline->source, number) < from)
+                       source->ops->interval_time(source, count - 1), &from, &to);
+    while (number < count && source->ops->interval_time(source, number) < from)
         number++;
     go_to(stack, (long)number);
 }

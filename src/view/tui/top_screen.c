@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "metric/rollup.h"
-#include "recording/recording.h"
 #include "view/tui/chart.h"
 #include "view/tui/screens.h"
 #include "view/tui/summary.h"
@@ -126,7 +125,7 @@ static bool regroup(struct top_screen *top, unsigned keys)
     struct failure failure;
 
     keys |= top->list->keys & KEY_CPU;
-    if (stack->timeline.replay && recording_check_keys(stack->timeline.source, keys, &failure)) {
+    if (rollup_check_keys(stack->timeline.source, keys, &failure)) {
         screen_stack_say(stack, "%s", failure.message);
         return false;
     }

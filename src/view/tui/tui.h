@@ -11,7 +11,6 @@ struct tui_options {
     const char *comm;           /* --comm, or NULL */
     size_t limit;               /* rows; 0 for all */
     uint64_t count;             /* intervals to show before returning; 0 for no limit */
-    const char *replay;         /* the recording's name; NULL when live */
     struct held_output *output; /* of the command, or NULL */
     /* Asked a few times a second whether the run is over. May be NULL. */
     bool (*finished)(void *context);
