@@ -115,8 +115,8 @@ static void measure_task(const struct recording_comparison *comparison,
 
         measure_row(&measures, layout, row, comparison->duration_ns[side]);
         figures[FIGURE_CPU] = measure_cpu_time(row);
-        figures[FIGURE_WAIT] =
-            (struct value){.number = (double)row->usage.wait_ns, .missing = layout->wait_missing};
+        figures[FIGURE_WAIT] = (struct value){.number = (double)row->usage.wait_ns,
+                                              .missing = layout->wait_missing.text};
         figures[FIGURE_INSTRUCTIONS] = measure_instructions(layout, row, ALL_KINDS);
         figures[FIGURE_INSTRUCTIONS].flags |= measures.flags & FLAG_IMPLAUSIBLE;
         figures[FIGURE_IPC] = measures.ipc;
@@ -169,7 +169,7 @@ static void rank(struct recording_comparison *comparison)
 
 static bool is_of_command(const struct layout *layout)
 {
-    return layout->target && strstr(layout->target, "command ") == layout->target;
+    return layout->target_is_command;
 }
 
 int compare_recordings_new(struct recording_comparison **result,

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -22,6 +23,24 @@ void failure_format(struct failure *failure, bool usage, const char *format, ...
     vsnprintf(failure->message, sizeof(failure->message), format, args);
     va_end(args);
     failure->usage = usage;
+    failure->code = REASON_OTHER;
+    failure->cause_length = strlen(failure->message);
+}
+
+int failure_add_remedy(struct failure *failure, int result, enum reason_code code,
+                       const char *remedy)
+{
+    size_t room = sizeof(failure->message) - failure->cause_length;
+
+    if (room > strlen("; "))
+        snprintf(failure->message + failure->cause_length, room, "; %s", remedy);
+    failure->code = code;
+    return result;
+}
+
+struct reason failure_reason(const struct failure *failure)
+{
+    return (struct reason){failure->code, failure->message, failure->cause_length};
 }
 
 int failure_report(const struct failure *failure)

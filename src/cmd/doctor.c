@@ -64,7 +64,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         options->count.live.btf = value;
         return 0;
     case 'v':
-        options->count.live.verbose = true;
+        options->count.live.log = stderr;
         return 0;
     case ARGP_KEY_END:
         if (options->events && options->verify)
@@ -88,6 +88,8 @@ static int list_events(const struct doctor_options *options)
     struct event_listing listing = {0};
 
     event_listing_fill(&listing, &options->count.live);
+    for (size_t i = 0; i < listing.warnings.count; i++)
+        failure_warn("%s", listing.warnings.items[i]);
     event_listing_print(stdout, &listing, options->json);
     event_listing_release(&listing);
     return 0;

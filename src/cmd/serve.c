@@ -204,7 +204,7 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
     if (!error)
         error = http_open(&server->http, events, &options->address, routes, server, failure);
     if (!error)
-        error = privileges_drop(options->count.live.procfs, failure);
+        error = drop_privileges(options->count.live.procfs, failure);
     if (error)
         return error;
     server->counters = counters_new(layout, keys, options->limit);

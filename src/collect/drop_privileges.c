@@ -2,24 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <linux/capability.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "pmu/privileges.h"
 
 #define BIT(capability) (1ULL << (capability))
-
-static uint64_t permitted_capabilities(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct halves[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    syscall(SYS_capget, &header, halves);
-    return halves[0].permitted | (uint64_t)halves[1].permitted << 32;
-}
 
 /* Emptying the inheritable set empties the ambient one too. */
 static int set_capabilities(uint64_t effective, uint64_t permitted)
@@ -31,16 +21,6 @@ static int set_capabilities(uint64_t effective, uint64_t permitted)
     };
 
     return syscall(SYS_capset, &header, halves) ? -errno : 0;
-}
-
-/* Debian and Ubuntu add levels above 2, at which CAP_PERFMON doesn't open an event. */
-static bool events_need_admin(const char *procfs)
-{
-    char *paranoid = file_read("%s/sys/kernel/perf_event_paranoid", procfs);
-    bool needed = paranoid && atoi(paranoid) > 2;
-
-    free(paranoid);
-    return needed;
 }
 
 /* Before Linux 5.19, unprivileged_bpf_disabled refused every bpf(2) command, not only loading. */
@@ -57,13 +37,15 @@ static uint64_t least_of(int capability, uint64_t permitted)
     return permitted & BIT(capability) ? BIT(capability) : BIT(CAP_SYS_ADMIN);
 }
 
-int privileges_drop(const char *procfs, struct failure *failure)
+int drop_privileges(const char *procfs, struct failure *failure)
 {
-    uint64_t permitted = permitted_capabilities();
+    struct privileges have = privileges_read(procfs);
+    uint64_t permitted = have.permitted;
     /* A CPU that comes online needs new events. */
     uint64_t needed = least_of(CAP_PERFMON, permitted);
 
-    if (events_need_admin(procfs))
+    /* Debian and Ubuntu add levels above 2, at which CAP_PERFMON doesn't open an event. */
+    if (have.paranoid > 2)
         needed |= BIT(CAP_SYS_ADMIN);
     if (maps_need_capability(permitted))
         needed |= least_of(CAP_BPF, permitted);

@@ -5,4 +5,4 @@
 
 /* Keeps only what reading the counts, following CPU hotplug and naming containers take on this
  * kernel. No BPF program can be loaded afterwards, and no exec regains anything. */
-int privileges_drop(const char *procfs, struct failure *failure);
+int drop_privileges(const char *procfs, struct failure *failure);

@@ -217,6 +217,7 @@ int live_open(struct source **source, const struct live_options *options, struct
         return error;
     }
     live->layout->target = describe_target(target, setup_in_nested_namespace());
+    live->layout->target_is_command = target->command_pid;
     live->loader_cpu_ns = duration_now(CLOCK_PROCESS_CPUTIME_ID);
     *source = &live->source;
     return 0;

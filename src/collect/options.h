@@ -1,6 +1,7 @@
 /* What a command asks of the live source. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/cpuset.h"
@@ -33,5 +34,5 @@ struct live_options {
     unsigned max_tasks;
     const struct sampling_request *sampling; /* if known in advance, to keep it a counter */
     const char *sysfs, *procfs, *btf;
-    bool verbose;
+    FILE *log; /* for libbpf's messages, or NULL */
 };

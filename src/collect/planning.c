@@ -39,7 +39,7 @@ static int draft_make(struct draft **out, struct plan_request request,
 static unsigned draft_reach(const struct draft *draft)
 {
     const struct layout *layout = draft->layout;
-    unsigned reach = !layout->topdown_missing;
+    unsigned reach = !layout->topdown_missing.text;
 
     for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
          kind++) {
@@ -47,7 +47,7 @@ static unsigned draft_reach(const struct draft *draft)
         reach += kind->topdown.level;
     }
     for (size_t i = 0; i < layout->event_count; i++)
-        reach += !layout->events[i].missing;
+        reach += !layout->events[i].missing.text;
     return reach;
 }
 

@@ -2,7 +2,7 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -34,20 +34,28 @@ struct checker {
     } kinds[LAYOUT_MAX_KINDS];
 };
 
-static void add_gap(struct checker *checker, const char *name, const char *pmu,
-                    enum check_status status, const char *reason, const char *otherwise)
+/* `otherwise` is the remedy where the reason has none. */
+static void explain(struct check *check, struct reason reason, const char *otherwise)
 {
-    check_set_remedy(diagnosis_add(checker->diagnosis, name, pmu, status, "%s", reason), otherwise);
+    char *start = check->detail;
+
+    check->detail = memory_printf("%s%.*s", start, (int)reason.cause_length, reason.text);
+    check->remedy = memory_strdup(reason_remedy(&reason) ?: otherwise);
+    free(start);
+}
+
+static void add_gap(struct checker *checker, const char *name, const char *pmu,
+                    enum check_status status, struct reason reason, const char *otherwise)
+{
+    explain(diagnosis_add(checker->diagnosis, name, pmu, status, "%s", ""), reason, otherwise);
 }
 
 /* Its remedy is that of the check that it needs. */
 static void add_dependent(struct checker *checker, const char *name, const char *pmu,
                           enum check_status status, const char *what, const char *check)
 {
-    struct check *added = diagnosis_add(checker->diagnosis, name, pmu, status,
-                                        "needs %s; mend the %s check", what, check);
-
-    check_set_remedy(added, NULL);
+    diagnosis_add(checker->diagnosis, name, pmu, status, "needs %s", what)->remedy =
+        memory_printf("mend the %s check", check);
 }
 
 static void add_untried(struct checker *checker, const char *name, const char *pmu)
@@ -73,11 +81,10 @@ static const char *how_to_get_a_pmu(const struct checker *checker)
                : "use a kernel that knows this CPU, and firmware that leaves the PMU to it";
 }
 
-/* Whether freeing counters would help with what the planner or the sampler gave as its reason. */
-static bool is_for_want_of_counters(const struct checker *checker, size_t kind, const char *reason)
+static bool is_for_want_of_counters(const struct checker *checker, size_t kind,
+                                    struct reason reason)
 {
-    return checker->kinds[kind].busy &&
-           (strstr(reason, "watchdog") || strstr(reason, "free") || strstr(reason, "no counter"));
+    return checker->kinds[kind].busy && reason.code == REASON_COUNTERS_BUSY;
 }
 
 static void check_privileges(struct checker *checker)
@@ -89,7 +96,8 @@ static void check_privileges(struct checker *checker)
                              &failure);
 
     if (fd < 0) {
-        add_gap(checker, "privileges", NULL, CHECK_MISSING, failure.message, "run as root");
+        add_gap(checker, "privileges", NULL, CHECK_MISSING, failure_reason(&failure),
+                "run as root");
         return;
     }
     close(fd);
@@ -99,7 +107,8 @@ static void check_privileges(struct checker *checker)
                       "%s, with kernel.perf_event_paranoid at %d",
                       have.admin ? "CAP_SYS_ADMIN" : "CAP_PERFMON and CAP_BPF", have.paranoid);
     else
-        add_gap(checker, "privileges", NULL, CHECK_MISSING, "perf events open, but BPF can't load",
+        add_gap(checker, "privileges", NULL, CHECK_MISSING,
+                reason_of("perf events open, but BPF can't load"),
                 "run as root, or grant CAP_PERFMON and CAP_BPF");
 }
 
@@ -115,7 +124,8 @@ static void check_btf(struct checker *checker)
                       btf__type_cnt(btf), path ?: "the kernel");
     else
         add_gap(checker, "btf", NULL, CHECK_MISSING,
-                path ? "the file of --btf holds no readable BTF" : "the kernel offers no BTF",
+                reason_of(path ? "the file of --btf holds no readable BTF"
+                               : "the kernel offers no BTF"),
                 "use a kernel with CONFIG_DEBUG_INFO_BTF, or give this kernel's with --btf FILE");
     btf__free(btf);
 }
@@ -135,19 +145,21 @@ static void check_kernel(struct checker *checker, struct self_test *run)
     uname(&system);
     checker->diagnosis->can_count = counts && run->snapshot->total->usage.cpu_ns;
 
-    enum check_status status = checker->privileged ? CHECK_MISSING : CHECK_UNTRIED;
-    const char *finding = !checker->privileged ? "BPF needs privileges; mend the privileges check"
-                          : !counts            ? run->failure.message
-                                               : "the BPF programs load, but see no task run";
-    if (checker->diagnosis->can_count) {
-        status = CHECK_OK;
-        finding = "the BPF programs load and count";
-    }
-    struct check *check =
-        diagnosis_add(checker->diagnosis, "kernel", NULL, status, "Linux %s on %s: %s",
-                      system.release, system.machine, finding);
-    if (status != CHECK_OK)
-        check_set_remedy(check, "use Linux 5.10 or later, with BPF and tracepoints; -v says more");
+    enum check_status status = checker->diagnosis->can_count ? CHECK_OK
+                               : checker->privileged         ? CHECK_MISSING
+                                                             : CHECK_UNTRIED;
+    struct reason finding =
+        status == CHECK_OK ? reason_of("the BPF programs load and count")
+        : status == CHECK_UNTRIED
+            ? *REASON(REASON_OTHER, "BPF needs privileges", "mend the privileges check")
+        : counts ? reason_of("the BPF programs load, but see no task run")
+                 : failure_reason(&run->failure);
+
+    explain(diagnosis_add(checker->diagnosis, "kernel", NULL, status,
+                          "Linux %s on %s: ", system.release, system.machine),
+            finding,
+            status == CHECK_OK ? NULL
+                               : "use Linux 5.10 or later, with BPF and tracepoints; -v says more");
 }
 
 /* Before the live source opens, which would hold counters of its own. */
@@ -163,13 +175,13 @@ static void check_pmu(struct checker *checker, size_t kind)
     diagnosis_add(checker->diagnosis, "cpu", pmu, CHECK_OK, "%s (%s)", core->model->name,
                   core->cpuid);
     if (trial.cpu < 0) {
-        add_gap(checker, "pmu", pmu, CHECK_UNTRIED, "no CPU of this kind is online",
+        add_gap(checker, "pmu", pmu, CHECK_UNTRIED, reason_of("no CPU of this kind is online"),
                 "bring one online with 'chcpu -e'");
         return;
     }
     event_resolve_name(&cycles, "cycles", &context);
 
-    const char *missing = trial_vet(&trial, &cycles, NULL);
+    const struct reason *missing = trial_vet(&trial, &cycles, NULL);
     bool starved = missing && trial_run(&trial, &(struct trial_group){{&cycles.attr}, 1}, NULL) ==
                                   TRIAL_STARVED;
 
@@ -179,7 +191,7 @@ static void check_pmu(struct checker *checker, size_t kind)
         add_untried(checker, "pmu", pmu);
         add_untried(checker, "counters", pmu);
     } else if (!checker->kinds[kind].has_pmu) {
-        add_gap(checker, "pmu", pmu, CHECK_MISSING, missing, how_to_get_a_pmu(checker));
+        add_gap(checker, "pmu", pmu, CHECK_MISSING, *missing, how_to_get_a_pmu(checker));
         add_without_cycles(checker, "counters", pmu, kind);
     } else {
         diagnosis_add(checker->diagnosis, "pmu", pmu, CHECK_OK, "%s opens %s", pmu,
@@ -188,39 +200,26 @@ static void check_pmu(struct checker *checker, size_t kind)
     }
 }
 
-static void check_ipc(struct checker *checker, size_t kind, struct value ipc)
+static void check_ipc(struct checker *checker, const struct measures *measures, size_t kind)
 {
     const char *pmu = checker->machine.cores[kind].pmu.name;
+    struct value ipc = measures->kinds[kind].ipc;
+    struct reason missing =
+        measures->layout->ipc_missing.text ? measures->layout->ipc_missing : reason_of(ipc.missing);
 
     if (ipc.missing)
-        add_gap(checker, "ipc", pmu, CHECK_MISSING, ipc.missing,
-                is_for_want_of_counters(checker, kind, ipc.missing) ? MEND_COUNTERS
-                                                                    : how_to_get_a_pmu(checker));
+        add_gap(checker, "ipc", pmu, CHECK_MISSING, missing,
+                is_for_want_of_counters(checker, kind, missing) ? MEND_COUNTERS
+                                                                : how_to_get_a_pmu(checker));
     else if (ipc.flags & FLAG_IMPLAUSIBLE)
-        add_gap(checker, "ipc", pmu, CHECK_MISSING, "a busy loop gives implausible counts",
-                how_to_get_a_pmu(checker));
+        add_gap(checker, "ipc", pmu, CHECK_MISSING,
+                reason_of("a busy loop gives implausible counts"), how_to_get_a_pmu(checker));
     else
         diagnosis_add(checker->diagnosis, "ipc", pmu, CHECK_OK, "%.2f in a busy loop", ipc.number);
 }
 
-/* The planner's first remark on this kind of core that has those words, or NULL. */
-static const char *find_note(const struct layout *layout, const char *pmu, const char *words)
-{
-    size_t length = strlen(pmu);
-
-    for (size_t i = 0; i < layout->note_count; i++) {
-        const char *note = layout->notes[i];
-
-        if (layout->kind_count > 1 && (strncmp(note, pmu, length) != 0 || note[length] != ':'))
-            continue;
-        if (strstr(note, words))
-            return layout->kind_count > 1 ? note + length + 2 : note;
-    }
-    return NULL;
-}
-
 static const char *how_to_get_topdown(const struct checker *checker, size_t kind,
-                                      const char *reason)
+                                      struct reason reason)
 {
     if (is_for_want_of_counters(checker, kind, reason))
         return MEND_COUNTERS;
@@ -243,35 +242,33 @@ static void check_topdown(struct checker *checker, const struct measures *measur
     const struct kind_measures *measured = &measures->kinds[index];
     const struct method *method = method_find(kind->topdown.method);
     const char *name = topdown_check_name(level);
-    const char *note =
-        find_note(layout, kind->name, "topdown") ?: find_note(layout, kind->name, "stall ratios");
+    struct reason limit = kind->topdown_limit;
     const char *missing =
         measured->topdown.invalid ? "its counts contradict each other" : measured->topdown.missing;
     /* Where even cycles are wrong, the counts say nothing about topdown in particular. */
     bool proven = !measured->ipc.missing && !(measured->ipc.flags & FLAG_IMPLAUSIBLE);
     bool planned = method && kind->topdown.level >= level;
+    bool works = planned && !(missing && proven), stalls = method && method->style == STYLE_STALLS;
     struct check *check;
 
-    if (!planned || (missing && proven)) {
-        check = diagnosis_add(checker->diagnosis, name, kind->name, CHECK_MISSING, "%s",
-                              planned ? missing : find_note(layout, kind->name, "level 2") ?: note ?: missing ?: MEASURE_NO_PART);
-        check->value = 0;
-    } else {
-        bool stalls = method->style == STYLE_STALLS;
-
-        check = diagnosis_add(checker->diagnosis, name, kind->name, note ? CHECK_LIMITED : CHECK_OK,
-                              "%s, by the %s formulas%s%s",
+    if (works) {
+        check = diagnosis_add(checker->diagnosis, name, kind->name,
+                              limit.text ? CHECK_LIMITED : CHECK_OK, "%s, by the %s formulas%s",
                               stalls       ? "stall ratios"
                               : level == 2 ? "level 2"
                                            : "level 1",
-                              method->name, note ? ": " : "", note ?: "");
-        check->value = stalls ? 0 : level;
+                              method->name, limit.text ? ": " : "");
+    } else {
+        check = diagnosis_add(checker->diagnosis, name, kind->name, CHECK_MISSING, "%s", "");
+        if (planned || !limit.text)
+            limit = reason_of(missing ?: MEASURE_NO_PART);
     }
+    check->value = works && !stalls ? level : 0;
     if (planned && !proven) {
         check->status = CHECK_UNTRIED;
-        check_set_remedy(check, "mend the ipc check");
-    } else if (check->status != CHECK_OK) {
-        check_set_remedy(check, how_to_get_topdown(checker, index, check->detail));
+        explain(check, limit.text ? limit : reason_of(""), "mend the ipc check");
+    } else if (limit.text) {
+        explain(check, limit, how_to_get_topdown(checker, index, limit));
     }
     if (check->value == 1)
         checker->kinds[index].topdown_check = checker->diagnosis->count - 1;
@@ -298,12 +295,13 @@ static void check_metrics(struct checker *checker, struct self_test *run, size_t
         add_without_cycles(checker, "ipc", pmu, kind);
         add_without_cycles(checker, "topdown", pmu, kind);
     } else if (self_test_exercise(run, &checker->machine.cores[kind].cpus, NULL)) {
-        add_gap(checker, "ipc", pmu, CHECK_UNTRIED, run->failure.message, "try again with -v");
+        add_gap(checker, "ipc", pmu, CHECK_UNTRIED, failure_reason(&run->failure),
+                "try again with -v");
         add_dependent(checker, "topdown", pmu, CHECK_UNTRIED, "counts", "ipc");
     } else {
         measure_row(&measures, run->source->layout, run->snapshot->total,
                     run->snapshot->interval_ns);
-        check_ipc(checker, kind, measures.kinds[kind].ipc);
+        check_ipc(checker, &measures, kind);
         check_topdown(checker, &measures, kind, 1);
     }
 }
@@ -327,7 +325,7 @@ static void check_level2(struct checker *checker, size_t kind)
     }
     if (self_test_open(&run, checker->options, NULL, 2) ||
         self_test_exercise(&run, &core->cpus, NULL)) {
-        add_gap(checker, name, core->pmu.name, CHECK_UNTRIED, run.failure.message,
+        add_gap(checker, name, core->pmu.name, CHECK_UNTRIED, failure_reason(&run.failure),
                 "try again with -v");
     } else {
         measure_row(&measures, run.source->layout, run.snapshot->total, run.snapshot->interval_ns);
@@ -336,36 +334,36 @@ static void check_level2(struct checker *checker, size_t kind)
     self_test_close(&run);
 }
 
-/* Returns why nothing arrived, or NULL. */
-static const char *try_sampling(struct self_test *run, const char *event, bool branches)
+/* Returns why nothing arrived, with no text if something did. */
+static struct reason try_sampling(struct self_test *run, const char *event, bool branches)
 {
     struct sampling_request request = {
         .event = event, .period = SAMPLE_PERIOD, .branches = branches};
 
     if (self_test_exercise(run, NULL, &request))
-        return run->failure.message;
+        return failure_reason(&run->failure);
 
     const struct profile *profile = run->snapshot->profile;
     if (!profile || !profile->samples.count)
-        return "the event opens, but no sample arrives";
-    return branches && !profile->branches.count ? "samples arrive, but hold no branches" : NULL;
+        return reason_of("the event opens, but no sample arrives");
+    return reason_of(branches && !profile->branches.count ? "samples arrive, but hold no branches"
+                                                          : NULL);
 }
 
 static void check_branch_records(struct checker *checker, struct self_test *run)
 {
-    const char *name = "branch_records", *missing;
+    const char *name = "branch_records";
+    struct reason missing;
 
     if (!checker->kinds[0].has_cycles) {
         add_without_cycles(checker, name, NULL, 0);
-    } else if (!(missing = try_sampling(run, NULL, true))) {
+    } else if (!(missing = try_sampling(run, NULL, true)).text) {
         diagnosis_add(checker->diagnosis, name, NULL, CHECK_OK, "samples carry them");
     } else {
-        /* The sampler's own advice doesn't know whether there is a hypervisor. */
-        const char *advice = strstr(missing, ": that needs") ?: strchrnul(missing, ';');
-        struct check *check = diagnosis_add(checker->diagnosis, name, NULL, CHECK_MISSING, "%.*s",
-                                            (int)(advice - missing), missing);
-
-        check->remedy =
+        /* The sampler's own remedy doesn't know whether there is a hypervisor. */
+        diagnosis_add(checker->diagnosis, name, NULL, CHECK_MISSING, "%.*s",
+                      (int)missing.cause_length, missing.text)
+            ->remedy =
             is_for_want_of_counters(checker, 0, missing)
                 ? memory_strdup(MEND_COUNTERS)
                 : memory_printf(
@@ -381,18 +379,18 @@ static void check_sampling(struct checker *checker, struct self_test *run)
         add_untried(checker, "branch_records", NULL);
         return;
     }
-    bool on_cycles = checker->kinds[0].has_cycles && !try_sampling(run, "cycles", false);
+    bool on_cycles = checker->kinds[0].has_cycles && !try_sampling(run, "cycles", false).text;
     bool starved = checker->kinds[0].has_pmu && !checker->kinds[0].has_cycles;
-    const char *missing = on_cycles ? NULL : try_sampling(run, "cpu-clock", false);
+    struct reason missing = on_cycles ? reason_of(NULL) : try_sampling(run, "cpu-clock", false);
 
     if (on_cycles)
         diagnosis_add(checker->diagnosis, "sampling", NULL, CHECK_OK, "on cycles");
+    else if (missing.text)
+        add_gap(checker, "sampling", NULL, CHECK_MISSING, missing, "try again with -v");
     else
-        add_gap(checker, "sampling", NULL, missing ? CHECK_MISSING : CHECK_LIMITED,
-                missing ?: "on cpu-clock only, which misses code that runs with interrupts off",
-                missing   ? "try again with -v"
-                : starved ? MEND_COUNTERS
-                          : "use a PMU that has an overflow interrupt");
+        add_gap(checker, "sampling", NULL, CHECK_LIMITED,
+                reason_of("on cpu-clock only, which misses code that runs with interrupts off"),
+                starved ? MEND_COUNTERS : "use a PMU that has an overflow interrupt");
     check_branch_records(checker, run);
 }
 

@@ -1,10 +1,9 @@
 /* Finds what this machine can measure by trying each thing. Of `options`, both use only the paths
- * and `verbose`. */
+ * and `log`. */
 #pragma once
 
 #include "collect/live.h"
 #include "doctor/diagnosis.h"
 
 void checks_run(struct diagnosis *diagnosis, const struct live_options *options);
-/* What couldn't be tried or listed is a warning on stderr. */
 void event_listing_fill(struct event_listing *listing, const struct live_options *options);

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 
@@ -27,15 +26,6 @@ struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const
                             .total = -1,
                             .detail = memory_strdup(detail)};
     return check;
-}
-
-void check_set_remedy(struct check *check, const char *otherwise)
-{
-    char *separator = strstr(check->detail, "; ");
-
-    check->remedy = memory_strdup(separator ? separator + 2 : otherwise);
-    if (separator)
-        *separator = '\0';
 }
 
 void check_add_holder(struct check *check, int pid, const char *comm)
@@ -76,4 +66,5 @@ void event_listing_release(struct event_listing *listing)
         free(listing->events[i].pmu);
     }
     free(listing->events);
+    names_release(&listing->warnings);
 }

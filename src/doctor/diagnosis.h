@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/reason.h"
+#include "pmu/name_list.h"
+
 enum check_status {
     CHECK_OK,
     CHECK_LIMITED,
@@ -40,20 +43,19 @@ struct listed_event {
     bool has_code; /* a tracepoint's isn't looked up */
     uint32_t type;
     uint64_t config;
-    const char *missing; /* static; why it can't be counted here, or NULL */
+    const struct reason *missing; /* static; why it can't be counted here, or NULL */
 };
 
 struct event_listing {
     struct listed_event *events;
     size_t count, capacity;
+    struct names warnings; /* what couldn't be tried or listed */
 };
 
 /* Returns the check, which stays put until the next is added. */
 struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const char *pmu,
                             enum check_status status, const char *detail_format, ...)
     __attribute__((format(printf, 5, 6)));
-/* A detail that reads "cause; remedy" is split in two. Any other gets `otherwise` as its remedy. */
-void check_set_remedy(struct check *check, const char *otherwise);
 void check_add_holder(struct check *check, int pid, const char *comm);
 void diagnosis_release(struct diagnosis *diagnosis);
 

@@ -57,7 +57,7 @@ static void list_tracepoints(struct event_listing *listing, struct machine *mach
     struct failure failure;
 
     if (tracefs_open(&machine->tracefs, machine->sysfs, &failure)) {
-        failure_warn("%s", failure.message);
+        names_add(&listing->warnings, "%s", failure.message);
         return;
     }
     tracefs_list(&machine->tracefs, &names);
@@ -88,7 +88,7 @@ void event_listing_fill(struct event_listing *listing, const struct live_options
         denied |= trial.error != 0;
     }
     if (denied)
-        failure_warn("the events weren't tried: %s", failure.message);
+        names_add(&listing->warnings, "the events weren't tried: %s", failure.message);
     list_tracepoints(listing, &machine);
     machine_release(&machine);
 }

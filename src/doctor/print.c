@@ -116,7 +116,7 @@ static void write_event(FILE *out, const struct listed_event *event)
     json_object_set_new(line, "pmu", jsonl_text(event->pmu));
     json_object_set_new(line, "perf_type", json_integer(event->type));
     json_object_set_new(line, "config", jsonl_text(format_code(code, event)));
-    json_object_set_new(line, "missing", jsonl_text(event->missing));
+    json_object_set_new(line, "missing", jsonl_text(event->missing ? event->missing->text : NULL));
     jsonl_write(out, line);
 }
 

@@ -22,7 +22,7 @@ int self_test_open(struct self_test *run, const struct live_options *given, cons
         .sysfs = given->sysfs,
         .procfs = given->procfs,
         .btf = given->btf,
-        .verbose = given->verbose,
+        .log = given->log,
     };
     return live_open(&run->source, &run->options, &run->failure);
 }

@@ -148,8 +148,8 @@ struct value measure_event(const struct layout *layout, const struct row *row, s
 
     if (coverage)
         *coverage = 0;
-    if (layout->events[event].missing)
-        return absent(layout->events[event].missing);
+    if (layout->events[event].missing.text)
+        return absent(layout->events[event].missing.text);
     for (size_t k = 0; k < layout->kind_count; k++) {
         if (!ran_on(&layout->kinds[k], row))
             continue;
@@ -222,7 +222,7 @@ const char *measure_ipc_missing(const struct layout *layout)
     for (size_t k = 0; k < layout->kind_count; k++)
         if (layout->kinds[k].cycles >= 0 && layout->kinds[k].instructions >= 0)
             return NULL;
-    return layout->ipc_missing ? layout->ipc_missing : NO_IPC;
+    return layout->ipc_missing.text ? layout->ipc_missing.text : NO_IPC;
 }
 
 const char *measure_topdown_missing(const struct layout *layout)
@@ -230,7 +230,7 @@ const char *measure_topdown_missing(const struct layout *layout)
     for (size_t k = 0; k < layout->kind_count; k++)
         if (*layout->kinds[k].topdown.method)
             return NULL;
-    return layout->topdown_missing ? layout->topdown_missing : NO_TOPDOWN;
+    return layout->topdown_missing.text ? layout->topdown_missing.text : NO_TOPDOWN;
 }
 
 const char *measure_split_missing(const struct row *row)
@@ -293,29 +293,19 @@ static struct value divide_terms(struct ipc_terms terms)
                                      : hypot(terms.cycles.error, terms.instructions.error)};
 }
 
-/* What follows the name in "cycles:u" or "cpu_core/cycles/u", or NULL. */
-static const char *modifiers_of_cycles(const struct layout *layout)
-{
-    for (size_t k = 0; k < layout->kind_count; k++) {
-        const struct core_kind *kind = &layout->kinds[k];
-
-        if (kind->cycles < 0)
-            continue;
-        const char *name = kind->counters[kind->cycles].name;
-
-        return strrchr(name, '/') ?: strchr(name, ':');
-    }
-    return NULL;
-}
-
 /* The time in which the row's cycles should have been counted. */
 static uint64_t counted_ns(const struct layout *layout, const struct row *row)
 {
-    const char *modifiers = modifiers_of_cycles(layout);
-    bool user = layout->user_only || (modifiers && strchr(modifiers, 'u'));
-    bool kernel = layout->kernel_only || (modifiers && strchr(modifiers, 'k'));
+    const struct core_kind *kind = layout->kinds;
 
-    return user == kernel ? row->usage.cpu_ns : user ? row->usage.user_ns : row->usage.system_ns;
+    while (kind->cycles < 0)
+        kind++;
+
+    const struct counter *cycles = &kind->counters[kind->cycles];
+
+    return cycles->no_user == cycles->no_kernel ? row->usage.cpu_ns
+           : cycles->no_kernel                  ? row->usage.user_ns
+                                                : row->usage.system_ns;
 }
 
 static bool implausible(const struct layout *layout, const struct row *row, struct ipc_terms terms)

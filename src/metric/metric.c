@@ -224,7 +224,7 @@ struct metric metric_for_event(const struct layout *layout, size_t event)
 
     return (struct metric){
         COLUMN(name, name, "how often the event happened", UNIT_COUNT, GROUP_EVENT, 0),
-        .missing = layout->events[event].missing,
+        .missing = layout->events[event].missing.text,
         .value = event_value,
         .index = event,
     };

@@ -39,7 +39,7 @@ static void add_plain_metrics(struct metric_table *table)
         struct metric *metric = add_metric(table, &plain_metrics[i]);
 
         if (!strncmp(metric->name, "wait_", strlen("wait_")))
-            metric->missing = table->layout->wait_missing;
+            metric->missing = table->layout->wait_missing.text;
         if (says_nothing(metric->name, table->keys))
             metric->priority = METRIC_OPTIONAL;
     }
@@ -103,7 +103,7 @@ static void add_core_metrics(struct metric_table *table, int kind)
     struct topdown parts;
 
     if (!missing)
-        missing = layout->topdown_missing ? layout->topdown_missing : MEASURE_NO_PART;
+        missing = layout->topdown_missing.text ? layout->topdown_missing.text : MEASURE_NO_PART;
     add_metric(table, &ipc_metric)->missing = measure_ipc_missing(layout);
     list_parts(layout, kind, &parts);
     for (size_t i = 0; slot_metrics[i].name; i++) {

@@ -21,10 +21,11 @@ void layout_free(struct layout *layout)
         for (size_t c = 0; c < layout->kinds[k].counter_count; c++)
             free(layout->kinds[k].counters[c].name);
         free(layout->kinds[k].name);
+        reason_release(&layout->kinds[k].topdown_limit);
     }
     for (size_t i = 0; i < layout->event_count; i++) {
         free(layout->events[i].name);
-        free(layout->events[i].missing);
+        reason_release(&layout->events[i].missing);
     }
     for (size_t i = 0; i < layout->note_count; i++)
         free(layout->notes[i]);
@@ -33,9 +34,9 @@ void layout_free(struct layout *layout)
     free(layout->arch);
     free(layout->cpu_model);
     free(layout->target);
-    free(layout->ipc_missing);
-    free(layout->topdown_missing);
-    free(layout->wait_missing);
+    reason_release(&layout->ipc_missing);
+    reason_release(&layout->topdown_missing);
+    reason_release(&layout->wait_missing);
     free(layout);
 }
 
@@ -55,17 +56,18 @@ int layout_add_counter(struct layout *layout, const char *name, double scale, bo
     struct core_kind *kind = &layout->kinds[layout->kind_count - 1];
 
     assert(kind->counter_count < LAYOUT_MAX_COUNTERS);
-    kind->counters[kind->counter_count] = (struct counter){memory_strdup(name), scale, rotates};
+    kind->counters[kind->counter_count] =
+        (struct counter){.name = memory_strdup(name), .scale = scale, .rotates = rotates};
     layout->reading_count++;
     return (int)kind->counter_count++;
 }
 
-void layout_add_event(struct layout *layout, const char *name, const char *missing)
+void layout_add_event(struct layout *layout, const char *name, const struct reason *missing)
 {
     layout->events =
         memory_resize(layout->events, layout->event_count + 1, sizeof(*layout->events));
     layout->events[layout->event_count++] =
-        (struct layout_event){memory_strdup(name), memory_strdup(missing)};
+        (struct layout_event){memory_strdup(name), reason_copy(missing)};
 }
 
 void layout_add_note(struct layout *layout, const char *format, ...)

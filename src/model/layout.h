@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "arch/topdown.h"
+#include "base/reason.h"
 
 #define LAYOUT_MAX_KINDS 4
 #define LAYOUT_MAX_COUNTERS 32 /* on one kind of core */
@@ -13,6 +14,7 @@ struct counter {
     char *name;   /* unique on its kind: the event as typed, or the name that formulas use */
     double scale; /* from sysfs; 1 for most */
     bool rotates; /* shares the hardware, so a shortfall in running time is scaled, not partial */
+    bool no_user, no_kernel; /* the modes that it leaves out */
 };
 
 /* A machine without a PMU has one kind too, which holds its software events. */
@@ -23,25 +25,27 @@ struct core_kind {
     size_t first_reading;     /* of its counters in a row's readings */
     int cycles, instructions; /* the counters that give IPC, or -1 */
     struct topdown_setup topdown;
+    struct reason topdown_limit; /* the main way in which it falls short; not in recordings */
 };
 
 /* A key of "counts": the sum of the counters of that name on every kind. */
 struct layout_event {
     char *name;
-    char *missing; /* why no kind counts it, or NULL */
+    struct reason missing; /* why no kind counts it */
 };
 
 struct layout {
     char *arch, *cpu_model; /* "x86_64", "GenuineIntel-6-8F" */
     char *target;           /* in words: "the machine", "process 812" */
-    unsigned cpu_count;     /* watched at the start */
+    bool target_is_command;
+    unsigned cpu_count; /* watched at the start */
     bool user_only, kernel_only;
     struct core_kind kinds[LAYOUT_MAX_KINDS];
     size_t kind_count;
     size_t reading_count; /* the counters of all kinds */
     struct layout_event *events;
     size_t event_count;
-    char *ipc_missing, *topdown_missing, *wait_missing; /* why not measured, or NULL */
+    struct reason ipc_missing, topdown_missing, wait_missing;
     char **notes; /* one line each, for the user: a step down, a caveat */
     size_t note_count;
 };
@@ -52,7 +56,7 @@ void layout_free(struct layout *layout);
 struct core_kind *layout_add_kind(struct layout *layout, const char *name);
 /* Returns the counter's index on its kind. */
 int layout_add_counter(struct layout *layout, const char *name, double scale, bool rotates);
-void layout_add_event(struct layout *layout, const char *name, const char *missing);
+void layout_add_event(struct layout *layout, const char *name, const struct reason *missing);
 /* A note that is already there isn't repeated. */
 void layout_add_note(struct layout *layout, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -204,9 +204,11 @@ static void add_to_rotation(struct grouping *grouping, entry_set bundle, struct 
     }
     for (size_t i = 0; i < grouping->count; i++)
         if (bundle & only(i))
-            grouping->entries[i].missing = bundle == only(i)
-                                               ? "no counter is free beside cycles and instructions"
-                                               : "its group needs more counters than are free";
+            grouping->entries[i].missing =
+                bundle == only(i)
+                    ? CAUSE(REASON_COUNTERS_BUSY,
+                            "no counter is free beside cycles and instructions")
+                    : CAUSE(REASON_COUNTERS_BUSY, "its group needs more counters than are free");
 }
 
 void grouping_rotate(struct grouping *grouping, entry_set anchors, struct trial *trial)
@@ -263,6 +265,8 @@ static void write_group(const struct grouping *grouping, entry_set set, bool rot
         struct perf_event_attr *attr = &kind->attrs[kind->counter_count++];
         int counter = layout_add_counter(layout, event->name, event->scale, rotates);
 
+        described->counters[counter].no_user = event->attr.exclude_user;
+        described->counters[counter].no_kernel = event->attr.exclude_kernel;
         *attr = event->attr;
         attr->pinned = i == 0 && !rotates;
         attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;

@@ -9,8 +9,8 @@ typedef uint64_t entry_set;
 
 struct grouped_event {
     struct event event;
-    entry_set bundle;    /* the entries that must share its group, itself included */
-    const char *missing; /* static; why it isn't counted */
+    entry_set bundle;             /* the entries that must share its group, itself included */
+    const struct reason *missing; /* static; why the event isn't counted */
     /* The same count without a general counter, from the register that `relief_source` names. The
      * two events change places while the entry is `relieved`. */
     struct event relief;

@@ -162,15 +162,17 @@ bool machine_kernel_is_too_old(const struct core *core)
     return core->has_pmu && is_unknown_to_kernel(core) && core->model == generic_models;
 }
 
-const char *machine_why_absent(const struct machine *machine, const struct core *core)
+const struct reason *machine_why_absent(const struct machine *machine, const struct core *core)
 {
+    if (machine_kernel_is_too_old(core))
+        return REASON(REASON_OTHER, "this kernel doesn't know the CPU, and offers few events",
+                      "use a newer kernel");
     if (core->has_pmu)
-        return machine_kernel_is_too_old(core)
-                   ? "this kernel doesn't know the CPU, and offers few events; use a newer kernel"
-                   : "this CPU's PMU doesn't offer the event";
+        return CAUSE(REASON_OTHER, "this CPU's PMU doesn't offer the event");
     if (machine_hypervisor(machine))
-        return "this virtual machine has no PMU; use bare metal, or turn on the hypervisor's "
-               "virtual PMU";
-    return "the kernel found no PMU; use a kernel that has a driver for this CPU's, and check that "
-           "the firmware leaves it on";
+        return REASON(REASON_OTHER, "this virtual machine has no PMU",
+                      "use bare metal, or turn on the hypervisor's virtual PMU");
+    return REASON(
+        REASON_OTHER, "the kernel found no PMU",
+        "use a kernel that has a driver for this CPU's, and check that the firmware leaves it on");
 }

@@ -3,6 +3,7 @@
 
 #include "arch/cpu.h"
 #include "base/cpuset.h"
+#include "base/reason.h"
 #include "pmu/sysfs.h"
 #include "pmu/tracepoint.h"
 
@@ -34,5 +35,5 @@ bool machine_has_nmi_watchdog(const struct machine *machine);
 const char *machine_hypervisor(const struct machine *machine);
 /* Whether the core gets only generic events because its driver is newer than the kernel. */
 bool machine_kernel_is_too_old(const struct core *core);
-/* Static: why `core` lacks a hardware event. Without a PMU, that comes with the remedy. */
-const char *machine_why_absent(const struct machine *machine, const struct core *core);
+/* Why `core` lacks a hardware event. */
+const struct reason *machine_why_absent(const struct machine *machine, const struct core *core);

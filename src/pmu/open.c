@@ -11,18 +11,18 @@ static int fail_denied(int error, const char *procfs, struct failure *failure)
     struct privileges have = privileges_read(procfs);
 
     if (have.admin || (have.perfmon && have.paranoid <= 2))
-        return fail(failure, error,
-                    "perf_event_open is denied despite the capabilities; allow it in the seccomp "
-                    "profile or security module, and run outside any user namespace");
+        return fail_with(failure, error, REASON_OTHER,
+                         "allow it in the seccomp profile or security module, and run outside any "
+                         "user namespace",
+                         "perf_event_open is denied despite the capabilities");
     if (have.paranoid > 2)
-        return fail(failure, error,
-                    "kernel.perf_event_paranoid is %d, so counting needs CAP_SYS_ADMIN; run as "
-                    "root, or set it to 2 and grant CAP_PERFMON and CAP_BPF",
-                    have.paranoid);
-    return fail(failure, error,
-                "no privilege to count on every CPU (kernel.perf_event_paranoid is %d); run as "
-                "root, or grant CAP_PERFMON and CAP_BPF",
-                have.paranoid);
+        return fail_with(failure, error, REASON_OTHER,
+                         "run as root, or set it to 2 and grant CAP_PERFMON and CAP_BPF",
+                         "kernel.perf_event_paranoid is %d, so counting needs CAP_SYS_ADMIN",
+                         have.paranoid);
+    return fail_with(failure, error, REASON_OTHER, "run as root, or grant CAP_PERFMON and CAP_BPF",
+                     "no privilege to count on every CPU (kernel.perf_event_paranoid is %d)",
+                     have.paranoid);
 }
 
 /* Takes a copy, as the kernel may write its own size there. */
@@ -59,17 +59,17 @@ int plan_open_event(const struct perf_event_attr *attr, int cpu, int leader, con
         return fail_denied(error, procfs ?: "/proc", failure);
     case EMFILE:
     case ENFILE:
-        return fail(failure, error,
-                    "out of file descriptors for perf events; raise the limit (ulimit -n), or "
-                    "count fewer events or CPUs");
+        return fail_with(failure, error, REASON_OTHER,
+                         "raise the limit (ulimit -n), or count fewer events or CPUs",
+                         "out of file descriptors for perf events");
     case ENOSYS:
-        return fail(failure, error,
-                    "perf_event_open isn't available; use a kernel with CONFIG_PERF_EVENTS, "
-                    "outside any sandbox that hides it");
+        return fail_with(failure, error, REASON_OTHER,
+                         "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox that hides it",
+                         "perf_event_open isn't available");
     default:
-        return fail(failure, error,
-                    "the kernel refused event %#llx of type %u on CPU %d (%s); 'bpfpmu doctor "
-                    "--events' lists the events that it takes",
-                    (unsigned long long)attr->config, attr->type, cpu, strerror(error));
+        return fail_with(failure, error, REASON_OTHER,
+                         "'bpfpmu doctor --events' lists the events that it takes",
+                         "the kernel refused event %#llx of type %u on CPU %d (%s)",
+                         (unsigned long long)attr->config, attr->type, cpu, strerror(error));
     }
 }

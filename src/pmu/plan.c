@@ -140,11 +140,11 @@ static bool wants_counters(const struct grouping *grouping)
 static void add_topdown(struct kind_plan *kind, struct topdown_fallback_request request,
                         const struct event_context *context, struct trial *trial)
 {
-    const char *no_cycles = grouping_find(&kind->grouping, "cycles")->missing;
+    const struct reason *no_cycles = grouping_find(&kind->grouping, "cycles")->missing;
 
     request.context = context;
     if (no_cycles)
-        snprintf(kind->topdown.missing, sizeof(kind->topdown.missing), "%s", no_cycles);
+        kind->topdown.missing = reason_copy(no_cycles);
     else
         topdown_fallback_run(&kind->topdown, &kind->grouping, &request, trial);
 }
@@ -161,7 +161,8 @@ static int plan_kind(struct planner *planner, size_t index)
     if (!kind->watched) {
         for (size_t i = 0; i < kind->grouping.count; i++)
             if (kind->grouping.entries[i].event.on_core)
-                kind->grouping.entries[i].missing = "no CPU of its kind is watched";
+                kind->grouping.entries[i].missing =
+                    CAUSE(REASON_OTHER, "no CPU of its kind is watched");
         return 0;
     }
     if (planner->fallback.level) {
@@ -182,7 +183,8 @@ static int plan_kind(struct planner *planner, size_t index)
 
 static void describe_event(const struct planner *planner, size_t index, struct layout *layout)
 {
-    const char *name = planner->kinds[0].grouping.entries[index].event.name, *missing = NULL;
+    const char *name = planner->kinds[0].grouping.entries[index].event.name;
+    const struct reason *missing = NULL;
     bool counted = false;
 
     for (size_t k = 0; k < planner->machine.core_count; k++) {
@@ -199,11 +201,11 @@ static void describe_event(const struct planner *planner, size_t index, struct l
 
         if (planner->kinds[k].watched && entry->missing && meant_for_it)
             layout_add_note(layout, "%s: %s isn't counted there: %s", layout->kinds[k].name, name,
-                            entry->missing);
+                            entry->missing->text);
     }
 }
 
-static const char *why_no_ipc(const struct grouping *grouping)
+static const struct reason *why_no_ipc(const struct grouping *grouping)
 {
     int cycles, instructions;
 
@@ -217,7 +219,8 @@ static const char *why_no_ipc(const struct grouping *grouping)
             (entry->event.meaning == MEANS_CYCLES || entry->event.meaning == MEANS_INSTRUCTIONS))
             return entry->missing;
     }
-    return PLAN_IPC_NOT_ASKED;
+    return CAUSE(REASON_NOT_ASKED,
+                 "-e leaves out cycles or instructions, or filters them differently");
 }
 
 static void add_notes(struct layout *layout, size_t kind, const struct names *notes)
@@ -231,7 +234,9 @@ static void add_notes(struct layout *layout, size_t kind, const struct names *no
 
 static void describe_metrics(const struct planner *planner, struct layout *layout)
 {
-    const char *no_ipc = "no CPU is watched", *no_topdown = PLAN_TOPDOWN_NOT_ASKED;
+    const struct reason *no_ipc = CAUSE(REASON_OTHER, "no CPU is watched");
+    const struct reason *no_topdown =
+        REASON(REASON_NOT_ASKED, "it wasn't asked for", "add --topdown");
 
     for (size_t k = 0; k < layout->kind_count; k++) {
         const struct kind_plan *kind = &planner->kinds[k];
@@ -239,16 +244,18 @@ static void describe_metrics(const struct planner *planner, struct layout *layou
         if (kind->watched && no_ipc)
             no_ipc = why_no_ipc(&kind->grouping);
         if (kind->watched && no_topdown && planner->fallback.level)
-            no_topdown = kind->topdown.missing[0] ? kind->topdown.missing : NULL;
+            no_topdown = kind->topdown.missing.text ? &kind->topdown.missing : NULL;
         add_notes(layout, k, &kind->notes);
         add_notes(layout, k, &kind->topdown.notes);
+        layout->kinds[k].topdown_limit =
+            reason_copy(kind->topdown.limit.text ? &kind->topdown.limit : &kind->topdown.missing);
     }
     for (size_t k = 0; !no_topdown && k < layout->kind_count; k++)
-        if (planner->kinds[k].topdown.missing[0] && !layout->kinds[k].topdown.method[0])
+        if (planner->kinds[k].topdown.missing.text && !layout->kinds[k].topdown.method[0])
             layout_add_note(layout, "%s: topdown isn't measured there: %s", layout->kinds[k].name,
-                            planner->kinds[k].topdown.missing);
-    layout->ipc_missing = memory_strdup(no_ipc);
-    layout->topdown_missing = memory_strdup(no_topdown);
+                            planner->kinds[k].topdown.missing.text);
+    layout->ipc_missing = reason_copy(no_ipc);
+    layout->topdown_missing = reason_copy(no_topdown);
 }
 
 static int write_plan(const struct planner *planner, struct plan *plan, struct layout *layout)
@@ -314,6 +321,8 @@ int plan_make(struct plan *plan, struct layout *layout, const struct plan_reques
     for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++) {
         names_release(&planner->kinds[k].notes);
         names_release(&planner->kinds[k].topdown.notes);
+        reason_release(&planner->kinds[k].topdown.missing);
+        reason_release(&planner->kinds[k].topdown.limit);
     }
     machine_release(&planner->machine);
     free(planner);

@@ -9,10 +9,6 @@
 
 #define PLAN_MAX_GROUPS 24
 
-/* What the layout gives as the reason where the command line is the only one. */
-#define PLAN_IPC_NOT_ASKED "-e leaves out cycles or instructions, or filters them differently"
-#define PLAN_TOPDOWN_NOT_ASKED "it wasn't asked for; add --topdown"
-
 struct plan_request {
     const char *sysfs, *procfs;
     const struct cpuset *cpus;  /* online and watched; no other CPU is tried */

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct privileges {
     bool admin, perfmon, bpf; /* CAP_SYS_ADMIN, CAP_PERFMON and CAP_BPF */
+    uint64_t permitted;       /* a bit for each capability that it could take up */
     int paranoid;
 };
 

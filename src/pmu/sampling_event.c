@@ -34,7 +34,7 @@ static int resolve(struct sampling_event *result, const struct event_spec *spec,
     if (found)
         return 0;
     return fail(failure, ENOENT, "can't sample %s: %s", result->name,
-                machine_why_absent(context.machine, context.core));
+                machine_why_absent(context.machine, context.core)->text);
 }
 
 int sampling_event_resolve(struct sampling_event *event, const char *text,

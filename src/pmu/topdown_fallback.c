@@ -25,8 +25,8 @@ struct fallback {
     struct trial *trial;
     struct grouping *grouping;
     struct topdown_fallback_result *result;
-    const char *shortage;                /* why the first group that didn't fit didn't */
-    char obstacle[FALLBACK_REASON_SIZE]; /* why the first method that failed on this level did */
+    const struct reason *shortage; /* why the first group that didn't fit didn't */
+    struct reason obstacle;        /* why the first method that failed on this level did */
 };
 
 int topdown_fallback_parse_style(const char *text, int *style, struct failure *failure)
@@ -44,11 +44,20 @@ int topdown_fallback_parse_style(const char *text, int *style, struct failure *f
     return fail_usage(failure, "unknown --td-method '%s'; use auto, plain, slots or stalls", text);
 }
 
-static void meet_obstacle(struct fallback *fallback, const char *event, const char *why)
+static void meet_obstacle(struct fallback *fallback, const char *event, const struct reason *why)
 {
-    if (!fallback->obstacle[0])
-        snprintf(fallback->obstacle, sizeof(fallback->obstacle), "%.64s%s%s", event ?: "",
-                 event ? ": " : "", why);
+    if (!fallback->obstacle.text)
+        fallback->obstacle = reason_prefixed(why, "%.64s%s", event ?: "", event ? ": " : "");
+}
+
+/* Takes the note. */
+static void add_note(struct topdown_fallback_result *result, struct reason note)
+{
+    names_add(&result->notes, "%s", note.text);
+    if (result->limit.text)
+        reason_release(&note);
+    else
+        result->limit = note;
 }
 
 static struct grouped_event *entry_for(struct candidate *candidate,
@@ -155,7 +164,8 @@ static void drop_filtered(struct fallback *fallback, struct candidate *candidate
 
         if (entry && !entry->missing && is_needed(wanted, entry) &&
             trial_is_filtered(fallback->trial, &entry->event))
-            entry->missing = "it stays at 0; the hypervisor may be filtering it";
+            entry->missing =
+                CAUSE(REASON_OTHER, "it stays at 0; the hypervisor may be filtering it");
     }
 }
 
@@ -182,7 +192,8 @@ static bool prepare(struct fallback *fallback, struct candidate *candidate)
         return false;
     if (!method->needs_width || context->core->width)
         return true;
-    meet_obstacle(fallback, NULL, "the kernel doesn't say how many slots a cycle has");
+    meet_obstacle(fallback, NULL,
+                  CAUSE(REASON_OTHER, "the kernel doesn't say how many slots a cycle has"));
     return false;
 }
 
@@ -190,7 +201,7 @@ static bool has_room(struct fallback *fallback, const struct candidate *candidat
 {
     if (grouping_places_needed(&candidate->grouping) <= LAYOUT_MAX_COUNTERS)
         return true;
-    meet_obstacle(fallback, NULL, "-e leaves no room for its events");
+    meet_obstacle(fallback, NULL, CAUSE(REASON_OTHER, "-e leaves no room for its events"));
     return false;
 }
 
@@ -229,7 +240,7 @@ static bool try_without(struct fallback *fallback, struct candidate *candidate,
         if (!entry || entry->missing ||
             entry < &candidate->grouping.entries[candidate->first_added])
             continue;
-        entry->missing = fallback->shortage ?: "there is no room for it";
+        entry->missing = fallback->shortage ?: CAUSE(REASON_OTHER, "there is no room for it");
         dropped[count++] = entry;
         if (role == ROLE_SPARE)
             candidate->spared |= grouping_set_of(&candidate->grouping, entry);
@@ -271,7 +282,7 @@ static bool rotate(struct fallback *fallback, struct candidate *candidate, entry
     for (size_t i = 0; i < candidate->first_added; i++) {
         if (grouping->entries[i].missing && !fallback->grouping->entries[i].missing) {
             meet_obstacle(fallback, grouping->entries[i].event.name,
-                          "it holds a counter that topdown needs");
+                          CAUSE(REASON_OTHER, "it holds a counter that topdown needs"));
             return false;
         }
     }
@@ -367,22 +378,28 @@ static void adopt(struct fallback *fallback, struct candidate *candidate)
         const struct grouped_event *entry = entry_for(candidate, wanted);
 
         if (wanted->role == ROLE_CORRECTION && entry->missing)
-            names_add(&result->notes, "topdown goes without the correction from %s: %s",
-                      wanted->name, entry->missing);
+            add_note(result, reason_prefixed(
+                                 entry->missing,
+                                 "topdown goes without the correction from %s: ", wanted->name));
     }
     if (method->remainder)
-        names_add(&result->notes, "%s: %s", method->remainder,
-                  fallback->shortage ?: "the CPU doesn't count the rest");
+        add_note(result,
+                 reason_prefixed(fallback->shortage
+                                     ?: CAUSE(REASON_OTHER, "the CPU doesn't count the rest"),
+                                 "%s: ", method->remainder));
     if (candidate->grouping.rotating_count)
-        names_add(&result->notes, "events take turns, so %s estimated: %s",
-                  method->style == STYLE_STALLS ? "stall ratios are"
-                  : candidate->level1_pinned    ? "level 2 of topdown is"
-                                                : "topdown is",
-                  fallback->shortage ?: "they don't fit together");
+        add_note(result, reason_prefixed(fallback->shortage
+                                             ?: CAUSE(REASON_OTHER, "they don't fit together"),
+                                         "events take turns, so %s estimated: ",
+                                         method->style == STYLE_STALLS ? "stall ratios are"
+                                         : candidate->level1_pinned    ? "level 2 of topdown is"
+                                                                       : "topdown is"));
     if (method->blind_to_sibling && machine_has_smt(context->machine))
-        names_add(&result->notes,
-                  "per-task topdown is unreliable on this CPU while SMT is on: a busy sibling "
-                  "thread distorts it");
+        add_note(result,
+                 reason_copy(CAUSE(
+                     REASON_OTHER,
+                     "per-task topdown is unreliable on this CPU while SMT is on: a busy sibling "
+                     "thread distorts it")));
 }
 
 static bool is_at_level(const struct fallback *fallback, const struct method *method,
@@ -402,7 +419,7 @@ static bool try_level(struct fallback *fallback, unsigned level, bool stalls)
     size_t count = 0;
     bool found = false;
 
-    fallback->obstacle[0] = '\0';
+    reason_release(&fallback->obstacle);
     for (; *method; method++) {
         candidates[count].method = *method;
         candidates[count].level = level;
@@ -424,21 +441,46 @@ static bool try_level(struct fallback *fallback, unsigned level, bool stalls)
     return found;
 }
 
-/* Keeps the level's obstacle, as the next level clears it. */
-static void explain(const struct fallback *fallback, char *why, const char *otherwise)
+/* Takes the obstacle that the last level met, or else `otherwise`. */
+static struct reason explain(const struct fallback *fallback, const struct reason *otherwise)
 {
-    snprintf(why, FALLBACK_REASON_SIZE, "%s",
-             fallback->obstacle[0] ? fallback->obstacle : otherwise);
+    return reason_copy(fallback->obstacle.text ? &fallback->obstacle : otherwise);
 }
 
-static const char *why_no_events(const struct topdown_fallback_request *request)
+static const struct reason *why_no_events(const struct topdown_fallback_request *request)
 {
     const struct event_context *context = request->context;
 
     if (machine_kernel_is_too_old(context->core))
         return machine_why_absent(context->machine, context->core);
-    return request->style == FALLBACK_ANY_STYLE ? "this CPU has no known events that count slots"
-                                                : "this CPU has no events for that --td-method";
+    return request->style == FALLBACK_ANY_STYLE
+               ? CAUSE(REASON_OTHER, "this CPU has no known events that count slots")
+               : CAUSE(REASON_OTHER, "this CPU has no events for that --td-method");
+}
+
+/* A level that is given up is graver than all that is given up within one. */
+static void note_step_down(struct topdown_fallback_result *result, const char *step,
+                           const struct reason *why)
+{
+    reason_release(&result->limit);
+    add_note(result, reason_prefixed(why, "%s: ", step));
+}
+
+static void try_stall_ratios(struct fallback *fallback)
+{
+    struct topdown_fallback_result *result = fallback->result;
+    const struct reason *no_events = why_no_events(fallback->request);
+    struct reason no_slots = reason_copy(&fallback->obstacle);
+
+    if (!try_level(fallback, 1, true)) {
+        result->missing = no_slots.text ? reason_copy(&no_slots) : explain(fallback, no_events);
+    } else if (fallback->request->style == STYLE_STALLS) {
+        result->missing = reason_copy(CAUSE(REASON_OTHER, "--td-method asks for stall ratios"));
+    } else {
+        result->missing = reason_copy(no_slots.text ? &no_slots : no_events);
+        note_step_down(result, "stall ratios stand in for topdown", &result->missing);
+    }
+    reason_release(&no_slots);
 }
 
 void topdown_fallback_run(struct topdown_fallback_result *result, struct grouping *grouping,
@@ -446,29 +488,17 @@ void topdown_fallback_run(struct topdown_fallback_result *result, struct groupin
 {
     struct fallback fallback = {
         .request = request, .trial = trial, .grouping = grouping, .result = result};
-    char no_level2[FALLBACK_REASON_SIZE] = "";
 
     *result = (struct topdown_fallback_result){0};
-    if (request->level == 2) {
-        if (try_level(&fallback, 2, false))
-            return;
-        explain(&fallback, no_level2, "this CPU has no known events for it");
-    }
-    if (try_level(&fallback, 1, false)) {
-        if (no_level2[0])
-            names_add(&result->notes, "topdown stops short of level 2: %s", no_level2);
-        return;
-    }
-    bool explained = fallback.obstacle[0];
-    const char *no_events = why_no_events(request);
+    if (request->level < 2 || !try_level(&fallback, 2, false)) {
+        struct reason no_level2 =
+            explain(&fallback, CAUSE(REASON_OTHER, "this CPU has no known events for it"));
 
-    explain(&fallback, result->missing, no_events);
-    if (!try_level(&fallback, 1, true)) {
-        if (!explained)
-            explain(&fallback, result->missing, no_events);
-    } else if (request->style == STYLE_STALLS) {
-        snprintf(result->missing, FALLBACK_REASON_SIZE, "--td-method asks for stall ratios");
-    } else {
-        names_add(&result->notes, "stall ratios stand in for topdown: %s", result->missing);
+        if (!try_level(&fallback, 1, false))
+            try_stall_ratios(&fallback);
+        else if (request->level == 2)
+            note_step_down(result, "topdown stops short of level 2", &no_level2);
+        reason_release(&no_level2);
     }
+    reason_release(&fallback.obstacle);
 }

@@ -4,7 +4,6 @@
 #include "pmu/grouping.h"
 
 #define FALLBACK_ANY_STYLE (-1)
-#define FALLBACK_REASON_SIZE 256
 
 struct topdown_fallback_request {
     const struct event_context *context;
@@ -14,9 +13,11 @@ struct topdown_fallback_request {
 
 struct topdown_fallback_result {
     struct topdown_setup setup;
-    char missing[FALLBACK_REASON_SIZE]; /* why there is no method, or only one of stall ratios */
-    struct names notes;                 /* what was given up, and why; for the caller to release */
-    unsigned concessions;               /* as in struct plan */
+    /* The caller releases these three. */
+    struct reason missing; /* why there is no method, or only one of stall ratios */
+    struct names notes;    /* what was given up, and why */
+    struct reason limit;   /* the gravest of the notes */
+    unsigned concessions;  /* as in struct plan */
 };
 
 /* Reads a value of --td-method. NULL means auto. */

@@ -130,13 +130,15 @@ bool trial_is_filtered(struct trial *trial, const struct event *event)
     return filtered;
 }
 
-static const char *why_in_reserve(const struct trial *trial)
+static const struct reason *why_in_reserve(const struct trial *trial)
 {
     if (trial->frozen)
-        return "the host has frozen some of this virtual machine's counters";
+        return CAUSE(REASON_OTHER, "the host has frozen some of this virtual machine's counters");
     if (trial->left)
-        return "--leave-counters keeps the other counters free";
-    return trial->left_for_watchdog ? "a counter is kept free for the NMI watchdog" : NULL;
+        return CAUSE(REASON_COUNTERS_BUSY, "--leave-counters keeps the other counters free");
+    if (trial->left_for_watchdog)
+        return CAUSE(REASON_COUNTERS_BUSY, "a counter is kept free for the NMI watchdog");
+    return NULL;
 }
 
 static bool runs_unfiltered(struct trial *trial, const struct event *event)
@@ -146,25 +148,35 @@ static bool runs_unfiltered(struct trial *trial, const struct event *event)
     return trial_run(trial, &(struct trial_group){{&attr}, 1}, NULL) == TRIAL_RUNS;
 }
 
-static const char *why_starved(const struct trial *trial)
+#define FREE_THE_WATCHDOG "'sysctl kernel.nmi_watchdog=0' frees one"
+
+static const struct reason *why_starved(const struct trial *trial)
 {
+    bool watchdog = machine_has_nmi_watchdog(trial->machine);
+
     if (trial->frozen || trial->left)
         return why_in_reserve(trial);
-    if (machine_has_nmi_watchdog(trial->machine))
-        return trial->beside_sampling
-                   ? "it gets no counter beside the sampled event and the NMI watchdog; "
-                     "'sysctl kernel.nmi_watchdog=0' frees one"
-                   : "it gets no counter, as the NMI watchdog and other programs hold them; "
-                     "'sysctl kernel.nmi_watchdog=0' frees one";
-    return trial->beside_sampling
-               ? "it gets no counter beside the sampled event; leave out --sample and -b"
-               : "it gets no counter, as other programs hold them; stop the other profilers";
+    if (watchdog && trial->beside_sampling)
+        return REASON(REASON_COUNTERS_BUSY,
+                      "it gets no counter beside the sampled event and the NMI watchdog",
+                      FREE_THE_WATCHDOG);
+    if (watchdog)
+        return REASON(REASON_COUNTERS_BUSY,
+                      "it gets no counter, as the NMI watchdog and other programs hold them",
+                      FREE_THE_WATCHDOG);
+    if (trial->beside_sampling)
+        return REASON(REASON_COUNTERS_BUSY, "it gets no counter beside the sampled event",
+                      "leave out --sample and -b");
+    return REASON(REASON_COUNTERS_BUSY, "it gets no counter, as other programs hold them",
+                  "stop the other profilers");
 }
 
-const char *trial_vet(struct trial *trial, const struct event *event, const struct event *slots)
+const struct reason *trial_vet(struct trial *trial, const struct event *event,
+                               const struct event *slots)
 {
-    static const char unfilterable[] = "it can't be limited to user or kernel mode here; count it "
-                                       "without :u, :k, --all-user or --all-kernel";
+    const struct reason *unfilterable =
+        REASON(REASON_OTHER, "it can't be limited to user or kernel mode here",
+               "count it without :u, :k, --all-user or --all-kernel");
     const struct perf_event_attr *attr = &event->attr;
     bool filtered = attr->exclude_user || attr->exclude_kernel;
     struct trial_group group = {0};
@@ -178,7 +190,8 @@ const char *trial_vet(struct trial *trial, const struct event *event, const stru
     /* The kernel takes such a group, and gives every metric the filter of slots. */
     if (slots && (slots->attr.exclude_user != attr->exclude_user ||
                   slots->attr.exclude_kernel != attr->exclude_kernel))
-        return "it is a share of slots, which is filtered differently; give both the same :u or :k";
+        return REASON(REASON_OTHER, "it is a share of slots, which is filtered differently",
+                      "give both the same :u or :k");
     if (slots)
         group.attrs[group.count++] = &slots->attr;
     group.attrs[group.count++] = attr;
@@ -191,32 +204,20 @@ const char *trial_vet(struct trial *trial, const struct event *event, const stru
     if (filtered && runs_unfiltered(trial, event))
         return unfilterable;
     if (event->meaning == MEANS_SLOTS_METRIC && !slots)
-        return "it opens only beside slots; add that to -e";
+        return REASON(REASON_OTHER, "it opens only beside slots", "add that to -e");
     if (result == TRIAL_REFUSED && (trial->core->has_pmu || !event->on_core))
-        return "the kernel refuses the event on this CPU";
+        return CAUSE(REASON_OTHER, "the kernel refuses the event on this CPU");
     return machine_why_absent(trial->machine, trial->core);
 }
 
-const char *trial_why_short(const struct trial *trial, enum trial_result result)
+const struct reason *trial_why_short(const struct trial *trial, enum trial_result result)
 {
     if (result != TRIAL_STARVED)
-        return "the CPU has too few counters";
+        return CAUSE(REASON_OTHER, "the CPU has too few counters");
     if (why_in_reserve(trial))
         return why_in_reserve(trial);
     if (machine_has_nmi_watchdog(trial->machine))
-        return "the NMI watchdog holds a counter ('sysctl kernel.nmi_watchdog=0' frees it)";
-    return "too few counters are free";
-}
-
-size_t trial_count_counters(struct trial *trial, const struct event *event, enum trial_result *next)
-{
-    struct trial_group group = {0};
-
-    while (group.count < TRIAL_MAX_EVENTS) {
-        group.attrs[group.count++] = &event->attr;
-        *next = trial_run(trial, &group, NULL);
-        if (*next != TRIAL_RUNS)
-            return group.count - 1;
-    }
-    return group.count;
+        return CAUSE(REASON_COUNTERS_BUSY,
+                     "the NMI watchdog holds a counter ('sysctl kernel.nmi_watchdog=0' frees it)");
+    return CAUSE(REASON_COUNTERS_BUSY, "too few counters are free");
 }

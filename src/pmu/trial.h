@@ -44,10 +44,8 @@ int trial_start(struct trial *trial, const struct perf_event_attr *attr);
 bool trial_moves(int fd);
 /* Whether a host lets the event open and keeps it at 0. For events that any code causes. */
 bool trial_is_filtered(struct trial *trial, const struct event *event);
-/* Static: why the event can't be counted on its own, or NULL. `slots` leads it, unless NULL. */
-const char *trial_vet(struct trial *trial, const struct event *event, const struct event *slots);
-/* Static: why events that each run don't run together. */
-const char *trial_why_short(const struct trial *trial, enum trial_result result);
-/* How many copies of the event run at once. `next` gets what became of one more. */
-size_t trial_count_counters(struct trial *trial, const struct event *event,
-                            enum trial_result *next);
+/* Why the event can't be counted on its own, or NULL. `slots` leads it, unless NULL. */
+const struct reason *trial_vet(struct trial *trial, const struct event *event,
+                               const struct event *slots);
+/* Why events that each run don't run together. */
+const struct reason *trial_why_short(const struct trial *trial, enum trial_result result);

@@ -10,6 +10,7 @@
 
 struct layout *made_layout(size_t kinds)
 {
+    struct reason no_pmu = reason_of(NO_PMU);
     static const char *const names[MADE_COUNTERS] = {"cycles",
                                                      "instructions",
                                                      "topdown-total-slots",
@@ -21,12 +22,12 @@ struct layout *made_layout(size_t kinds)
 
     layout->target = memory_strdup("the machine");
     layout->cpu_count = 2;
-    layout_add_event(layout, "cycles", kinds ? NULL : NO_PMU);
-    layout_add_event(layout, "instructions", kinds ? NULL : NO_PMU);
+    layout_add_event(layout, "cycles", kinds ? NULL : &no_pmu);
+    layout_add_event(layout, "instructions", kinds ? NULL : &no_pmu);
     if (!kinds) {
         layout_add_kind(layout, "cpu");
-        layout->ipc_missing = memory_strdup(NO_PMU);
-        layout->topdown_missing = memory_strdup(NO_PMU);
+        layout->ipc_missing = reason_copy(&no_pmu);
+        layout->topdown_missing = reason_copy(&no_pmu);
         return layout;
     }
     layout_add_event(layout, "cache-misses", NULL);

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "metric/metric.h"
 #include "metric/require.h"
+#include "recording/jsonl/lines.h"
 
 #include "made_rows.h"
 
@@ -197,11 +198,18 @@ static void a_filter_on_cycles_explains_a_low_count_however_it_is_spelled(void *
     row->readings[MADE_INSTRUCTIONS].count = 395;
     row->usage.user_ns = 0;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct counter *cycles = &layout->kinds[0].counters[MADE_CYCLES];
+        json_t *header = json_pack("{si s[{ss s[{ss}{ss}] ss ss}]}", "version", 1, "pmus", "name",
+                                   "cpu", "counters", "name", cases[i].name, "name", "instructions",
+                                   "cycles", cases[i].name, "instructions", "instructions");
+        struct layout *recorded;
+        struct failure failure;
+        unsigned keys;
 
-        free(cycles->name);
-        cycles->name = memory_strdup(cases[i].name);
-        assert_int_equal(column("ipc").flags, cases[i].flags);
+        assert_int_equal(header_line_read(header, &recorded, &keys, &failure), 0);
+        measure_row(&measures, recorded, row, NS_PER_S);
+        assert_int_equal(measures.ipc.flags, cases[i].flags);
+        layout_free(recorded);
+        json_decref(header);
     }
 }
 

@@ -158,7 +158,7 @@ static void ipc_needs_one_filter_for_both(void **state)
     (void)state;
     put_amd();
     assert_int_equal(make("cycles:k,instructions:u", "0"), 0);
-    assert_string_equal(layout->ipc_missing, PLAN_IPC_NOT_ASKED);
+    assert_int_equal(layout->ipc_missing.code, REASON_NOT_ASKED);
     assert_int_equal(make("cycles:k,instructions:u,cpu-cycles:u", "0"), 0);
     assert_int_equal(layout->kinds[0].cycles, 2);
 }
@@ -185,7 +185,7 @@ static void no_unwatched_cpu_is_tried(void **state)
     assert_int_equal(make(NULL, "17-18"), 0);
     assert_true(cpuset_count(&tried) == 1 && cpuset_has(&tried, 17));
     assert_int_equal(plan.kinds[0].counter_count, 0);
-    assert_null(layout->ipc_missing);
+    assert_null(layout->ipc_missing.text);
 }
 
 static void the_cpu_is_read_from_whichever_files_exist(void **state)

@@ -225,7 +225,7 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         live->btf = arg;
         return 0;
     case 'v':
-        live->verbose = true;
+        live->log = stderr;
         return 0;
     default:
         return parse_target(key, arg, &live->target);

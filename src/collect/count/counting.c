@@ -132,8 +132,9 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
                                failure)))
         return error;
     if (!counting->programs->control->has_wait_time)
-        layout->wait_missing = memory_strdup("this kernel doesn't time run-queue waits; build it "
-                                             "with CONFIG_SCHEDSTATS or CONFIG_TASK_DELAY_ACCT");
+        layout->wait_missing =
+            reason_copy(REASON(REASON_OTHER, "this kernel doesn't time run-queue waits",
+                               "build it with CONFIG_SCHEDSTATS or CONFIG_TASK_DELAY_ACCT"));
     return start(counting, &online, failure);
 }
 

@@ -18,9 +18,11 @@
 #define KNOWN_CGROUPS 8192
 #define FLUSH_ATTEMPTS 1000
 
+static FILE *libbpf_log; /* libbpf's printer takes no context */
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
-    return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, args);
+    return level == LIBBPF_DEBUG ? 0 : vfprintf(libbpf_log, format, args);
 }
 
 /* Lets the fallbacks be used, and tested, on a kernel that doesn't need them. */
@@ -116,29 +118,30 @@ static int explain_load_error(int error, const struct live_options *options,
 {
     /* Before Linux 5.11, too little locked memory gives the same error as too little privilege. */
     if (error == -EPERM && libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) == 1)
-        return fail(failure, EPERM,
-                    "this kernel counts BPF maps as locked memory, and the limit is too low; raise "
-                    "it with 'ulimit -l unlimited', or grant CAP_SYS_RESOURCE");
+        return fail_with(failure, EPERM, REASON_OTHER,
+                         "raise it with 'ulimit -l unlimited', or grant CAP_SYS_RESOURCE",
+                         "this kernel counts BPF maps as locked memory, and the limit is too low");
     if (error == -EPERM)
-        return fail(
-            failure, EPERM,
-            "not permitted to load BPF programs; run as root, or with CAP_BPF and CAP_PERFMON");
+        return fail_with(failure, EPERM, REASON_OTHER,
+                         "run as root, or with CAP_BPF and CAP_PERFMON",
+                         "not permitted to load BPF programs");
     if (error == -ENOMEM || error == -E2BIG)
-        return fail(failure, -error, "no kernel memory for %u tasks; lower --max-tasks",
-                    options->max_tasks);
+        return fail_with(failure, -error, REASON_OTHER, "lower --max-tasks",
+                         "no kernel memory for %u tasks", options->max_tasks);
 
-    const char *obstacle = kernel_obstacle(options->sysfs ?: "/sys");
+    const struct reason *obstacle = kernel_obstacle(options->sysfs ?: "/sys");
     if (obstacle)
-        return fail(failure, -error, "can't load the BPF programs: %s", obstacle);
+        return fail_with(failure, -error, obstacle->code, reason_remedy(obstacle),
+                         "can't load the BPF programs: %.*s", (int)obstacle->cause_length,
+                         obstacle->text);
     if (options->btf)
-        return fail(failure, -error,
-                    "can't load the BPF programs with '%s' (%s); it must be this kernel's BTF, and "
-                    "-v shows the details",
-                    options->btf, strerror(-error));
-    return fail(failure, -error,
-                "can't load the BPF programs (%s); they need Linux 5.10 or later with BPF events, "
-                "not locked down for confidentiality, and -v shows the verifier's log",
-                strerror(-error));
+        return fail_with(
+            failure, -error, REASON_OTHER, "it must be this kernel's BTF, and -v shows the details",
+            "can't load the BPF programs with '%s' (%s)", options->btf, strerror(-error));
+    return fail_with(failure, -error, REASON_OTHER,
+                     "they need Linux 5.10 or later with BPF events, not locked down for "
+                     "confidentiality, and -v shows the verifier's log",
+                     "can't load the BPF programs (%s)", strerror(-error));
 }
 
 static void *map_memory(const struct bpf_map *map, size_t size)
@@ -208,18 +211,15 @@ static int start(struct programs *programs, struct failure *failure)
 
     programs->clock_skew = programs->control->clock_ns - duration_now(CLOCK_MONOTONIC);
     if (result < 0)
-        return fail(failure, -result,
-                    "can't run a BPF program on demand (%s); that needs Linux 5.10 or later with "
-                    "CONFIG_NET",
-                    strerror(-result));
+        return fail_with(failure, -result, REASON_OTHER,
+                         "that needs Linux 5.10 or later with CONFIG_NET",
+                         "can't run a BPF program on demand (%s)", strerror(-result));
     if (result)
-        return fail(failure, ENOENT,
-                    "can't find cgroup hierarchy %u in the kernel; name another with -G",
-                    programs->setup.hierarchy);
+        return fail_with(failure, ENOENT, REASON_OTHER, "name another with -G",
+                         "can't find cgroup hierarchy %u in the kernel", programs->setup.hierarchy);
     if ((result = attach(programs)))
-        return fail(failure, -result,
-                    "can't attach to the scheduler's tracepoints (%s); -v shows which",
-                    strerror(-result));
+        return fail_with(failure, -result, REASON_OTHER, "-v shows which",
+                         "can't attach to the scheduler's tracepoints (%s)", strerror(-result));
     return 0;
 }
 
@@ -231,17 +231,18 @@ int programs_open(struct programs **out, const struct setup *setup,
         return fail(failure, errno, "can't read the BTF file '%s': %s", options->btf,
                     strerror(errno));
     if (!options->btf && access(KERNEL_BTF, R_OK))
-        return fail(failure, errno,
-                    "this kernel has no BTF in " KERNEL_BTF
-                    "; boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE");
+        return fail_with(
+            failure, errno, REASON_OTHER,
+            "boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE",
+            "this kernel has no BTF in " KERNEL_BTF);
 
-    libbpf_set_print(options->verbose ? print_libbpf : NULL);
+    libbpf_log = options->log;
+    libbpf_set_print(libbpf_log ? print_libbpf : NULL);
     if (kernel_ring_may_sleep(options->btf))
-        return fail(
-            failure, EOPNOTSUPP,
-            "this PREEMPT_RT kernel's BPF ring buffer has a lock that can sleep, so using it "
-            "at a context switch could hang the machine; boot a kernel without PREEMPT_RT, "
-            "or Linux 6.12 or later");
+        return fail_with(failure, EOPNOTSUPP, REASON_OTHER,
+                         "boot a kernel without PREEMPT_RT, or Linux 6.12 or later",
+                         "this PREEMPT_RT kernel's BPF ring buffer has a lock that can sleep, so "
+                         "using it at a context switch could hang the machine");
 
     struct programs *programs = memory_new(1, sizeof(*programs));
 

@@ -47,16 +47,19 @@ static bool hides_its_memory(const char *sysfs)
     return hides;
 }
 
-const char *kernel_obstacle(const char *sysfs)
+const struct reason *kernel_obstacle(const char *sysfs)
 {
     struct utsname system;
 
     if (hides_its_memory(sysfs))
-        return "the kernel's lockdown is in confidentiality mode, which keeps BPF from reading its "
-               "memory; boot with lockdown=integrity";
+        return REASON(REASON_OTHER,
+                      "the kernel's lockdown is in confidentiality mode, which keeps BPF from "
+                      "reading its memory",
+                      "boot with lockdown=integrity");
     /* It has enough of BPF backported to look as if it should work. */
     if (!uname(&system) && !fnmatch("4.18.*.el8*", system.release, 0))
-        return "RHEL 8 and its rebuilds have Linux 4.18, and bpfpmu needs 5.10; use RHEL 9 or "
-               "later";
+        return REASON(REASON_OTHER,
+                      "RHEL 8 and its rebuilds have Linux 4.18, and bpfpmu needs 5.10",
+                      "use RHEL 9 or later");
     return NULL;
 }

@@ -121,8 +121,8 @@ static int explain_refusal(const struct sampler_choice *choice, int error, struc
                     "settings. Leave out the p",
                     setup->event, setup->branches ? " with branch records" : "");
     if (setup->branches)
-        return fail(failure, error, "can't record branches with %s here: " NEEDS_FOR_BRANCHES,
-                    setup->event);
+        return fail_with(failure, error, REASON_OTHER, NEEDS_FOR_BRANCHES,
+                         "can't record branches with %s here", setup->event);
     return fail(failure, error, "can't sample %s: %s. --sample cpu-clock works everywhere",
                 setup->event,
                 error == ENOENT ? "this machine doesn't count it"
@@ -212,7 +212,8 @@ int sampler_choose(struct sampler_choice *choice, const struct sampler_need *nee
     if (!error || request->event)
         return error;
     if (request->branches && error == -ENOENT)
-        return fail(failure, ENOENT, "can't record branches here: " NEEDS_FOR_BRANCHES);
+        return fail_with(failure, ENOENT, REASON_OTHER, NEEDS_FOR_BRANCHES,
+                         "can't record branches here");
     if (request->branches)
         return error;
     error = sampler_choose_event(choice, "cpu-clock", need, failure);

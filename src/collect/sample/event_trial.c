@@ -81,10 +81,9 @@ int sampler_trial_fit(const struct sampler_choice *choice, const struct plan *pl
 
         close(fd);
         if (!fits)
-            return fail(failure, EBUSY,
-                        "can't sample %s: no counter is free. Count less, as with --td-level 0, or "
-                        "stop other profilers",
-                        choice->setup.event);
+            return fail_with(failure, EBUSY, REASON_COUNTERS_BUSY,
+                             "count less, as with --td-level 0, or stop other profilers",
+                             "can't sample %s: no counter is free", choice->setup.event);
         tried = true;
     }
     return tried ? 0

@@ -1,6 +1,7 @@
 /* The "header" line: a layout, with all that its formulas need on another machine. */
 #include "recording/jsonl/lines.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,15 +49,16 @@ static void set_reason(json_t *missing, const char *name, const char *reason)
 void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
 {
     json_t *events = json_array(), *notes = json_array(), *by = json_array();
-    json_t *kinds = json_array(), *missing = json_object();
+    json_t *kinds = json_array(), *missing = json_object(), *not_asked = json_object();
 
     set_reason(missing, "ipc", measure_ipc_missing(layout));
     set_reason(missing, "topdown",
-               layout->topdown_missing ? layout->topdown_missing : measure_topdown_missing(layout));
-    set_reason(missing, "wait_ns", layout->wait_missing);
+               layout->topdown_missing.text ? layout->topdown_missing.text
+                                            : measure_topdown_missing(layout));
+    set_reason(missing, "wait_ns", layout->wait_missing.text);
     for (size_t e = 0; e < layout->event_count; e++) {
         json_array_append_new(events, jsonl_text(layout->events[e].name));
-        set_reason(missing, layout->events[e].name, layout->events[e].missing);
+        set_reason(missing, layout->events[e].name, layout->events[e].missing.text);
     }
     for (size_t i = 0; i < layout->note_count; i++)
         json_array_append_new(notes, jsonl_text(layout->notes[i]));
@@ -65,18 +67,55 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
             json_array_append_new(by, json_string(rollup_key_name(bit)));
     for (size_t k = 0; k < layout->kind_count; k++)
         json_array_append_new(kinds, kind_to_json(&layout->kinds[k]));
-    jsonl_write(out,
-                json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:s,s:o,s:i,s:o,s:b,s:b,s:o,s:o}", "type",
-                          "header", "version", JSONL_VERSION, "arch", jsonl_text(layout->arch),
-                          "cpu_model", jsonl_text(layout->cpu_model), "events", events, "notes",
-                          notes, "bpfpmu", BPFPMU_VERSION, "target", jsonl_text(layout->target),
-                          "cpus", (int)layout->cpu_count, "by", by, "user_only", layout->user_only,
-                          "kernel_only", layout->kernel_only, "missing", missing, "pmus", kinds));
+    if (layout->ipc_missing.code == REASON_NOT_ASKED)
+        json_object_set_new(not_asked, "ipc", json_true());
+    if (layout->topdown_missing.code == REASON_NOT_ASKED)
+        json_object_set_new(not_asked, "topdown", json_true());
+    if (!json_object_size(not_asked)) {
+        json_decref(not_asked);
+        not_asked = NULL;
+    }
+    jsonl_write(out, json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:s,s:o,s:i,s:o,s:b,s:b,s:o,s:o*,s:o}",
+                               "type", "header", "version", JSONL_VERSION, "arch",
+                               jsonl_text(layout->arch), "cpu_model", jsonl_text(layout->cpu_model),
+                               "events", events, "notes", notes, "bpfpmu", BPFPMU_VERSION, "target",
+                               jsonl_text(layout->target), "cpus", (int)layout->cpu_count, "by", by,
+                               "user_only", layout->user_only, "kernel_only", layout->kernel_only,
+                               "missing", missing, "not_asked", not_asked, "pmus", kinds));
 }
 
 static const char *text_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+static struct reason read_reason(const json_t *line, const char *name)
+{
+    /* The first release wrote no "not_asked", and always these words. */
+    static const char *const words_for_not_asked[] = {
+        "-e leaves out cycles or instructions, or filters them differently",
+        "it wasn't asked for; add --topdown"};
+    struct reason reason = reason_of(text_at(json_object_get(line, "missing"), name));
+
+    if (json_is_true(json_object_get(json_object_get(line, "not_asked"), name)))
+        reason.code = REASON_NOT_ASKED;
+    for (size_t i = 0; reason.text && i < ARRAY_SIZE(words_for_not_asked); i++)
+        if (!strcmp(reason.text, words_for_not_asked[i]))
+            reason.code = REASON_NOT_ASKED;
+    return reason_copy(&reason);
+}
+
+/* A header has a counter's modes only in its name, as in "cycles:u" or "cpu_core/cycles/u". */
+static void add_counter(struct layout *layout, const char *name, double scale, bool rotates)
+{
+    int index = layout_add_counter(layout, name, scale, rotates);
+    struct counter *counter = &layout->kinds[layout->kind_count - 1].counters[index];
+    const char *modifiers = strrchr(name, '/') ?: strchrnul(name, ':');
+    bool user = layout->user_only || strchr(modifiers, 'u');
+    bool kernel = layout->kernel_only || strchr(modifiers, 'k');
+
+    counter->no_user = kernel && !user;
+    counter->no_kernel = user && !kernel;
 }
 
 static int counter_index(const struct core_kind *kind, const char *name)
@@ -117,8 +156,8 @@ static int read_kind(const json_t *pmu, struct layout *layout, struct failure *f
 
         if (!text_at(counter, "name") || !(scale > 0 && scale < 0x1p64))
             return fail(failure, EINVAL, "a counter needs a name, and a scale above 0");
-        layout_add_counter(layout, text_at(counter, "name"), scale,
-                           json_is_true(json_object_get(counter, "rotates")));
+        add_counter(layout, text_at(counter, "name"), scale,
+                    json_is_true(json_object_get(counter, "rotates")));
     }
     kind->cycles = counter_index(kind, text_at(pmu, "cycles"));
     kind->instructions = counter_index(kind, text_at(pmu, "instructions"));
@@ -133,7 +172,7 @@ static int assume_kind(struct layout *layout, struct failure *failure)
     if (layout->event_count > LAYOUT_MAX_COUNTERS)
         return fail(failure, EINVAL, "there are more than %d events", LAYOUT_MAX_COUNTERS);
     for (size_t e = 0; e < layout->event_count; e++)
-        layout_add_counter(layout, layout->events[e].name, 1, true);
+        add_counter(layout, layout->events[e].name, 1, true);
     kind->cycles = counter_index(kind, "cycles");
     kind->instructions = counter_index(kind, "instructions");
     return 0;
@@ -155,7 +194,6 @@ static int read_kinds(const json_t *pmus, struct layout *layout, struct failure 
 static int read_layout(const json_t *line, struct layout *layout, struct failure *failure)
 {
     const json_t *events = json_object_get(line, "events"), *notes = json_object_get(line, "notes");
-    const json_t *missing = json_object_get(line, "missing");
 
     if (json_array_size(events) > MAX_EVENTS || json_array_size(notes) > MAX_NOTES)
         return fail(failure, EINVAL, "there are more than %d events or %d notes", MAX_EVENTS,
@@ -166,15 +204,17 @@ static int read_layout(const json_t *line, struct layout *layout, struct failure
     layout->cpu_count = (unsigned)json_integer_value(json_object_get(line, "cpus"));
     layout->user_only = json_is_true(json_object_get(line, "user_only"));
     layout->kernel_only = json_is_true(json_object_get(line, "kernel_only"));
-    layout->ipc_missing = memory_strdup(text_at(missing, "ipc"));
-    layout->topdown_missing = memory_strdup(text_at(missing, "topdown"));
-    layout->wait_missing = memory_strdup(text_at(missing, "wait_ns"));
+    layout->target_is_command = layout->target && !fnmatch("command *", layout->target, 0);
+    layout->ipc_missing = read_reason(line, "ipc");
+    layout->topdown_missing = read_reason(line, "topdown");
+    layout->wait_missing = read_reason(line, "wait_ns");
     for (size_t e = 0; e < json_array_size(events); e++) {
         const char *name = json_string_value(json_array_get(events, e));
 
         if (!name)
             return fail(failure, EINVAL, "\"events\" isn't a list of names");
-        layout_add_event(layout, name, text_at(missing, name));
+        layout_add_event(layout, name, NULL);
+        layout->events[e].missing = read_reason(line, name);
     }
     for (size_t i = 0; i < json_array_size(notes); i++)
         if (json_is_string(json_array_get(notes, i)))

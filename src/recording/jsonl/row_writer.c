@@ -122,7 +122,7 @@ static void set_unmeasured(struct sheet *sheet, const char *key, const char *rea
 static void set_usage(struct sheet *sheet, const struct row *row)
 {
     static const char *const minor[] = {"migrations", "faults", "major_faults"};
-    const char *wait_missing = sheet->layout->wait_missing;
+    const char *wait_missing = sheet->layout->wait_missing.text;
     json_t *line = sheet->object;
 
     json_object_set_new(line, "tasks", json_integer(row->tasks));
@@ -152,7 +152,7 @@ static void set_counts(struct sheet *sheet, const struct row *row)
         /* Rounding mustn't make a short count look whole. */
         set_named(coverages, event->name,
                   jsonl_ratio(coverage < 1 && coverage > 0.999999 ? 0.999999 : coverage));
-        sheet_note(sheet, event->name, value, event->missing);
+        sheet_note(sheet, event->name, value, event->missing.text);
     }
 }
 
@@ -182,11 +182,11 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
     if (slots)
         return;
     if (!missing)
-        missing =
-            layout->topdown_missing ? layout->topdown_missing : "this CPU doesn't count slots";
+        missing = layout->topdown_missing.text ? layout->topdown_missing.text
+                                               : "this CPU doesn't count slots";
     set_unmeasured(sheet, "topdown", missing,
-                   layout->topdown_missing ? layout->topdown_missing
-                                           : measure_topdown_missing(layout));
+                   layout->topdown_missing.text ? layout->topdown_missing.text
+                                                : measure_topdown_missing(layout));
 }
 
 /* In a recording, one number stands for counters that all have it. */

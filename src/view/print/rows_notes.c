@@ -7,7 +7,6 @@
 
 #include "analysis/advice.h"
 #include "base/memory.h"
-#include "pmu/plan.h"
 #include "view/print/table.h"
 
 #define MAX_REASONS 6
@@ -18,16 +17,6 @@
 struct gap {
     const char *name, *reason;
 };
-
-static bool needs_no_line(const struct layout *layout, const char *reason)
-{
-    if (!strcmp(reason, PLAN_IPC_NOT_ASKED) || !strcmp(reason, PLAN_TOPDOWN_NOT_ASKED))
-        return true;
-    for (size_t i = 0; i < layout->note_count; i++)
-        if (strstr(layout->notes[i], reason))
-            return true;
-    return false;
-}
 
 /* One line for all the gaps that have the first one's reason, which it takes off the list. */
 static void print_gap(FILE *out, struct gap *gaps, size_t count)
@@ -53,13 +42,15 @@ static void print_run_notes(FILE *out, const struct layout *layout)
     struct gap *gaps = memory_new(layout->event_count + 3, sizeof(*gaps));
     size_t count = 0;
 
-    gaps[count++] = (struct gap){"IPC", measure_ipc_missing(layout)};
-    gaps[count++] = (struct gap){"topdown", measure_topdown_missing(layout)};
-    gaps[count++] = (struct gap){"wait", layout->wait_missing};
+    if (layout->ipc_missing.code != REASON_NOT_ASKED)
+        gaps[count++] = (struct gap){"IPC", measure_ipc_missing(layout)};
+    if (layout->topdown_missing.code != REASON_NOT_ASKED)
+        gaps[count++] = (struct gap){"topdown", measure_topdown_missing(layout)};
+    gaps[count++] = (struct gap){"wait", layout->wait_missing.text};
     for (size_t e = 0; e < layout->event_count; e++)
-        gaps[count++] = (struct gap){layout->events[e].name, layout->events[e].missing};
+        gaps[count++] = (struct gap){layout->events[e].name, layout->events[e].missing.text};
     for (size_t i = 0; i < count; i++)
-        if (gaps[i].reason && !needs_no_line(layout, gaps[i].reason))
+        if (gaps[i].reason)
             print_gap(out, &gaps[i], count - i);
     for (size_t i = 0; i < layout->note_count; i++)
         table_print_note(out, "%s", layout->notes[i]);

@@ -80,11 +80,11 @@ static void write_layout(struct writer *writer, const struct layout *layout)
     write_info(writer, "bpfpmu_build_info", "the version of bpfpmu, and the CPU that it runs on",
                (const char *[]){"version", BPFPMU_VERSION, "arch", layout->arch, "cpu_model",
                                 layout->cpu_model, NULL});
-    write_missing(writer, "metric", "ipc", layout->ipc_missing);
-    write_missing(writer, "metric", "topdown", layout->topdown_missing);
-    write_missing(writer, "metric", "wait", layout->wait_missing);
+    write_missing(writer, "metric", "ipc", layout->ipc_missing.text);
+    write_missing(writer, "metric", "topdown", layout->topdown_missing.text);
+    write_missing(writer, "metric", "wait", layout->wait_missing.text);
     for (size_t i = 0; i < layout->event_count; i++)
-        write_missing(writer, "event", layout->events[i].name, layout->events[i].missing);
+        write_missing(writer, "event", layout->events[i].name, layout->events[i].missing.text);
 }
 
 static void write_exporter(struct writer *writer, const struct counters *counters)

@@ -153,7 +153,7 @@ static void offer_all(struct fitting *fitting)
 {
     const struct metric_table *table = fitting->request->metrics;
     const struct metric *end = table->metrics + table->count, *metric;
-    const char *has_history = table->layout->ipc_missing ? "cpu_percent" : "ipc";
+    const char *has_history = table->layout->ipc_missing.text ? "cpu_percent" : "ipc";
 
     for (metric = table->metrics; metric < end; metric++) {
         if (is_named(metric, "name"))

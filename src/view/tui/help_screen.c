@@ -95,8 +95,8 @@ static void add_notes(struct page *page, const struct screen_stack *stack)
         {"Recording", timeline->replay},
         {"Counting", layout->target},
         {"No IPC", measure_ipc_missing(layout)},
-        {"No topdown", measure_ipc_missing(layout) ? NULL : layout->topdown_missing},
-        {"No wait", layout->wait_missing},
+        {"No topdown", measure_ipc_missing(layout) ? NULL : layout->topdown_missing.text},
+        {"No wait", layout->wait_missing.text},
         {"No samples", stack->on_demand.sampling.message},
         {"No branches", stack->on_demand.branches.message},
         {"No neighbours", stack->on_demand.neighbours.message},
@@ -130,8 +130,8 @@ static void add_columns(struct page *page, const struct layout *layout)
 
     add_heading(page, "COLUMNS");
     add_entry(page, "HISTORY",
-              layout->ipc_missing ? "%CPU in the last intervals, from 0 to 100 or its peak"
-                                  : "IPC in the last intervals, from 0 to 2 or its peak");
+              layout->ipc_missing.text ? "%CPU in the last intervals, from 0 to 100 or its peak"
+                                       : "IPC in the last intervals, from 0 to 2 or its peak");
     if (chart_has_topdown(table)) {
         add_entry(page, "TOPDOWN", "where the core's time went; each glyph is a column below");
         add_entry(page, bottleneck_metric.heading, bottleneck_metric.help);

@@ -116,7 +116,7 @@ int summary_usage(int y, const struct task_list *list, unsigned cpus)
     if (sums->total->tasks)
         draw_metric(&pen, "  threads ", list, "tasks", &measures);
     draw_metric(&pen, "  IPC ", list, "ipc", &measures);
-    pen_text(&pen, INK_LABEL, sums->layout->ipc_missing ? "  history " : " ");
+    pen_text(&pen, INK_LABEL, sums->layout->ipc_missing.text ? "  history " : " ");
     draw_history(pen, list);
     return y + 1;
 }

@@ -83,7 +83,7 @@ static double level_of(const struct snapshot *snapshot, const struct row *row)
 {
     struct measures measures;
 
-    if (snapshot->layout->ipc_missing)
+    if (snapshot->layout->ipc_missing.text)
         return (double)row->usage.cpu_ns / (double)snapshot->interval_ns;
     measure_row(&measures, snapshot->layout, row, snapshot->interval_ns);
     return measures.ipc.missing ? NAN : measures.ipc.number / FULL_IPC;
