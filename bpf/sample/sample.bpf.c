@@ -105,14 +105,14 @@ static __always_inline void read_stack(void *context, struct sample_value *sampl
 {
     __u64 kernel = 0, user = 0;
 
-    if (IS_KERNEL_ADDRESS(address))
+    if (address >= KERNEL_START)
         kernel = walk(context, sample->frames, SAMPLE_KERNEL_FRAMES, 0);
     barrier_var(kernel);
     if (kernel > SAMPLE_KERNEL_FRAMES)
         return;
     if (!sample_options.no_user)
         user = walk(context, sample->frames + kernel, SAMPLE_FRAMES, BPF_F_USER_STACK);
-    if (IS_KERNEL_ADDRESS(address) ? !kernel : !user) {
+    if (address >= KERNEL_START ? !kernel : !user) {
         count_loss(stacks);
         sample->frames[0] = address;
         return;
@@ -131,7 +131,7 @@ static __always_inline __u64 read_frames(void *context, struct sample_value *sam
 
     sample->frames[0] = address;
     sample->depth = 1;
-    sample->kernel_depth = IS_KERNEL_ADDRESS(address);
+    sample->kernel_depth = address >= KERNEL_START;
     if (!sample_options.stacks)
         return address;
     read_stack(context, sample, address);

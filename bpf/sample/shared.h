@@ -7,9 +7,7 @@
 #define SAMPLE_KERNEL_FRAMES 64 /* of those */
 #define MAX_BRANCH_RECORDS 64   /* Arm's BRBE is the deepest */
 #define MAX_RANGE_BYTES (1 << 20)
-
-/* On every 64-bit architecture that we run on. */
-#define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
+#define KERNEL_START (1ULL << 63) /* the kernel's addresses, on every supported architecture */
 
 struct sample_options {
     __u32 sample_capacity, edge_capacity;

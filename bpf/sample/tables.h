@@ -60,7 +60,7 @@ static __always_inline void notify_if_crowded(__u64 side)
 
 static __always_inline bool is_excluded(__u64 address)
 {
-    return IS_KERNEL_ADDRESS(address) ? sample_options.no_kernel : sample_options.no_user;
+    return address >= KERNEL_START ? sample_options.no_kernel : sample_options.no_user;
 }
 
 static __always_inline bool sample_add(__u64 side, const struct sample_key *key,

@@ -114,11 +114,6 @@ const struct instruction_set *binary_instruction_set(const struct binary *binary
     return instruction_set_for(binary->file->header.e_machine, binary->file->header.e_flags);
 }
 
-bool binary_is_fixed(const struct binary *binary)
-{
-    return binary->file->header.e_type == ET_EXEC;
-}
-
 const struct segment *binary_segments(const struct binary *binary, size_t *count)
 {
     *count = binary->segment_count;
@@ -138,19 +133,6 @@ bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *a
     return false;
 }
 
-bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)
-{
-    for (size_t i = 0; i < binary->segment_count; i++) {
-        const struct segment *segment = &binary->segments[i];
-
-        if (address - segment->address < segment->size) {
-            *offset = address - segment->address + segment->offset;
-            return true;
-        }
-    }
-    return false;
-}
-
 const struct symtab *binary_symbols(struct binary *binary)
 {
     if (!binary->symbols) {
@@ -162,16 +144,13 @@ const struct symtab *binary_symbols(struct binary *binary)
     return binary->symbols;
 }
 
-const struct symbol *binary_function_at(struct binary *binary, uint64_t offset, uint64_t *start)
+const struct symbol *binary_function_at(struct binary *binary, uint64_t offset)
 {
     uint64_t address;
 
     if (!binary_address_of(binary, offset, &address))
         return NULL;
-    const struct symbol *symbol = symtab_find(binary_symbols(binary), address);
-    if (symbol)
-        *start = offset - (address - symbol->address);
-    return symbol;
+    return symtab_find(binary_symbols(binary), address);
 }
 
 bool binary_source_line(struct binary *binary, uint64_t address, const char **file, int *line)

@@ -33,16 +33,13 @@ const char *binary_build_id(const struct binary *binary);
 /* The binary keeps it. */
 int binary_fd(const struct binary *binary);
 const struct instruction_set *binary_instruction_set(const struct binary *binary);
-/* Whether it runs at the addresses that it was linked for: neither PIE nor a library. */
-bool binary_is_fixed(const struct binary *binary);
 /* In the order of their addresses. */
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
-bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
 
 /* By address, PLT stubs included ("puts@plt"). Read at the first call. */
 const struct symtab *binary_symbols(struct binary *binary);
-/* The function that holds `offset`, or NULL. `start` receives the offset of its first byte. */
-const struct symbol *binary_function_at(struct binary *binary, uint64_t offset, uint64_t *start);
+/* The function that holds `offset`, or NULL. */
+const struct symbol *binary_function_at(struct binary *binary, uint64_t offset);
 /* False without debug information. `file` is valid until the next call. */
 bool binary_source_line(struct binary *binary, uint64_t address, const char **file, int *line);

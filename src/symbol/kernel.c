@@ -1,5 +1,6 @@
 #include "symbol/kernel.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,39 +31,21 @@ static void add_line(struct symtab *symtab, char *line)
                (*type == 'T') - 2 * (int)strspn(symbol.name, "_"));
 }
 
-static struct symtab *read_table(FILE *file)
+struct symtab *kernel_symbols_read(const char *procfs)
 {
-    struct symtab *symtab = symtab_new();
+    char *path = memory_printf("%s/kallsyms", procfs), *line = NULL;
+    FILE *file = fopen(path, "re");
     size_t capacity = 0;
-    char *line = NULL;
+
+    free(path);
+    if (!file)
+        return NULL;
+    struct symtab *symtab = symtab_new();
 
     while (getline(&line, &capacity, file) > 0)
         add_line(symtab, line);
     free(line);
+    fclose(file);
     symtab_sort(symtab);
     return symtab;
-}
-
-int kernel_symbols_read(struct symtab **symtab, const char *procfs, struct failure *failure)
-{
-    char *path = memory_printf("%s/kallsyms", procfs);
-    FILE *file = fopen(path, "re");
-    int error = errno;
-
-    free(path);
-    *symtab = NULL;
-    if (!file)
-        return fail(failure, error, "kernel functions have no names: %s/kallsyms: %s", procfs,
-                    strerror(error));
-    struct symtab *table = read_table(file);
-    fclose(file);
-    if (!symtab_count(table)) {
-        symtab_free(table);
-        return fail(failure, EPERM,
-                    "kernel functions have no names: %s/kallsyms hides their addresses; that takes "
-                    "CAP_SYSLOG, and kernel.kptr_restrict below 2",
-                    procfs);
-    }
-    *symtab = table;
-    return 0;
 }

@@ -1,5 +1,6 @@
 #include "symbol/perf_map.h"
 
+#include <errno.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ struct perf_map {
     void *pieces;
 };
 
-int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner, struct failure *failure)
+int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner)
 {
     struct stat status;
     char path[48];
@@ -44,10 +45,10 @@ int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner, stru
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
     int fd = regular_file_open(root_fd, path, false);
     if (fd < 0)
-        return fail(failure, -fd, "%s is ignored: %s", path, regular_file_error(fd));
+        return fd;
     if (fstat(fd, &status) || (status.st_uid != owner && status.st_uid) || status.st_nlink > 1) {
         close(fd);
-        return fail(failure, EPERM, "%s is ignored: it is another user's, or a hard link", path);
+        return -EPERM;
     }
     *map = memory_new(1, sizeof(**map));
     (*map)->fd = fd;

@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include "base/failure.h"
 #include "symbol/symtab.h"
 
 #define PERF_MAP_MAX_BYTES (64 << 20)
@@ -14,8 +13,7 @@ struct perf_map;
  * can write to /tmp, so this takes only a regular file that belongs to `owner` or to root, and
  * follows no link to it. -ENOENT if there is none. The file stays open, so it outlives the process.
  */
-int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner,
-                  struct failure *failure);
+int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner);
 void perf_map_close(struct perf_map *map);
 /* Reads what has been written since the last call, which ends the life of earlier results. Lines
  * past PERF_MAP_MAX_BYTES are ignored. */

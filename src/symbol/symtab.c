@@ -123,7 +123,7 @@ void symtab_sort(struct symtab *symtab)
 
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
 {
-    size_t low = 0, high = symtab_count(symtab);
+    size_t low = 0, high = symtab ? symtab->count : 0;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -135,14 +135,4 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
     }
     int index = covering(symtab, (int)low - 1, address);
     return index < 0 ? NULL : &symtab->entries[index].symbol;
-}
-
-size_t symtab_count(const struct symtab *symtab)
-{
-    return symtab ? symtab->count : 0;
-}
-
-const struct symbol *symtab_at(const struct symtab *symtab, size_t index)
-{
-    return &symtab->entries[index].symbol;
 }

@@ -25,5 +25,3 @@ void symtab_sort(struct symtab *symtab);
 /* The innermost symbol that covers `address`, or NULL. It lives as long as the table. A NULL table
  * is an empty one. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
-size_t symtab_count(const struct symtab *symtab);
-const struct symbol *symtab_at(const struct symtab *symtab, size_t index);

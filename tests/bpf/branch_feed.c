@@ -58,7 +58,7 @@ static void feed_line(struct branch_feed_bpf *program, char *line)
 static void empty(struct sampler_tables *tables, struct profile *profile)
 {
     struct spaces *spaces = spaces_new("/nowhere");
-    struct symbolizer *symbolizer = symbolizer_new(NULL);
+    struct symbolizer *symbolizer = symbolizer_new(NULL, KERNEL_START);
     struct failure failure;
 
     sampler_tables_switch(tables);

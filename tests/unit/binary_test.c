@@ -47,8 +47,8 @@ static bool has_hidden(const char *path, int root_fd)
     bool found = false;
 
     assert_int_equal(binary_open(&binary, path, root_fd, &failure), 0);
-    for (size_t i = 0; i < symtab_count(binary_symbols(binary)); i++)
-        found |= !strcmp(symtab_at(binary_symbols(binary), i)->name, "hidden");
+    for (const struct symbol *at = NULL; (at = workshop_next_symbol(binary, at));)
+        found |= !strcmp(at->name, "hidden");
     if (found)
         assert_line(binary, "hidden", 2);
     binary_close(binary);
@@ -64,7 +64,6 @@ static void finds_functions_by_file_offset(void **state)
     (void)state;
     for (size_t i = 0; i < ARRAY_SIZE(builds); i++) {
         unsigned long address, offset;
-        uint64_t start = 0, back = 0;
 
         workshop_run("%s -g p.c -o p" WITH_BUILD_ID, builds[i]);
         workshop_run("objdump -dF p | grep '<hidden> .*:$' > where");
@@ -73,15 +72,12 @@ static void finds_functions_by_file_offset(void **state)
         free(where);
 
         struct binary *binary = workshop_open("p");
-        const struct symbol *symbol = binary_function_at(binary, offset + 3, &start);
+        const struct symbol *symbol = binary_function_at(binary, offset + 3);
         assert_non_null(symbol);
         assert_string_equal(symbol->name, "hidden");
         assert_int_equal(symbol->address, address);
-        assert_int_equal(start, offset);
-        assert_true(binary_offset_of(binary, address, &back));
-        assert_int_equal(back, offset);
-        assert_null(binary_function_at(binary, 0, &start));
-        assert_null(binary_function_at(binary, 1ULL << 40, &start));
+        assert_null(binary_function_at(binary, 0));
+        assert_null(binary_function_at(binary, 1ULL << 40));
         assert_string_equal(binary_build_id(binary), BUILD_ID);
         assert_line(binary, "work", 3);
         binary_close(binary);
@@ -143,14 +139,11 @@ static void reads_other_architectures(void **state)
 
 static void a_stripped_library_keeps_its_exports_and_claims_no_more(void **state)
 {
-    uint64_t offset = 0, start;
-
     (void)state;
     workshop_run("gcc -shared -fPIC p.c -o full && strip full -o p");
     struct binary *full = workshop_open("full"), *stripped = workshop_open("p");
     assert_int_equal(workshop_symbol(stripped, "work")->size, workshop_symbol(full, "work")->size);
-    assert_true(binary_offset_of(full, workshop_symbol(full, "hidden")->address, &offset));
-    assert_null(binary_function_at(stripped, offset, &start));
+    assert_null(symtab_find(binary_symbols(stripped), workshop_symbol(full, "hidden")->address));
     binary_close(full);
     binary_close(stripped);
 }
@@ -225,7 +218,8 @@ static void survives_damaged_files(void **state)
     size_t opened = 0;
 
     (void)state;
-    workshop_run("clang -g -fuse-ld=lld p.c -o p");
+    workshop_run("clang -g -fuse-ld=lld p.c -o p && cp p whole");
+    struct binary *whole = workshop_open("whole");
     int fd = open("p", O_RDWR);
     ssize_t size = read(fd, bytes, sizeof(bytes));
     srand48(1);
@@ -244,11 +238,14 @@ static void survives_damaged_files(void **state)
         opened++;
         if (round % 10 == 0)
             assert_int_equal(ftruncate(fd, lrand48() % size), 0);
-        for (size_t i = 0; i < symtab_count(binary_symbols(binary)); i++)
-            binary_source_line(binary, symtab_at(binary_symbols(binary), i)->address, &file, &line);
+        for (const struct symbol *at = NULL; (at = workshop_next_symbol(whole, at));) {
+            symtab_find(binary_symbols(binary), at->address);
+            binary_source_line(binary, at->address, &file, &line);
+        }
         binary_close(binary);
     }
     assert_true(opened > 900);
+    binary_close(whole);
     close(fd);
 }
 
@@ -260,8 +257,8 @@ static void reads_the_vdso(void **state)
 
     (void)state;
     assert_int_equal(binary_open_vdso(&binary, &failure), 0);
-    for (size_t i = 0; i < symtab_count(binary_symbols(binary)); i++)
-        found |= strstr(symtab_at(binary_symbols(binary), i)->name, "clock_gettime") != NULL;
+    for (const struct symbol *at = NULL; (at = workshop_next_symbol(binary, at));)
+        found |= strstr(at->name, "clock_gettime") != NULL;
     assert_true(found);
     binary_close(binary);
 }
@@ -276,8 +273,8 @@ static void demangles_what_a_compiler_wrote(void **state)
                            "template struct Box<double>; }\n");
     workshop_run("clang -shared -nostdlib p.cc -o p");
     struct binary *binary = workshop_open("p");
-    for (size_t i = 0; i < symtab_count(binary_symbols(binary)); i++) {
-        char *name = demangle(symtab_at(binary_symbols(binary), i)->name);
+    for (const struct symbol *at = NULL; (at = workshop_next_symbol(binary, at));) {
+        char *name = demangle(at->name);
 
         found |= !strcmp(name, "geo::Box<double>::area");
         free(name);

@@ -83,7 +83,6 @@ static void a_name_that_expands_without_bound_stays_mangled(void **state)
 
 static void reads_kallsyms(void **state)
 {
-    struct failure failure;
     struct symtab *symtab;
 
     (void)state;
@@ -91,7 +90,7 @@ static void reads_kallsyms(void **state)
                                "ffffffff81000100 t schedule\nffffffff81000180 t $x\n"
                                "ffffffff82000000 D jiffies\n\nbroken\n"
                                "ffffffffc0000000 t nft_do_chain\t[nf_tables]\n");
-    assert_int_equal(kernel_symbols_read(&symtab, ".", &failure), 0);
+    symtab = kernel_symbols_read(".");
     assert_string_equal(name_of(symtab_find(symtab, 0xffffffff810000ff)), "startup");
     assert_string_equal(name_of(symtab_find(symtab, 0xffffffff81000190)), "schedule");
     assert_null(symtab_find(symtab, 0xffffffff81000190)->module);
@@ -100,18 +99,18 @@ static void reads_kallsyms(void **state)
     symtab_free(symtab);
 
     workshop_write("kallsyms", "0000000000000000 T _stext\n0000000000000000 t schedule\n");
-    assert_int_equal(kernel_symbols_read(&symtab, ".", &failure), -EPERM);
-    assert_non_null(strstr(failure.message, "CAP_SYSLOG"));
+    symtab = kernel_symbols_read(".");
+    assert_null(symtab_find(symtab, 0));
+    symtab_free(symtab);
+    assert_null(kernel_symbols_read("nowhere"));
 }
 
 /* The scratch folder plays the process's root, and `setup` fills its tmp. */
 static int open_map(struct perf_map **map, const char *setup, uid_t owner)
 {
-    struct failure failure;
-
     workshop_run("rm -rf tmp other; mkdir tmp; echo '10 10 f' > other; %s", setup);
     int root_fd = open(".", O_PATH);
-    int error = perf_map_open(map, root_fd, 7, owner, &failure);
+    int error = perf_map_open(map, root_fd, 7, owner);
     close(root_fd);
     return error;
 }

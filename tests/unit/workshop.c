@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static char folder[] = "/tmp/bpfpmu-test-XXXXXX";
@@ -51,13 +52,29 @@ struct binary *workshop_open(const char *path)
     return binary;
 }
 
+const struct symbol *workshop_next_symbol(struct binary *binary, const struct symbol *previous)
+{
+    size_t count;
+    const struct segment *segments = binary_segments(binary, &count);
+
+    for (const struct segment *segment = segments; segment < segments + count; segment++) {
+        uint64_t address = MAX(segment->address, previous ? previous->address + 1 : 0);
+
+        for (; address < segment->address + segment->size; address++) {
+            const struct symbol *symbol = symtab_find(binary_symbols(binary), address);
+
+            if (symbol && symbol->address == address)
+                return symbol;
+        }
+    }
+    return NULL;
+}
+
 const struct symbol *workshop_symbol(struct binary *binary, const char *name)
 {
-    const struct symtab *symtab = binary_symbols(binary);
-
-    for (size_t i = 0; i < symtab_count(symtab); i++)
-        if (!strcmp(symtab_at(symtab, i)->name, name))
-            return symtab_at(symtab, i);
+    for (const struct symbol *symbol = NULL; (symbol = workshop_next_symbol(binary, symbol));)
+        if (!strcmp(symbol->name, name))
+            return symbol;
     fail_msg("no symbol %s", name);
     return NULL;
 }

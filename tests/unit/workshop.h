@@ -19,3 +19,6 @@ void workshop_write(const char *path, const char *text);
 void workshop_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct binary *workshop_open(const char *path);
 const struct symbol *workshop_symbol(struct binary *binary, const char *name);
+
+/* The function after `previous` (the first, after NULL), or NULL after the last. */
+const struct symbol *workshop_next_symbol(struct binary *binary, const struct symbol *previous);

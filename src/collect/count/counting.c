@@ -313,8 +313,3 @@ const struct plan *counting_plan(const struct counting *counting)
 {
     return &counting->plan;
 }
-
-bool counting_loads_directly(const struct counting *counting)
-{
-    return counting->programs->direct;
-}

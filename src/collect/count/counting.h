@@ -38,5 +38,3 @@ const char *counting_cgroup(const struct counting *counting, uint64_t id);
 /* The CPUs being counted on, and the kinds of core that they are. */
 const struct cpuset *counting_cpus(const struct counting *counting);
 const struct plan *counting_plan(const struct counting *counting);
-/* Whether the switch program follows kernel pointers itself (tp_btf). */
-bool counting_loads_directly(const struct counting *counting);

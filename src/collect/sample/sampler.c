@@ -75,18 +75,6 @@ static int load(struct sampler *sampler, struct failure *failure)
     return 0;
 }
 
-/* Now, as the tenth of a second that it takes would hold up an interval. Where the addresses are
- * hidden, the kernel's code goes unnamed. */
-static void read_kernel_symbols(struct sampler *sampler, const char *procfs)
-{
-    struct symtab *symbols = NULL;
-    struct failure ignored;
-
-    if (!sampler->choice.no_kernel)
-        kernel_symbols_read(&symbols, procfs, &ignored);
-    sampler->symbolizer = symbolizer_new(symbols);
-}
-
 static void read_records(struct sampler *sampler)
 {
     if (sampler->events)
@@ -167,8 +155,10 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     struct sampler_need need = {request, options, &cpus, counting_plan(counting)};
     int error = sampler_choose(&sampler->choice, &need, failure);
 
-    if (!error)
-        read_kernel_symbols(sampler, options->procfs);
+    /* Reading kallsyms takes a tenth of a second, which later would hold up an interval. */
+    sampler->symbolizer = symbolizer_new(
+        error || sampler->choice.no_kernel ? NULL : kernel_symbols_read(options->procfs),
+        KERNEL_START);
     if (error || (error = load(sampler, failure)) || (error = open_notices(sampler, failure)) ||
         (error = open_events(sampler, &cpus, failure))) {
         sampler_close(sampler);

@@ -345,12 +345,10 @@ struct binary *space_binary(struct space *space, const struct mapping *mapping)
 
 const char *space_jit_name(struct space *space, uint64_t address)
 {
-    struct failure ignored;
-
     if (space->perf_map_round != space->spaces->round) {
         space->perf_map_round = space->spaces->round;
         if (!space->perf_map)
-            perf_map_open(&space->perf_map, space->root_fd, space->own_pid, space->owner, &ignored);
+            perf_map_open(&space->perf_map, space->root_fd, space->own_pid, space->owner);
         if (space->perf_map)
             perf_map_refresh(space->perf_map);
     }

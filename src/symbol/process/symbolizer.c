@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "bpf/sample/shared.h"
 #include "symbol/demangle.h"
 
 struct symbolizer {
     struct symtab *kernel;
+    uint64_t kernel_start;
     struct profile *profile;
     htab_t known;
 };
@@ -51,11 +51,12 @@ static struct known *recall(struct symbolizer *symbolizer, const void *owner, ui
     return *slot;
 }
 
-struct symbolizer *symbolizer_new(struct symtab *kernel)
+struct symbolizer *symbolizer_new(struct symtab *kernel, uint64_t kernel_start)
 {
     struct symbolizer *symbolizer = memory_new(1, sizeof(*symbolizer));
 
     symbolizer->kernel = kernel;
+    symbolizer->kernel_start = kernel_start;
     symbolizer->known = htab_create_alloc(1024, known_hash, known_equal, free, memory_new, free);
     return symbolizer;
 }
@@ -128,12 +129,12 @@ static const struct profile_location *locate_in_file(struct symbolizer *symboliz
 {
     struct known *known = recall(symbolizer, mapping->file, offset);
     const struct symbol *symbol = NULL;
-    uint64_t address = offset, start;
+    uint64_t address = offset;
 
     if (known->thing)
         return known->thing;
     if (file->binary && binary_address_of(file->binary, offset, &address))
-        symbol = binary_function_at(file->binary, offset, &start);
+        symbol = symtab_find(binary_symbols(file->binary), address);
     known->thing = profile_add_location(
         symbolizer->profile, function_of(symbolizer, file->thing, symbol), offset, address);
     return known->thing;
@@ -164,7 +165,7 @@ static const struct profile_location *locate_in_mapping(struct symbolizer *symbo
 const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer, struct space *space,
                                                  uint64_t address, uint64_t time)
 {
-    if (IS_KERNEL_ADDRESS(address))
+    if (address >= symbolizer->kernel_start)
         return locate_in_kernel(symbolizer, address);
     const struct mapping *mapping = space_find_code(space, address, time);
 
@@ -178,7 +179,7 @@ static const struct profile_location *locate_caller(struct symbolizer *symbolize
                                                     bool in_kernel, uint64_t time)
 {
     if (in_kernel)
-        return IS_KERNEL_ADDRESS(address) ? locate_in_kernel(symbolizer, address) : NULL;
+        return address >= symbolizer->kernel_start ? locate_in_kernel(symbolizer, address) : NULL;
     const struct mapping *mapping = space_find(space, address, time);
 
     return mapping ? locate_in_mapping(symbolizer, space, mapping, address) : NULL;
@@ -188,12 +189,12 @@ const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, stru
                                              const __u64 *frames, size_t depth, size_t kernel_depth,
                                              uint64_t time)
 {
-    const struct profile_location *locations[SAMPLE_FRAMES];
+    const struct profile_location **locations = memory_new(depth, sizeof(*locations));
     const struct profile_stack *stack = NULL;
     size_t count = 0;
 
     locations[count++] = symbolizer_locate(symbolizer, space, frames[0], time);
-    for (size_t i = 1; i < depth && i < SAMPLE_FRAMES; i++) {
+    for (size_t i = 1; i < depth; i++) {
         /* The first user frame is where the task entered the kernel, not a return address. */
         uint64_t address = i == kernel_depth ? frames[i] : frames[i] - 1;
 
@@ -205,5 +206,6 @@ const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, stru
     }
     while (count)
         stack = profile_add_stack(symbolizer->profile, stack, locations[--count]);
+    free(locations);
     return stack;
 }

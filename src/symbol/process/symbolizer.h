@@ -9,7 +9,7 @@
 struct symbolizer;
 
 /* Takes the kernel's symbols, which may be NULL. */
-struct symbolizer *symbolizer_new(struct symtab *kernel);
+struct symbolizer *symbolizer_new(struct symtab *kernel, uint64_t kernel_start);
 void symbolizer_free(struct symbolizer *symbolizer);
 /* Locations go to `profile` from now on. Call this after each spaces_expire too, as it forgets what
  * it has looked up. */

@@ -29,11 +29,9 @@ struct search {
 static const struct symbol *symbol_at(const struct function_lookup *lookup,
                                       const struct profile_location *location)
 {
-    uint64_t start;
-
     if (!lookup->recorded || location->function->binary != lookup->recorded)
         return NULL;
-    return binary_function_at(lookup->binary, location->offset, &start);
+    return binary_function_at(lookup->binary, location->offset);
 }
 
 /* A file given by --binary may have the symbols that the sampled copy was stripped of. */
