@@ -97,8 +97,10 @@ static int read_profile(struct profile **profile, const struct annotate_options 
         result = task_filter_add_profile(filter, profile, snapshot->profile, failure);
         snapshot_free(snapshot);
     }
-    if (source)
+    if (source) {
+        warnings_print(&source->warnings);
         source->ops->close(source);
+    }
     task_filter_free(filter);
     if (!result && (!*profile || !(*profile)->samples.count))
         return fail(failure, ENODATA, "'%s' holds no samples%s", path,

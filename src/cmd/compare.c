@@ -218,6 +218,8 @@ static int print_recording_comparison(const struct compare_options *options,
     FILE *out = NULL;
     int error = compare_recordings_new(&comparison, sources, &asked, failure);
 
+    for (enum side side = OLD; side < SIDES; side++)
+        warnings_print(&sources[side]->warnings);
     if (!error)
         error = view_options_open_output(&options->view, false, &out, failure);
     if (!error) {
@@ -236,8 +238,10 @@ static int compare_recordings(const struct compare_options *options)
 
     for (enum side side = OLD; !error && side < SIDES; side++) {
         error = recording_open(&sources[side], options->subjects[side], &options->range, &failure);
-        if (!error)
-            error = rollup_check_keys(sources[side], options->view.print.keys, &failure);
+        if (error)
+            break;
+        warnings_print(&sources[side]->warnings);
+        error = rollup_check_keys(sources[side], options->view.print.keys, &failure);
     }
     if (!error)
         error = print_recording_comparison(options, sources, &failure);

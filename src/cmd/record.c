@@ -37,6 +37,7 @@ struct record_options {
 
 struct run {
     struct recorder *recorder;
+    struct warnings *warnings;
     struct row *total;
     bool no_counter;
     uint64_t stopped_ms;
@@ -153,7 +154,10 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
         run->no_counter = snapshot->profile->setup.no_counter;
         run->stopped_ms += snapshot->profile->lost.stopped_ms;
     }
-    return recorder_add(run->recorder, snapshot, failure);
+    int error = recorder_add(run->recorder, snapshot, failure);
+
+    warnings_print(run->warnings);
+    return error;
 }
 
 static void print_summary(const char *path, const struct recorder_totals *totals)
@@ -193,7 +197,8 @@ static int record(struct session *session, const struct record_options *options,
                   struct failure *failure)
 {
     struct source *source = session_source(session);
-    struct run run = {.total = row_new(source->layout, ROW_TOTAL)};
+    struct run run = {.warnings = options->recorder.warnings,
+                      .total = row_new(source->layout, ROW_TOTAL)};
     struct recorder_totals totals;
     int error =
         options->no_samples ? 0 : source->ops->start_sampling(source, &options->sampling, failure);
@@ -201,6 +206,7 @@ static int record(struct session *session, const struct record_options *options,
     /* Only now, so that a run that can't start leaves the last recording where it is. */
     if (!error)
         error = recorder_open(&run.recorder, source->layout, &options->recorder, failure);
+    warnings_print(run.warnings);
     /* The first interval would otherwise hold the sampler's set-up, and counts with no samples. */
     if (!error)
         error = session_drop_counts(session, failure);
@@ -231,8 +237,9 @@ int record_main(int argc, char **argv)
                "--replay.",
         .children = children,
     };
+    struct warnings warnings = {0};
     struct record_options options = {
-        .recorder = {.path = RECORDING_DEFAULT_PATH, .keys = KEYS_RECORDED},
+        .recorder = {.path = RECORDING_DEFAULT_PATH, .keys = KEYS_RECORDED, .warnings = &warnings},
         .interval_ns = NS_PER_S,
     };
     struct session *session = NULL;
@@ -253,6 +260,7 @@ int record_main(int argc, char **argv)
     int status = session_status(session, &options.count, error, &failure);
 
     session_close(session);
+    warnings_release(&warnings);
     count_options_release(&options.count);
     return status;
 }

@@ -252,6 +252,7 @@ static int report_source(struct source *source, struct report_options *options,
         error = report_new(&sums.report, source->layout, &options->view.print, failure);
     if (!error)
         error = add_intervals(&sums, source, filter, failure);
+    warnings_print(&source->warnings);
     if (!error)
         error = write_sums(&sums, options, failure);
     report_free(sums.report);

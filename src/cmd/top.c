@@ -104,18 +104,17 @@ static int replay(const struct top_options *options)
     struct tui_options screen = screen_options(options);
     struct source *recording;
     struct failure failure;
-    int status;
 
     if (recording_open(&recording, options->replay, &options->range, &failure))
         return failure_report(&failure);
-    if (rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure))
-        status = failure_report(&failure);
-    else if (is_interactive(options))
-        status = tui_run(recording, &screen, &failure) ? failure_report(&failure) : 0;
-    else
-        status = batch_replay(&options->batch, recording);
+    int error = rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure);
+
+    if (!error)
+        error = is_interactive(options) ? tui_run(recording, &screen, &failure)
+                                        : batch_replay(&options->batch, recording, &failure);
+    warnings_print(&recording->warnings);
     recording->ops->close(recording);
-    return status;
+    return error ? failure_report(&failure) : 0;
 }
 
 static bool is_over(void *session)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "base/warnings.h"
 #include "model/snapshot.h"
 
 struct sampling_request {
@@ -13,9 +14,10 @@ struct sampling_request {
 struct source {
     const struct source_ops *ops;
     const struct layout *layout;
-    unsigned keys;    /* enum row_key: what the source keeps apart; see rollup_check_keys */
-    int fd;           /* call `service` when readable; -1 for a recording */
-    const char *name; /* of a recording's file, for messages; NULL when live */
+    unsigned keys;            /* enum row_key: what the source keeps apart; see rollup_check_keys */
+    int fd;                   /* call `service` when readable; -1 for a recording */
+    const char *name;         /* of a recording's file, for messages; NULL when live */
+    struct warnings warnings; /* from opening and from `next`, for the caller to show */
 };
 
 struct source_ops {

@@ -14,7 +14,7 @@
 #define PRIVATE_MODE 0600 /* it holds every user's task names, and kernel addresses */
 #define DESCRIPTOR_PREFIX "/dev/fd/"
 
-struct recording_file {
+struct output_file {
     char *path;
     /* Held open, so that nobody can point the path elsewhere in mid-run. */
     int directory;
@@ -25,17 +25,17 @@ struct recording_file {
 };
 
 /* So that whoever ran `sudo bpfpmu record` can report without sudo. */
-static void give_to_sudo_user(int fd)
+static void give_to_sudo_user(int fd, struct warnings *warnings)
 {
     const char *user = secure_getenv("SUDO_UID");
     uint64_t uid;
 
     if (user && !geteuid() && text_to_number(user, UINT32_MAX - 1, &uid) && fchown(fd, uid, -1))
-        failure_warn("the recording stays root's: %s", strerror(errno));
+        warnings_add(warnings, memory_printf("the recording stays root's: %s", strerror(errno)));
 }
 
 /* The lock tells readers and other recorders that it is being written. */
-static int create_private(const struct recording_file *file, const char *name)
+static int create_private(const struct output_file *file, const char *name)
 {
     int fd = openat(file->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
 
@@ -45,7 +45,7 @@ static int create_private(const struct recording_file *file, const char *name)
     return fd;
 }
 
-static bool is_being_recorded(const struct recording_file *file)
+static bool is_being_recorded(const struct output_file *file)
 {
     int fd = openat(file->directory, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
@@ -55,7 +55,7 @@ static bool is_being_recorded(const struct recording_file *file)
     return held;
 }
 
-static int keep_old(const struct recording_file *file, struct failure *failure)
+static int keep_old(const struct output_file *file, struct failure *failure)
 {
     if (is_being_recorded(file))
         return fail(failure, EBUSY, "another bpfpmu is recording to %s; name another file with -o",
@@ -71,8 +71,7 @@ static int keep_old(const struct recording_file *file, struct failure *failure)
 }
 
 /* A pipe or a device such as /dev/null, unless a stranger could have planted it. */
-static int open_stream(struct recording_file *file, const struct stat *seen,
-                       struct failure *failure)
+static int open_stream(struct output_file *file, const struct stat *seen, struct failure *failure)
 {
     struct stat directory, opened;
 
@@ -94,7 +93,7 @@ static int open_stream(struct recording_file *file, const struct stat *seen,
     return 0;
 }
 
-static int open_directory(struct recording_file *file, struct failure *failure)
+static int open_directory(struct output_file *file, struct failure *failure)
 {
     const char *slash = strrchr(file->path, '/');
     char *parent = memory_printf("%.*s.", slash ? (int)(slash + 1 - file->path) : 0, file->path);
@@ -108,13 +107,13 @@ static int open_directory(struct recording_file *file, struct failure *failure)
     return error ? fail(failure, error, "can't create %s: %s", file->path, strerror(error)) : 0;
 }
 
-static int refuse_trimming(const struct recording_file *file, struct failure *failure)
+static int refuse_trimming(const struct output_file *file, struct failure *failure)
 {
     return fail_usage(failure, "--keep and --max-size need a regular file, which %s isn't",
                       file->path);
 }
 
-static int open_named(struct recording_file *file, bool trimmed, struct failure *failure)
+static int open_named(struct output_file *file, bool trimmed, struct failure *failure)
 {
     struct stat seen;
     int error = open_directory(file, failure);
@@ -131,7 +130,6 @@ static int open_named(struct recording_file *file, bool trimmed, struct failure 
     file->fd = create_private(file, file->name);
     if (file->fd < 0)
         return fail(failure, -file->fd, "can't create %s: %s", file->path, strerror(-file->fd));
-    give_to_sudo_user(file->fd);
     return 0;
 }
 
@@ -148,10 +146,10 @@ static int inherited_descriptor(const char *path)
     return -1;
 }
 
-int recording_file_create(struct recording_file **out, const char *path, bool trimmed,
-                          struct failure *failure)
+int output_file_create(struct output_file **out, const char *path, bool trimmed,
+                       struct warnings *warnings, struct failure *failure)
 {
-    struct recording_file *file = memory_new(1, sizeof(*file));
+    struct output_file *file = memory_new(1, sizeof(*file));
     int inherited = inherited_descriptor(path), error = 0;
 
     file->path = memory_strdup(strcmp(path, "-") ? path : "standard output");
@@ -166,14 +164,16 @@ int recording_file_create(struct recording_file **out, const char *path, bool tr
             error = fail(failure, errno, "can't write %s: %s", file->path, strerror(errno));
     }
     if (error) {
-        recording_file_close(file);
+        output_file_close(file);
         return error;
     }
+    if (file->regular)
+        give_to_sudo_user(file->fd, warnings);
     *out = file;
     return 0;
 }
 
-void recording_file_close(struct recording_file *file)
+void output_file_close(struct output_file *file)
 {
     if (!file)
         return;
@@ -187,13 +187,13 @@ void recording_file_close(struct recording_file *file)
     free(file);
 }
 
-uint64_t recording_file_size(const struct recording_file *file)
+uint64_t output_file_size(const struct output_file *file)
 {
     return file->size;
 }
 
-int recording_file_append(struct recording_file *file, const char *bytes, size_t count,
-                          struct failure *failure)
+int output_file_append(struct output_file *file, const char *bytes, size_t count,
+                       struct failure *failure)
 {
     for (size_t done = 0; done < count;) {
         ssize_t written = write(file->fd, bytes + done, count - done);
@@ -212,7 +212,7 @@ int recording_file_append(struct recording_file *file, const char *bytes, size_t
     return 0;
 }
 
-static int copy_tail(const struct recording_file *file, off_t from, int copy)
+static int copy_tail(const struct output_file *file, off_t from, int copy)
 {
     struct stat status;
 
@@ -229,7 +229,7 @@ static int copy_tail(const struct recording_file *file, off_t from, int copy)
     return renameat(file->directory, file->spare_name, file->directory, file->name) ? -errno : 0;
 }
 
-int recording_file_trim(struct recording_file *file, uint64_t count, struct failure *failure)
+int output_file_trim(struct output_file *file, uint64_t count, struct failure *failure)
 {
     unlinkat(file->directory, file->spare_name, 0);
     int copy = create_private(file, file->spare_name);

@@ -6,18 +6,19 @@
 #include <stdint.h>
 
 #include "base/failure.h"
+#include "base/warnings.h"
 
-struct recording_file;
+struct output_file;
 
 /* Keeps an existing file as PATH.old. A `path` of "-" is standard output. Only a regular file can
  * be `trimmed`. */
-int recording_file_create(struct recording_file **file, const char *path, bool trimmed,
-                          struct failure *failure);
-void recording_file_close(struct recording_file *file);
-uint64_t recording_file_size(const struct recording_file *file);
+int output_file_create(struct output_file **file, const char *path, bool trimmed,
+                       struct warnings *warnings, struct failure *failure);
+void output_file_close(struct output_file *file);
+uint64_t output_file_size(const struct output_file *file);
 /* All of it, or none. */
-int recording_file_append(struct recording_file *file, const char *bytes, size_t count,
-                          struct failure *failure);
+int output_file_append(struct output_file *file, const char *bytes, size_t count,
+                       struct failure *failure);
 /* Drops the first `count` bytes by putting a copy of the rest in its place. A reader that has it
  * open keeps what it had, and one that opens it finds one file or the other. */
-int recording_file_trim(struct recording_file *file, uint64_t count, struct failure *failure);
+int output_file_trim(struct output_file *file, uint64_t count, struct failure *failure);

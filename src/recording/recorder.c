@@ -25,7 +25,7 @@ struct recording_segment {
 struct recorder {
     const struct layout *layout;
     struct recorder_options options;
-    struct recording_file *file;
+    struct output_file *file;
     struct rollup *rollup;
     struct metric_table *metrics;
     struct ranking_order order;
@@ -87,7 +87,7 @@ static int draft_commit(struct recorder *recorder, struct draft *draft, uint64_t
     }
     newest(recorder)->bytes += draft->size;
     newest(recorder)->ns += ns;
-    return recording_file_append(recorder->file, draft->text, draft->size, failure);
+    return output_file_append(recorder->file, draft->text, draft->size, failure);
 }
 
 int recorder_open(struct recorder **out, const struct layout *layout,
@@ -106,8 +106,9 @@ int recorder_open(struct recorder **out, const struct layout *layout,
     if (!error && draft.size > third(recorder))
         error = fail_usage(failure, "--max-size is too small for these events");
     if (!error)
-        error = recording_file_create(&recorder->file, options->path,
-                                      options->keep_ns || options->max_bytes, failure);
+        error =
+            output_file_create(&recorder->file, options->path,
+                               options->keep_ns || options->max_bytes, options->warnings, failure);
     if (!error)
         error = draft_commit(recorder, &draft, 0, failure);
     free(draft.text);
@@ -123,7 +124,7 @@ void recorder_close(struct recorder *recorder)
 {
     if (!recorder)
         return;
-    recording_file_close(recorder->file);
+    output_file_close(recorder->file);
     rollup_free(recorder->rollup);
     metric_table_free(recorder->metrics);
     profile_writer_free(recorder->profiles);
@@ -180,7 +181,7 @@ static bool segment_is_full(const struct recorder *recorder)
 static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t new_ns,
                          struct failure *failure)
 {
-    uint64_t size = recording_file_size(recorder->file), keep_ns = recorder->options.keep_ns;
+    uint64_t size = output_file_size(recorder->file), keep_ns = recorder->options.keep_ns;
     uint64_t bytes = 0, ns = new_ns;
     size_t count = 0;
 
@@ -200,7 +201,7 @@ static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t
     recorder->segment_count -= count;
     memmove(recorder->segments, recorder->segments + count,
             recorder->segment_count * sizeof(struct recording_segment));
-    return count ? recording_file_trim(recorder->file, bytes, failure) : 0;
+    return count ? output_file_trim(recorder->file, bytes, failure) : 0;
 }
 
 static uint64_t count_samples(const struct profile *profile)
@@ -239,9 +240,12 @@ int recorder_add(struct recorder *recorder, const struct snapshot *snapshot,
     int error = draft_fit(recorder, &draft, &sums, snapshot, failure);
 
     if (!error && !recorder->warned && (draft.without_profile || draft.limit < sums.row_count)) {
-        failure_warn("an interval needs more than a third of --max-size, so %s; raise --max-size",
-                     draft.without_profile ? "its samples are left out"
-                                           : "its smallest rows are summed as \"other\"");
+        warnings_add(
+            recorder->options.warnings,
+            memory_printf(
+                "an interval needs more than a third of --max-size, so %s; raise --max-size",
+                draft.without_profile ? "its samples are left out"
+                                      : "its smallest rows are summed as \"other\""));
         recorder->warned = true;
     }
     if (!error)
@@ -268,6 +272,6 @@ int recorder_finish(struct recorder *recorder, struct recorder_totals *totals,
 
     free(draft.text);
     *totals = recorder->totals;
-    totals->bytes = recording_file_size(recorder->file);
+    totals->bytes = output_file_size(recorder->file);
     return error;
 }

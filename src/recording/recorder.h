@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "base/warnings.h"
 #include "model/snapshot.h"
 
 #define RECORDER_MIN_BYTES (16 * 1024)
@@ -9,8 +10,9 @@
 struct recorder_options {
     const char *path;
     unsigned keys;
-    uint64_t keep_ns;   /* older intervals may be dropped; 0 keeps all */
-    uint64_t max_bytes; /* on the disk at any moment; 0 for no limit */
+    uint64_t keep_ns;          /* older intervals may be dropped; 0 keeps all */
+    uint64_t max_bytes;        /* on the disk at any moment; 0 for no limit */
+    struct warnings *warnings; /* the caller's, which the recorder adds to */
 };
 
 struct recorder_totals {

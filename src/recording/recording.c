@@ -101,9 +101,11 @@ static void warn_if_rows_are_missing(struct recording *recording, const struct s
         cpu_ns += snapshot->rows[i]->usage.cpu_ns;
     if (cpu_ns == snapshot->total->usage.cpu_ns || recording->warned_of_gap)
         return;
-    failure_warn(
-        "%s, line %zu: the rows before this total don't add up to it; some are missing or changed",
-        line_file_name(recording->file), line_file_place(recording->file).number);
+    warnings_add(&recording->source.warnings,
+                 memory_printf("%s, line %zu: the rows before this total don't add up to it; some "
+                               "are missing or changed",
+                               line_file_name(recording->file),
+                               line_file_place(recording->file).number));
     recording->warned_of_gap = true;
 }
 
@@ -140,6 +142,7 @@ static void recording_close(struct source *source)
     profile_reader_free(recording->profiles);
     recording_index_release(&recording->index);
     line_file_close(recording->file);
+    warnings_release(&source->warnings);
     free(recording->chosen);
     free(recording);
 }
@@ -205,15 +208,17 @@ static int choose_intervals(struct recording *recording, const struct time_range
     return 0;
 }
 
-static void warn_if_cut_short(const struct recording *recording, bool was_growing)
+static void warn_if_cut_short(struct recording *recording, bool was_growing)
 {
     const struct recording_index *index = &recording->index;
     char time[TIME_TEXT_SIZE];
 
     if (!index->ended && !was_growing)
-        failure_warn("%s is cut short; using it up to its last whole interval, at %s",
-                     line_file_name(recording->file),
-                     time_format(time, index->intervals[index->count - 1].end, false));
+        warnings_add(
+            &recording->source.warnings,
+            memory_printf("%s is cut short; using it up to its last whole interval, at %s",
+                          line_file_name(recording->file),
+                          time_format(time, index->intervals[index->count - 1].end, false)));
 }
 
 int recording_open(struct source **source, const char *path, const struct time_range *range,
@@ -231,12 +236,12 @@ int recording_open(struct source **source, const char *path, const struct time_r
         recording_close(&recording->source);
         return error;
     }
-    warn_if_cut_short(recording, growing);
     recording->source = (struct source){.ops = &recording_ops,
                                         .layout = recording->index.layout,
                                         .keys = recording->index.keys,
                                         .fd = -1,
                                         .name = line_file_name(recording->file)};
+    warn_if_cut_short(recording, growing);
     *source = &recording->source;
     return 0;
 }

@@ -1,5 +1,5 @@
-/* A recording, or the output of --format json, as a source. It may still be being written: the
- * intervals that were whole when it was opened are the ones read. */
+/* A recording, or the output of --format json, as a source. The file may still be growing: the
+ * source reads only the intervals that were whole at opening. */
 #pragma once
 
 #include "base/time_range.h"
@@ -7,8 +7,8 @@
 
 #define RECORDING_DEFAULT_PATH "bpfpmu.jsonl"
 
-/* Keeps the intervals that overlap `range`, which may be NULL, and fails if there is none. A `path`
- * of "-" is standard input. Snapshots hold threads, with their profile if it has samples.
- * Warns on stderr if the file is cut short. Close it with source->ops->close. */
+/* Keeps the intervals that overlap `range`, which may be NULL, and fails if no interval does. A
+ * `path` of "-" is standard input. The source has a warning if the file is cut short. The caller
+ * ends with source->ops->close. */
 int recording_open(struct source **source, const char *path, const struct time_range *range,
                    struct failure *failure);

@@ -409,3 +409,19 @@ def test_no_run_of_keys_breaks_it(replay, seed):
     top.wait(PROMPT)
     top.enter("echo status $?")
     top.wait("status 0")
+
+
+def test_a_recordings_warnings_take_turns_in_the_message_line(terminal, tmp_path):
+    path = tmp_path / "made.jsonl"
+    made.write(path, STORY)
+    header, _lost_row, *lines, _end = path.read_text().splitlines(keepends=True)
+    path.write_text(header + "".join(lines))
+    terminal.enter("bpfpmu top --replay made.jsonl 2>stderr")
+    terminal.wait("REPLAY", "parser", r"^made.jsonl is cut short; .* at 2026-12-25\s+03:12:03\s*\Z")
+    terminal.press("Down")
+    terminal.wait(r"^made.jsonl, line \d+: the rows before this total", without="cut short")
+    terminal.press("Down")
+    terminal.wait("quit", without="made.jsonl")
+    terminal.press("q")
+    terminal.wait(PROMPT, without="REPLAY")
+    assert (tmp_path / "stderr").read_text() == ""

@@ -63,7 +63,9 @@ static struct snapshot *interval(unsigned second, int threads)
 
 static struct recorder *start(uint64_t keep_s, uint64_t max_bytes)
 {
-    struct recorder_options options = {PATH, KEYS_RECORDED, keep_s * NS_PER_S, max_bytes};
+    static struct warnings warnings;
+    struct recorder_options options = {PATH, KEYS_RECORDED, keep_s * NS_PER_S, max_bytes,
+                                       &warnings};
     struct recorder *recorder;
 
     assert_int_equal(recorder_open(&recorder, layout, &options, &failure), 0);

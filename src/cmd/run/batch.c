@@ -111,16 +111,17 @@ int batch_run(struct batch_options *options)
     return status;
 }
 
-int batch_replay(const struct batch_options *options, struct source *recording)
+int batch_replay(const struct batch_options *options, struct source *recording,
+                 struct failure *failure)
 {
     struct batch batch = {.options = options};
     struct snapshot *snapshot;
-    struct failure failure;
-    int result = batch_open(&batch, recording->layout, &failure);
+    int result = batch_open(&batch, recording->layout, failure);
 
-    while (!result && (result = recording->ops->next(recording, &snapshot, &failure)) > 0) {
-        result = take_snapshot(snapshot, &batch, &failure);
+    while (!result && (result = recording->ops->next(recording, &snapshot, failure)) > 0) {
+        warnings_print(&recording->warnings);
+        result = take_snapshot(snapshot, &batch, failure);
         snapshot_free(snapshot);
     }
-    return batch_close(&batch, result < 0 ? result : 0, &failure) ? failure_report(&failure) : 0;
+    return batch_close(&batch, result < 0 ? result : 0, failure);
 }

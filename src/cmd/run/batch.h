@@ -11,6 +11,7 @@ struct batch_options {
     bool neighbours;
 };
 
-/* Both return the exit status. */
+/* Returns the exit status. */
 int batch_run(struct batch_options *options);
-int batch_replay(const struct batch_options *options, struct source *recording);
+int batch_replay(const struct batch_options *options, struct source *recording,
+                 struct failure *failure);

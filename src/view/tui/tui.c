@@ -68,6 +68,17 @@ static int tick(struct screen_stack *stack, struct failure *failure)
     return changed;
 }
 
+/* A warning waits until the foot of the screen is free. Returns whether a warning was shown. */
+static bool show_warning(struct screen_stack *stack)
+{
+    bool is_free = !stack->message && !stack->prompt.label;
+    const char *warning = is_free ? warnings_take(&stack->timeline.source->warnings) : NULL;
+
+    if (warning)
+        screen_stack_say(stack, "%s", warning);
+    return warning;
+}
+
 static int run(struct screen_stack *stack, const struct tui_options *options,
                struct failure *failure)
 {
@@ -82,7 +93,7 @@ static int run(struct screen_stack *stack, const struct tui_options *options,
             if (!take_key(stack, key))
                 return 0;
         }
-        if (changed)
+        if (show_warning(stack) || changed)
             screen_stack_draw(stack);
         wait_ns =
             timeline_is_summing(timeline) ? 0 : MIN(timeline_time_left(timeline), LONGEST_WAIT_NS);
