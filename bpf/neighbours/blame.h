@@ -3,7 +3,7 @@
 
 #include "bpf/neighbours/waiters.h"
 
-/* Intervals alternate between the two, so that the loader empties one that no CPU is writing. */
+/* Intervals alternate between the two maps, so the loader empties a map that no CPU is writing. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, BLAME_CAPACITY);
@@ -11,7 +11,7 @@ struct {
     __type(value, struct blame_entry);
 } blames_even SEC(".maps"), blames_odd SEC(".maps");
 
-/* By cgroup id. The cpu controller's hierarchy needn't be the one that rows go by. */
+/* The paths of limited cgroups, by id. The cpu controller's hierarchy may differ from the rows'. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, LIMIT_CAPACITY);
@@ -21,7 +21,7 @@ struct {
 
 static const struct cgroup_record no_names;
 
-/* `before_ns` is how long it had been in the way already, and `span_ns` how long since. */
+/* The culprit had been in the way for `before_ns` at the last call, and for `span_ns` since. */
 static __always_inline void blame_add(struct blame *blame, __u64 wait_ns, __u64 before_ns,
                                       __u64 span_ns)
 {
@@ -145,7 +145,7 @@ static __always_inline void settle_queue(struct wait_cpu *cpu, __u32 index, __u6
         cpu->span_ns = span;
 }
 
-/* Blames all the waiting on this CPU so far, while `task` is still the one running. */
+/* Settles the CPU: blames all its waiting so far. `task` is the task that has been running. */
 static __always_inline void settle(struct wait_cpu *cpu, struct control *control,
                                    struct task_struct *task, __u64 now)
 {

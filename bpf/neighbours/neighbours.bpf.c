@@ -1,6 +1,6 @@
 /* Blames the time that targets spend ready to run on whatever their CPU ran meanwhile, or on the
- * CPU limit that held them back. The work at a switch doesn't grow with the number of waiters.
- * A wait that is under way when watching starts counts from then. */
+ * CPU limit (a cgroup's quota) that held them back. The work at a switch doesn't grow with the
+ * number of waiters. A wait that is under way when watching starts counts from then. */
 #include "bpf/neighbours/blame.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -89,7 +89,7 @@ int on_migration(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* The loader runs this on each CPU that it watches: first to start, and then to end an interval. */
+/* The loader runs this program on each watched CPU: first to start, then to end each interval. */
 SEC("raw_tp")
 int end_interval(void)
 {
@@ -110,8 +110,8 @@ int end_interval(void)
     return 0;
 }
 
-/* A starved task would never be seen to begin its wait, so at the start the loader calls the roll
- * of each CPU. This lists its tasks of the fair class, and returns how many there are. */
+/* A task that is already starved begins no wait, so at the start the loader calls the roll of each
+ * CPU. Lists the CPU's fair-class tasks in `roll`, and returns their number. */
 SEC("raw_tp")
 int call_roll(void)
 {
@@ -131,7 +131,7 @@ int call_roll(void)
     return count;
 }
 
-/* Runs on the same CPU, where no switch can come between the checks and the start of the wait. */
+/* Begins the wait of one task in `roll`. Runs on that task's CPU, so no switch can intervene. */
 SEC("raw_tp")
 int answer_roll(struct bpf_raw_tracepoint_args *context)
 {
@@ -143,7 +143,7 @@ int answer_roll(struct bpf_raw_tracepoint_args *context)
         task_state(task) != TASK_RUNNING)
         return 0;
     wake(task);
-    /* Another CPU may have taken it meanwhile. */
+    /* Another CPU may have taken the task meanwhile. */
     if (task_cpu(task) != number)
         drop_wait(cpu, task, bpf_ktime_get_ns());
     return 0;

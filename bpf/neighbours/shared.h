@@ -1,4 +1,4 @@
-/* What the neighbour programs and their loader both see. */
+/* What the neighbour programs share with the loader. A "blame" is waiting charged to one cause. */
 #pragma once
 
 #include "bpf/count/shared.h"
@@ -13,7 +13,7 @@ struct blame {
     __u64 wait_ns, times, longest_ns;
 };
 
-/* Of a process under one image and set of cgroups; with a tgid of 0, of a limit's cgroup id. */
+/* A process, under one image and set of cgroups. If tgid is 0, `cgroups` is a limit's cgroup id. */
 struct blame_key {
     __u64 cgroups;
     __u32 tgid, image;
@@ -24,7 +24,7 @@ struct blame_entry {
     struct task_identity who;
 };
 
-/* What needs no name is summed on each CPU, so that CPUs don't contend for it. */
+/* Causes that need no name are summed on each CPU, so that CPUs don't contend for them. */
 enum nameless {
     NAMELESS_SELF,
     NAMELESS_IDLE,
@@ -39,22 +39,22 @@ struct wait_sums {
     __u64 longest_ns, lost;
 };
 
-/* The targets that wait on one CPU in one task group, which a limit stops all together. */
+/* The targets of one scheduler group that wait on one CPU. A limit stops them all together. */
 struct queue {
     __u64 group, cfs_rq;
     __u64 since_ns;     /* the start of what hasn't been blamed yet */
-    __u64 limit;        /* the task group that throttles it, as last seen; else 0 */
-    __u64 throttled_ns; /* for how long so far */
+    __u64 limit;        /* the group whose limit throttles the queue, or 0 */
+    __u64 throttled_ns; /* how long the queue has been throttled */
 };
 
 struct wait_cpu {
     __u64 ledgers[QUEUES]; /* see bpf/neighbours/wait_queues.h */
     __u64 running;
-    __u64 stretch_ns; /* for which the running task has been in the way, in earlier intervals */
-    __u64 owed_ns, span_ns, new_limit; /* of one settling; kept here, the verifier ignores them */
+    __u64 stretch_ns; /* how long the running task was in the way in earlier intervals */
+    __u64 owed_ns, span_ns, new_limit; /* settle()'s locals, here to spare the verifier */
     __u32 watched, parity;
     struct queue queues[QUEUES];
-    struct wait_sums sums, ended; /* of this interval and of the last */
+    struct wait_sums sums, ended; /* this interval's, and the previous interval's */
 };
 
 _Static_assert(sizeof(struct wait_cpu) == 880, "no hidden padding");

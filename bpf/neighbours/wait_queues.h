@@ -12,7 +12,7 @@
 
 #define WAITER_BITS 16
 #define WAITER_MASK ((1 << WAITER_BITS) - 1)
-/* Takes the groups that find no queue of their own, whose waiting is then unattributed. */
+/* Shared by the groups that find no free queue. Their waiting is unattributed. */
 #define SPARE_QUEUE (QUEUES - 1)
 #define MAX_GROUP_DEPTH 12
 
@@ -101,7 +101,7 @@ static __always_inline void queue_check_limit(struct queue *queue)
     }
 }
 
-/* No tracepoint tells when throttling ends, but it does when the quota is refilled. */
+/* No tracepoint shows the end of throttling, but throttling ends when the quota is refilled. */
 static __always_inline __u64 limit_refilled_ns(struct task_group *limit)
 {
     return BPF_CORE_READ(limit, cfs_bandwidth.period_timer._softexpires) -
@@ -120,8 +120,8 @@ static __always_inline __u32 queue_for(struct wait_cpu *cpu, __u64 group)
     return index;
 }
 
-/* `cfs_rq` is 0 for a task that is migrating, and still points to the queue that it is leaving. Two
- * CPUs may claim one queue at once; then one task is judged by the other's limit, for one wait. */
+/* Pass a `cfs_rq` of 0 for a migrating task, which still points to its old run queue. If two CPUs
+ * claim a queue at once, one task is judged by the other's limit, for one wait. */
 static __always_inline void queue_join(struct wait_cpu *cpu, __u32 index, __u64 group, __u64 cfs_rq,
                                        __u64 now)
 {

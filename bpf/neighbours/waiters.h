@@ -1,4 +1,4 @@
-/* The targets that are ready to run: each one's wait, from its beginning to its end. */
+/* Follows each waiter, a target that is ready to run, from the start of its wait to the end. */
 #pragma once
 
 #include "bpf/neighbours/wait_queues.h"
@@ -6,7 +6,7 @@
 const volatile __s32 watched_pid = 0; /* 0: every target */
 
 struct waiter {
-    __u64 since_ns; /* 0 while it isn't waiting */
+    __u64 since_ns; /* 0 while the task isn't waiting */
     __u32 cpu, queue;
 };
 
@@ -16,7 +16,7 @@ struct {
     __type(value, struct wait_cpu);
 } wait_cpus SEC(".maps");
 
-/* By the address of the task, until it dies. */
+/* Keyed by task_struct address, and kept until the task dies. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __type(key, __u64);
@@ -120,8 +120,7 @@ static __always_inline bool anyone_waits(struct wait_cpu *cpu)
     return any;
 }
 
-/* Some kernels hide some switches. If that was the one that began `task`'s turn, its wait is over.
- */
+/* Drops the wait of a task that got the CPU through a hidden switch. */
 static __always_inline void drop_wait(struct wait_cpu *cpu, struct task_struct *task, __u64 now)
 {
     struct waiter *waiter = waiting(task);

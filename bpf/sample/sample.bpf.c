@@ -1,5 +1,5 @@
 /* Runs at each overflow of the sampling event, and sums the sample into the tables. The kernel
- * skips it, uncounted, while the interrupted task is inside a BPF map system call. */
+ * skips this program, silently, while the interrupted task is inside a BPF map system call. */
 #include "vmlinux/sample.h"
 #include "bpf/count/observer.h"
 #include "bpf/sample/tables.h"
@@ -24,8 +24,8 @@ struct {
     __uint(value_size, sizeof(struct scratch));
 } scratches SEC(".maps");
 
-/* Caches, which need no cleaning when a task ends. A collision costs one sample its IPC, or sends
- * one notice more. */
+/* Caches, which need no cleaning when a task ends. A collision costs a sample its IPC, or sends a
+ * notice twice. */
 volatile struct last_counts last_counts[THREAD_SLOTS] = {};
 __u64 announced[PROCESS_SLOTS] = {};
 
@@ -54,7 +54,7 @@ static __always_inline bool is_target(struct control *control, struct cpu_state 
 {
     __u64 cgroup;
 
-    /* They differ inside a switch, and after one that the kernel didn't show. */
+    /* The slice's task differs from the running task inside a switch, and after a hidden switch. */
     if (cpu->slice.task == (__u64)task)
         return cpu->slice.owner == OWNER_TARGET;
     return task_owner(control, task, &cgroup, false) == OWNER_TARGET;
@@ -94,8 +94,7 @@ static __always_inline __u64 walk(void *context, __u64 *frames, __u64 room, __u6
 {
     long bytes = bpf_get_stack(context, frames, room * sizeof(__u64), flags);
 
-    /* For a precise event most kernels copy perf's own chain, where a mark heads each mode's part.
-     */
+    /* For a precise event most kernels copy perf's chain, where a mark heads each mode's frames. */
     if (sample_options.precise && bytes > 0 && frames[0] >= LOWEST_CONTEXT_MARK)
         bytes = bpf_get_stack(context, frames, room * sizeof(__u64), flags | 1 /* to skip */);
     return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
@@ -117,14 +116,14 @@ static __always_inline void read_stack(void *context, struct sample_value *sampl
         sample->frames[0] = address;
         return;
     }
-    /* The chain starts where the interrupt arrived, which is later. */
+    /* The chain starts where the interrupt arrived, which is after the precise address. */
     if (sample_options.precise)
         sample->frames[0] = address;
     sample->kernel_depth = kernel;
     sample->depth = kernel + user < SAMPLE_FRAMES ? kernel + user : SAMPLE_FRAMES;
 }
 
-/* Returns their hash. */
+/* Returns a hash of the frames. */
 static __always_inline __u64 read_frames(void *context, struct sample_value *sample, __u64 address)
 {
     __u64 hash = 0;
@@ -177,7 +176,7 @@ int on_sample(struct bpf_perf_event_data_kern *context)
     struct sample_key key = {.thread_id = sample->who.thread_id, .image = sample->who.image};
     __u64 side = side_in_use();
 
-    /* An interrupt can arrive late, in the mode that the event excludes. Its branches are sound. */
+    /* A late interrupt can land in the excluded mode. The sample's branches are still sound. */
     sample->depth = 0;
     if (!is_excluded(address))
         key.hash = read_frames(context, sample, address);

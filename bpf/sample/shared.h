@@ -1,10 +1,10 @@
-/* What the sampling program and its loader both see. */
+/* What the sampling program shares with the loader. */
 #pragma once
 
 #include "bpf/count/shared.h"
 
 #define SAMPLE_FRAMES 128
-#define SAMPLE_KERNEL_FRAMES 64 /* of those */
+#define SAMPLE_KERNEL_FRAMES 64 /* the most of SAMPLE_FRAMES that the kernel may take */
 #define MAX_BRANCH_RECORDS 64   /* Arm's BRBE is the deepest */
 #define MAX_RANGE_BYTES (1 << 20)
 #define KERNEL_START (1ULL << 63) /* the kernel's addresses, on every supported architecture */
@@ -20,7 +20,7 @@ struct sample_key {
     __u64 hash; /* of the frames */
 };
 
-/* The map holds SAMPLE_FRAMES frames with stacks, and otherwise one. */
+/* The sum of one thread's samples with one stack. Without stacks, there is room for one frame. */
 struct sample_value {
     __u64 samples, period, cycles, instructions;
     __u64 first_ns;
@@ -36,7 +36,7 @@ struct last_counts {
     __u64 thread, cycles, instructions;
 };
 
-/* A taken branch, or the range of code between two. */
+/* An edge is a taken branch, or a range: the code that ran between two taken branches. */
 struct edge_key {
     __u64 thread_id;
     __u32 image, is_range;
@@ -57,20 +57,20 @@ struct branch_record {
 
 #define BRANCH_WRONG_PATH 1
 
-/* The records of one sample. The scalars are in memory so that the verifier, which doesn't track
- * them there, sees each turn of the loop once. */
+/* One sample's branch records. The loop's state is kept here because the verifier doesn't track
+ * values in maps, and so checks each iteration only once. */
 struct branch_stack {
     volatile __u64 newer_from;                        /* 0 where the chain is broken */
     struct edge_key key;                              /* the caller sets the thread */
     struct branch_record records[MAX_BRANCH_RECORDS]; /* newest first */
 };
 
-/* These only grow. */
+/* Totals since the program was loaded. */
 struct sample_losses {
     __u64 samples, stacks, branches, incomplete, wrong_path, filtered, bad_ranges;
 };
 
-/* There are two of each table: the program fills one side while the loader empties the other. */
+/* Each table has two copies, or sides: the program fills one while the loader empties the other. */
 struct sample_side {
     __u32 samples, edges; /* entries */
     __u32 crowded, zero;
@@ -82,8 +82,8 @@ struct sample_state {
     struct sample_losses lost;
 };
 
-/* Wakes the loader at a process's first sample, so that it finds the files while they are there. A
- * PID of 0 only wakes it. */
+/* A notice wakes the loader at a process's first sample, to open the process's files while they
+ * exist. A PID of 0 means that a table is half full. */
 struct sample_notice {
     __u64 time_ns;
     __s32 pid;

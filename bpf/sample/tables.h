@@ -45,7 +45,7 @@ static __always_inline bool notify(__s32 pid, __u32 image, __u64 now)
     return bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0;
 }
 
-/* The loader then empties the tables early, so their size needn't depend on the interval. */
+/* Has the loader empty the tables early, so that their size needn't depend on the interval. */
 static __always_inline void notify_if_crowded(__u64 side)
 {
     struct sample_side *fill = &sample_state.sides[side];
@@ -160,7 +160,7 @@ static __always_inline void branches_add(__u64 side, struct branch_stack *stack,
     for (__u64 i = 0; i < MAX_BRANCH_RECORDS && i < count; i++) {
         const struct branch_record *record = &stack->records[i];
 
-        /* It was never taken, so its neighbours still bound a range. */
+        /* This branch was never taken, so the records around it still bound a range. */
         if (record->spec == BRANCH_WRONG_PATH) {
             count_loss(wrong_path);
         } else if (record_is_usable(record)) {

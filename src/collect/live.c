@@ -21,7 +21,7 @@ struct live {
     struct containers *containers;
     struct counting *counting;
     struct sampler *sampler;
-    struct neighbour_watch *neighbours;
+    struct neighbours_watch *neighbours;
     uint64_t loader_cpu_ns; /* as of the last interval */
 };
 
@@ -57,7 +57,7 @@ static int live_next(struct source *source, struct snapshot **out, struct failur
     if (!error && live->sampler)
         error = sampler_collect(live->sampler, snapshot, failure);
     if (!error && live->neighbours)
-        error = neighbour_watch_collect(live->neighbours, snapshot, failure);
+        error = neighbours_watch_collect(live->neighbours, snapshot, failure);
     if (error) {
         snapshot_free(snapshot);
         return error;
@@ -128,7 +128,7 @@ static void live_stop_neighbours(struct source *source)
 {
     struct live *live = live_of(source);
 
-    neighbour_watch_close(live->neighbours);
+    neighbours_watch_close(live->neighbours);
     live->neighbours = NULL;
 }
 
@@ -137,7 +137,7 @@ static int live_start_neighbours(struct source *source, int pid, struct failure 
     struct live *live = live_of(source);
 
     live_stop_neighbours(source);
-    return neighbour_watch_open(&live->neighbours, live->counting, live->options, pid, failure);
+    return neighbours_watch_open(&live->neighbours, live->counting, live->options, pid, failure);
 }
 
 static void live_close(struct source *source)

@@ -14,7 +14,7 @@
 
 _Static_assert(WAIT_DECADES == WAIT_BUCKETS, "the kernel's buckets are the model's");
 
-struct neighbour_watch {
+struct neighbours_watch {
     struct neighbours_bpf *programs;
     const struct counting *counting;
     struct containers *containers;
@@ -60,7 +60,7 @@ static int run_on(int cpu, const struct bpf_program *program, __u64 argument)
     return error ? error : (int)run.retval;
 }
 
-static void find_those_already_waiting(const struct neighbour_watch *watch)
+static void find_those_already_waiting(const struct neighbours_watch *watch)
 {
     cpuset_for_each(cpu, counting_cpus(watch->counting))
         for (int left = run_on(cpu, watch->programs->progs.call_roll, 0); left > 0; left--)
@@ -68,7 +68,7 @@ static void find_those_already_waiting(const struct neighbour_watch *watch)
 }
 
 /* Afterwards no CPU writes to the ended interval's map. */
-static int end_interval(struct neighbour_watch *watch, struct neighbours *neighbours,
+static int end_interval(struct neighbours_watch *watch, struct neighbours *neighbours,
                         struct failure *failure)
 {
     struct neighbours_bpf *programs = watch->programs;
@@ -91,7 +91,7 @@ static int end_interval(struct neighbour_watch *watch, struct neighbours *neighb
     return 0;
 }
 
-static int load(struct neighbour_watch *watch, const struct live_options *options, int pid,
+static int load(struct neighbours_watch *watch, const struct live_options *options, int pid,
                 struct failure *failure)
 {
     struct neighbours_bpf *programs = watch->programs =
@@ -116,24 +116,24 @@ static int load(struct neighbour_watch *watch, const struct live_options *option
     return error;
 }
 
-int neighbour_watch_open(struct neighbour_watch **result, const struct counting *counting,
-                         const struct live_options *options, int pid, struct failure *failure)
+int neighbours_watch_open(struct neighbours_watch **result, const struct counting *counting,
+                          const struct live_options *options, int pid, struct failure *failure)
 {
-    struct neighbour_watch *watch = memory_new(1, sizeof(*watch));
+    struct neighbours_watch *watch = memory_new(1, sizeof(*watch));
 
     watch->counting = counting;
     watch->containers = containers_new(options);
     int error = load(watch, options, pid, failure);
 
     if (error) {
-        neighbour_watch_close(watch);
+        neighbours_watch_close(watch);
         return error;
     }
     *result = watch;
     return 0;
 }
 
-void neighbour_watch_close(struct neighbour_watch *watch)
+void neighbours_watch_close(struct neighbours_watch *watch)
 {
     if (!watch)
         return;
@@ -143,7 +143,7 @@ void neighbour_watch_close(struct neighbour_watch *watch)
     free(watch);
 }
 
-static const char *limit_path(struct neighbour_watch *watch, __u64 id)
+static const char *limit_path(struct neighbours_watch *watch, __u64 id)
 {
     struct cgroup_record record;
 
@@ -153,7 +153,7 @@ static const char *limit_path(struct neighbour_watch *watch, __u64 id)
     return cgroup_paths_find(watch->limits, id);
 }
 
-static void add_entry(struct neighbour_watch *watch, struct snapshot *snapshot,
+static void add_entry(struct neighbours_watch *watch, struct snapshot *snapshot,
                       const struct blame_key *key, const struct blame_entry *entry)
 {
     struct neighbour neighbour =
@@ -169,8 +169,8 @@ static void add_entry(struct neighbour_watch *watch, struct snapshot *snapshot,
     neighbours_add(snapshot->neighbours, &neighbour);
 }
 
-int neighbour_watch_collect(struct neighbour_watch *watch, struct snapshot *snapshot,
-                            struct failure *failure)
+int neighbours_watch_collect(struct neighbours_watch *watch, struct snapshot *snapshot,
+                             struct failure *failure)
 {
     struct neighbours_bpf *programs = watch->programs;
     int ended = bpf_map__fd(programs->bss->next_parity ? programs->maps.blames_odd

@@ -4,12 +4,12 @@
 #include "collect/options.h"
 
 struct counting;
-struct neighbour_watch;
+struct neighbours_watch;
 
-/* Watches the process `pid`, or with 0 every target. `counting` and `options` must outlive it. */
-int neighbour_watch_open(struct neighbour_watch **watch, const struct counting *counting,
-                         const struct live_options *options, int pid, struct failure *failure);
+/* Watches process `pid`, or every target if 0. `counting` and `options` must outlive the watch. */
+int neighbours_watch_open(struct neighbours_watch **watch, const struct counting *counting,
+                          const struct live_options *options, int pid, struct failure *failure);
 /* Sets snapshot->neighbours to what happened since the last call. */
-int neighbour_watch_collect(struct neighbour_watch *watch, struct snapshot *snapshot,
-                            struct failure *failure);
-void neighbour_watch_close(struct neighbour_watch *watch);
+int neighbours_watch_collect(struct neighbours_watch *watch, struct snapshot *snapshot,
+                             struct failure *failure);
+void neighbours_watch_close(struct neighbours_watch *watch);

@@ -17,9 +17,9 @@ struct segment {
     bool executable;
 };
 
-/* Takes `fd`, also on failure. Separate debug files are looked for by build ID and by debug link
- * (beside `path`): first under the directory `root_fd`, which is the process's own root or -1, then
- * under ours. `path` is the name that the process knew; `root_fd` is duplicated. */
+/* Takes `fd`, also on failure. `path` is the name that the process knew. Separate debug files are
+ * sought by build ID and by debug link (beside `path`): first under `root_fd`, the process's root
+ * directory or -1, then under bpfpmu's root. `root_fd` is duplicated. */
 int binary_open_fd(struct binary **binary, int fd, const char *path, int root_fd,
                    struct failure *failure);
 /* Opens `path` under `root_fd` (or -1), if it is a regular file. */
@@ -28,16 +28,16 @@ int binary_open(struct binary **binary, const char *path, int root_fd, struct fa
 int binary_open_vdso(struct binary **binary, struct failure *failure);
 void binary_close(struct binary *binary);
 
-/* Lower-case hex, or NULL if it has none. */
+/* Lower-case hex, or NULL if the binary has no build ID. */
 const char *binary_build_id(const struct binary *binary);
-/* The binary keeps it. */
+/* The descriptor stays the binary's. */
 int binary_fd(const struct binary *binary);
 const struct instruction_set *binary_instruction_set(const struct binary *binary);
-/* In the order of their addresses. */
+/* The segments, in the order of their addresses. */
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
 
-/* By address, PLT stubs included ("puts@plt"). Read at the first call. */
+/* The functions, PLT stubs included ("puts@plt"). Read at the first call. */
 const struct symtab *binary_symbols(struct binary *binary);
 /* The function that holds `offset`, or NULL. */
 const struct symbol *binary_function_at(struct binary *binary, uint64_t offset);

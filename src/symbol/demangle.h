@@ -1,6 +1,6 @@
 /* C++ and Rust names as their programmers wrote them. */
 #pragma once
 
-/* Without parameter types, so overloads share a name. A name that isn't mangled is copied. The
- * caller frees the result. */
+/* The result has no parameter types, so overloads share a name. A name that isn't mangled is
+ * copied. The caller frees the result. */
 char *demangle(const char *name);

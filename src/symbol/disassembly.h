@@ -1,4 +1,4 @@
-/* A stretch of a binary as classified instructions, from llvm-objdump. */
+/* Functions of a binary as classified instructions, from llvm-objdump. */
 #pragma once
 
 #include "symbol/binary.h"
@@ -19,7 +19,7 @@ struct disassembly {
     size_t count, capacity;
 };
 
-/* Appends the instructions of `symbol`, which must lie after those already there. */
+/* Appends the instructions of `symbol`, which must lie after every instruction added before. */
 int disassembly_add(struct disassembly *disassembly, const struct binary *binary,
                     const struct symbol *symbol, struct failure *failure);
 void disassembly_release(struct disassembly *disassembly);

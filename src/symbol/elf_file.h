@@ -10,10 +10,10 @@ struct elf_file {
     GElf_Ehdr header;
     char *build_id; /* hex, or NULL */
     char *path;
-    int root_fd; /* what `path` is under, or -1; borrowed */
+    int root_fd; /* the directory that `path` is under, or -1; borrowed */
 };
 
-/* Takes `fd`. NULL if it is negative, or not an ELF file. */
+/* Takes `fd`. NULL if `fd` is negative, or not an ELF file. */
 struct elf_file *elf_file_open(int fd, const char *path, int root_fd);
 void elf_file_close(struct elf_file *file);
 
@@ -23,7 +23,7 @@ Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *section, GE
 /* NULL if the section is empty, damaged or absurdly large. */
 Elf_Data *elf_file_section_data(Elf_Scn *section);
 
-/* These two give NULL unless they find a file that matches by build ID or checksum. */
+/* Both searches give NULL unless a file matches by build ID or checksum. */
 struct elf_file *elf_file_find_debug(const struct elf_file *file);
 /* The file in which dwz(1) put what several programs share. */
 struct elf_file *elf_file_find_shared_debug(const struct elf_file *file, const char *path,

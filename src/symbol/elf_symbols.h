@@ -4,5 +4,5 @@
 #include "symbol/elf_file.h"
 #include "symbol/symtab.h"
 
-/* `debug` is its separate debug file, or NULL. */
+/* `debug` is the separate debug file of `file`, or NULL. */
 struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_file *debug);

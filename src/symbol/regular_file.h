@@ -1,5 +1,4 @@
-/* Opens files whose names come from other users: from a mapping, a recording or debug information.
- */
+/* Safely opens files that other users name: in a mapping, a recording or debug information. */
 #pragma once
 
 #include <stdbool.h>

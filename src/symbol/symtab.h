@@ -16,12 +16,12 @@ struct symtab;
 
 struct symtab *symtab_new(void);
 void symtab_free(struct symtab *symtab);
-/* Copies the strings. A size of 0 reaches to the next symbol, but not past `limit`. Of several at
- * one address, the highest `rank` stays. */
+/* Copies the strings. A size of 0 reaches to the next symbol, but not past `limit`. Of several
+ * symbols at one address, the highest `rank` stays. */
 void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t limit, int rank);
-/* Call after symtab_add and before the lookups. Drops symbols without a size inside another. */
+/* Call between adding and finding. Drops a symbol that has no size and lies inside another. */
 void symtab_sort(struct symtab *symtab);
 
-/* The innermost symbol that covers `address`, or NULL. It lives as long as the table. A NULL table
- * is an empty one. */
+/* The innermost symbol that covers `address`, or NULL. The symbol lives as long as the table. A
+ * NULL table counts as empty. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);

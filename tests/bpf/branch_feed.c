@@ -55,17 +55,17 @@ static void feed_line(struct branch_feed_bpf *program, char *line)
         err(1, "can't run the program");
 }
 
-static void empty(struct sampler_tables *tables, struct profile *profile)
+static void empty(struct sample_tables *tables, struct profile *profile)
 {
-    struct spaces *spaces = spaces_new("/nowhere");
+    struct address_spaces *spaces = address_spaces_new("/nowhere");
     struct symbolizer *symbolizer = symbolizer_new(NULL, KERNEL_START);
     struct failure failure;
 
-    sampler_tables_switch(tables);
-    if (sampler_tables_empty(tables, profile, spaces, symbolizer, &failure))
+    sample_tables_switch(tables);
+    if (sample_tables_empty(tables, profile, spaces, symbolizer, &failure))
         errx(1, "%s", failure.message);
     symbolizer_free(symbolizer);
-    spaces_free(spaces);
+    address_spaces_free(spaces);
 }
 
 static void write_recording(struct profile *profile)
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
         .sample_capacity = 4096, .edge_capacity = 4096, .branches = true};
     struct branch_feed_bpf *program = memory_check(branch_feed_bpf__open());
     struct profile *profile = profile_new();
-    struct sampler_tables tables = {0};
+    struct sample_tables tables = {0};
     bool late = false;
     char line[8192];
 
@@ -106,13 +106,13 @@ int main(int argc, char **argv)
             options.edge_capacity = atoi(optarg);
     }
     program->rodata->sample_options = options;
-    sampler_tables_size(&tables, program->obj, &options);
+    sample_tables_size(&tables, program->obj, &options);
     if (branch_feed_bpf__load(program))
         err(1, "can't load the program");
     tables.state = &program->bss->sample_state;
     while (fgets(line, sizeof(line), stdin)) {
         feed_line(program, line);
-        if (!late && sampler_tables_crowded(&tables))
+        if (!late && sample_tables_crowded(&tables))
             empty(&tables, profile);
     }
     empty(&tables, profile);

@@ -1,5 +1,5 @@
-/* What exists now, from /proc. A source reports only what ran, so this is how a container that
- * sleeps is told from one that has ended. */
+/* The tasks, cgroups and containers that exist now, from /proc. A source reports only what ran, so
+ * it can't tell a sleeping container from an ended container. */
 #pragma once
 
 #include "model/row.h"

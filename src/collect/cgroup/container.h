@@ -1,4 +1,4 @@
-/* Which container a task is in, and what it is called. No runtime's socket is opened. */
+/* Finds a task's container, and the container's name. No runtime's socket is opened. */
 #pragma once
 
 #include "collect/options.h"

@@ -11,7 +11,7 @@ struct container_names {
     char *container, *pod, *pod_namespace;
 };
 
-/* The runtimes' lists of containers, as they were when it was made. */
+/* A copy of the runtimes' lists of containers, taken by container_catalog_new(). */
 struct container_catalog;
 
 struct container_catalog *container_catalog_new(const char *procfs);

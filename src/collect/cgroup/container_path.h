@@ -14,5 +14,5 @@ struct container_path {
     size_t length;                    /* of the path, as far as the container's own cgroup */
 };
 
-/* Whether `cgroup` is in a container. Of nested ones, the innermost is taken. */
+/* Whether `cgroup` is in a container. Of nested containers, the innermost is taken. */
 bool container_path_parse(const char *cgroup, struct container_path *path);

@@ -1,5 +1,5 @@
 /* The cgroup hierarchy that a run uses: v2 on a v2 machine, a v1 controller's on a v1 or hybrid
- * one, or whichever holds the cgroup that the user named. */
+ * machine, or whichever hierarchy holds the cgroup that the user named. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* The paths of the cgroups that the programs have met, by id. */
+/* The paths of the cgroups that the BPF programs have met, by id. */
 #pragma once
 
 #include <stdint.h>
@@ -7,11 +7,11 @@
 
 struct cgroup_paths;
 
-/* `known_map` is the descriptor of known_cgroups, which stays the caller's. */
+/* `known_map` is the BPF map of the cgroups already sent. The descriptor stays the caller's. */
 struct cgroup_paths *cgroup_paths_new(int known_map);
 void cgroup_paths_free(struct cgroup_paths *paths);
 void cgroup_paths_add(struct cgroup_paths *paths, const struct cgroup_record *record);
-/* NULL if the record hasn't come. */
+/* NULL if the cgroup's record hasn't arrived. */
 const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id);
-/* Call once per interval: forgets those that nobody has asked for, so that memory stays flat. */
+/* Call once per interval: forgets the paths not asked for lately, so that memory stays flat. */
 void cgroup_paths_prune(struct cgroup_paths *paths);

@@ -1,4 +1,4 @@
-/* From an interval's entries and the CPUs' accounts to a snapshot's rows. */
+/* Makes a snapshot's rows from an interval's task entries and CPU accounts (bpf/count/shared.h). */
 #pragma once
 
 #include "collect/count/entry_reader.h"

@@ -9,16 +9,16 @@
 
 struct counting;
 
-/* Plans, fills in `layout` but for its target, and starts. `cgroup` is the target's, or NULL.
- * `options` and `layout` must outlive the result. */
+/* Plans the events, fills in `layout` except for its target, and starts counting. `cgroup` is the
+ * target's, or NULL. `options` and `layout` must outlive the result. */
 int counting_open(struct counting **counting, const struct live_options *options,
                   const char *cgroup, struct layout *layout, struct failure *failure);
 void counting_close(struct counting *counting);
 
-/* Call counting_service() when this is readable. */
+/* Call counting_service() when this descriptor is readable. */
 int counting_fd(const struct counting *counting);
 void counting_service(struct counting *counting);
-/* Likewise, but it is -1 unless groups take turns. */
+/* Call counting_turn() when this descriptor is readable. -1 unless groups take turns. */
 int counting_turn_fd(const struct counting *counting);
 void counting_turn(struct counting *counting);
 /* Ends the interval, and fills in an empty snapshot. */
@@ -27,14 +27,13 @@ bool counting_target_ended(struct counting *counting);
 /* Makes `pid` a target from its next exec. */
 void counting_await_exec(struct counting *counting, pid_t pid);
 
-/* For another BPF object that includes bpf/count/observer.h. Open it with counting_open_options(),
+/* For another BPF object that includes bpf/count/observer.h: open the object with these options,
  * call counting_share() with its rodata->setup, and then load it. */
 const struct bpf_object_open_opts *counting_open_options(const struct counting *counting);
 int counting_share(const struct counting *counting, struct bpf_object *object, struct setup *setup,
                    struct failure *failure);
-/* The path of a cgroup whose id a program gave in the interval just ended, or NULL. Copy it before
- * the next call. */
+/* The path of a cgroup seen in the interval just ended, or NULL. Valid until the next call. */
 const char *counting_cgroup(const struct counting *counting, uint64_t id);
-/* The CPUs being counted on, and the kinds of core that they are. */
+/* The CPUs being counted on. */
 const struct cpuset *counting_cpus(const struct counting *counting);
 const struct plan *counting_plan(const struct counting *counting);

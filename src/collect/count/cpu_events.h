@@ -6,7 +6,7 @@
 
 struct cpu_events;
 
-/* Sees that the descriptors will fit under RLIMIT_NOFILE, raising it if need be. */
+/* Checks that the events' descriptors fit under RLIMIT_NOFILE, and raises the limit if need be. */
 int cpu_events_reserve(const struct plan *plan, const struct cpuset *cpus, struct failure *failure);
 
 /* The arguments must outlive the result. */
@@ -17,6 +17,6 @@ void cpu_events_free(struct cpu_events *events);
 int cpu_events_open(struct cpu_events *events, int cpu, struct failure *failure);
 /* Switches a rotating group on or off. At most one may be on. */
 void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on);
-/* Opens again the groups that have stopped: they lost their counters, or their CPU went offline.
- * What still fails is left for the next call. */
+/* Reopens the groups that lost their counters, or whose CPU went offline. A group that still fails
+ * is left for the next call. */
 void cpu_events_repair(struct cpu_events *events, int cpu);

@@ -1,5 +1,4 @@
-/* Gathers the entries of the tasks that ran in an interval: from the ring, or by looking them up.
- */
+/* Gathers the entries of the tasks that ran in an interval, from the ring buffer or the map. */
 #pragma once
 
 #include "collect/cgroup/paths.h"

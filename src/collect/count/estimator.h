@@ -1,5 +1,6 @@
-/* Shares out the counts that were read in bulk among those whose stretches went unread. What they
- * get adds up to exactly what was read. */
+/* On a CPU that switches too fast to read at every switch, one read covers many stretches. This
+ * shares such counts out among the stretches' owners. The shares add up to exactly what was
+ * read. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,8 +8,9 @@
 
 #include "bpf/count/shared.h"
 
-/* `blocks` and `pool` are of one kind of core, laid out as in bpf/count/shared.h. Each block's
- * channels become estimates of the whole, and its squares become their standard deviations. */
+/* `pool` holds the counts to share. It and `blocks` are of one kind of core (bpf/count/shared.h).
+ * Each block's channels become estimates of the whole, and its squares their standard
+ * deviations. */
 void estimator_share(__u64 *const *blocks, size_t block_count, const __u64 *pool,
                      unsigned channels);
 bool estimator_touched(const __u64 *block, unsigned channels);

@@ -64,7 +64,7 @@ static void add_task(struct initial_targets *initial, const struct proc_task *ta
     initial->tasks[initial->count++] = *task;
 }
 
-/* One pass over the processes. Returns whether it found a new child of a wanted one. */
+/* One pass over the processes. Returns whether it found a new child of a target. */
 static bool add_children(struct initial_targets *initial)
 {
     DIR *directory = initial->descendants ? opendir(initial->procfs) : NULL;

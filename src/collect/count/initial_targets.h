@@ -1,4 +1,4 @@
-/* The tasks of -p or -t that were there before us. The programs follow those born later. */
+/* The tasks of -p or -t that existed before the run. The BPF programs follow later forks. */
 #pragma once
 
 #include "collect/count/programs.h"
@@ -9,7 +9,7 @@ struct initial_targets;
 int initial_targets_new(struct initial_targets **initial, const struct target *target,
                         const char *procfs, struct failure *failure);
 void initial_targets_free(struct initial_targets *initial);
-/* Leaves room for those that are forked while the programs load. */
+/* The size for the map of PIDs, with room for tasks that are forked while the programs load. */
 size_t initial_targets_capacity(const struct initial_targets *initial);
 /* Call once the programs are attached. */
 int initial_targets_publish(struct initial_targets *initial, const struct programs *programs,

@@ -1,4 +1,4 @@
-/* Gives the groups that don't fit together their turns, one at a time on each CPU. */
+/* When the groups of events don't fit on the counters together, runs them in turns on each CPU. */
 #pragma once
 
 #include "collect/count/cpu_events.h"
@@ -11,6 +11,6 @@ int rotation_open(struct rotation **rotation, const struct programs *programs,
 void rotation_close(struct rotation *rotation);
 /* Begins the first turn on a CPU whose events are open. */
 void rotation_add_cpu(struct rotation *rotation, int cpu);
-/* Call rotation_service() when this is readable. It is -1 if no groups take turns. */
+/* Call rotation_service() when this descriptor is readable. -1 if no groups take turns. */
 int rotation_fd(const struct rotation *rotation);
 void rotation_service(struct rotation *rotation);

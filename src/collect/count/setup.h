@@ -1,4 +1,4 @@
-/* From the options and the plan to the constants that the programs are loaded with. */
+/* Turns the options and the plan into the constants that the counting programs are loaded with. */
 #pragma once
 
 #include "bpf/count/shared.h"
@@ -13,5 +13,5 @@ bool setup_rows_are_cpus(const struct live_options *options);
 
 void setup_fill(struct setup *setup, const struct live_options *options, const struct plan *plan,
                 const struct layout *layout, const struct hierarchy *hierarchy);
-/* Turns each GROUP_TIMED into GROUP_CLOCKED, and returns whether there was one. */
+/* Turns each GROUP_TIMED into GROUP_CLOCKED, and returns whether any group changed. */
 bool setup_avoid_read_value(struct setup *setup);

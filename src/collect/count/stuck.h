@@ -1,5 +1,5 @@
-/* Notices a topdown counter that stops during a run, as when a host takes it from its guest. A
- * short row can't show that by itself, and would give the missing slots to another part. */
+/* Notices a topdown counter that stops during a run, as when a host takes the counter from its
+ * guest. A short row can't reveal the stop, and would give the missing slots to another part. */
 #pragma once
 
 #include "base/cpuset.h"
@@ -10,7 +10,7 @@ struct stuck_watch;
 
 struct stuck_watch *stuck_watch_new(const struct programs *programs);
 void stuck_watch_free(struct stuck_watch *watch);
-/* Call it when an interval has ended. A counter that stands still on any of `cpus` becomes one that
- * didn't run, in every row, as rows don't say on which CPUs they were. */
+/* Call when an interval has ended. A counter that stood still on any of `cpus` is marked as not
+ * running in every row, because rows don't say on which CPUs they ran. */
 void stuck_watch_apply(struct stuck_watch *watch, const struct cpuset *cpus,
                        struct snapshot *snapshot);

@@ -46,40 +46,40 @@ struct queued {
     union record *record;
 };
 
-struct cpu_event {
+struct sampled_cpu {
     int cpu, fd;
     struct sampler_reading last;
     uint64_t last_ns; /* when that was */
 };
 
-struct sampler_events {
-    struct sampler_wiring wiring;
+struct cpu_rings {
+    struct cpu_rings_wiring wiring;
     struct cpuset cpus;
-    struct cpu_event *sampling;
+    struct sampled_cpu *sampling;
     size_t sampling_count;
     int ring_map_fd;
-    struct perf_buffer *rings;
+    struct perf_buffer *buffer;
     struct queued *queue;
     size_t queue_count, queue_capacity;
     uint64_t arrivals;
 };
 
-static void enqueue(struct sampler_events *events, const struct perf_event_header *header)
+static void enqueue(struct cpu_rings *rings, const struct perf_event_header *header)
 {
-    struct queued queued = {.arrival = events->arrivals++};
+    struct queued queued = {.arrival = rings->arrivals++};
 
     queued.record = memory_new(1, header->size + sizeof(union record));
     memcpy(queued.record, header, header->size);
     memcpy(&queued.time, (const char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
-    events->queue =
-        memory_grow(events->queue, events->queue_count, &events->queue_capacity, sizeof(queued));
-    events->queue[events->queue_count++] = queued;
+    rings->queue =
+        memory_grow(rings->queue, rings->queue_count, &rings->queue_capacity, sizeof(queued));
+    rings->queue[rings->queue_count++] = queued;
 }
 
 static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
 {
-    struct sampler_events *events = context;
-    struct profile_losses *lost = events->wiring.lost;
+    struct cpu_rings *rings = context;
+    struct profile_losses *lost = rings->wiring.lost;
 
     (void)cpu;
     switch (header->type) {
@@ -87,11 +87,11 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        enqueue(events, header);
+        enqueue(rings, header);
         break;
     case PERF_RECORD_LOST:
         lost->mappings += ((union record *)header)->lost.count;
-        spaces_doubt(events->wiring.spaces);
+        address_spaces_doubt(rings->wiring.spaces);
         break;
     case PERF_RECORD_THROTTLE:
         lost->throttles++;
@@ -108,7 +108,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
     return LIBBPF_PERF_EVENT_CONT;
 }
 
-static void apply_map(struct spaces *spaces, const union record *record, uint64_t time)
+static void apply_map(struct address_spaces *spaces, const union record *record, uint64_t time)
 {
     struct mapping mapping = {
         .start = record->map.start,
@@ -116,17 +116,17 @@ static void apply_map(struct spaces *spaces, const union record *record, uint64_
         .offset = record->map.offset,
         .since = time,
     };
-    struct file_id id = {
+    struct mapped_file_id id = {
         .device = makedev(record->map.major, record->map.minor),
         .inode = record->map.inode,
         .generation = record->map.generation,
         .path = (const char *)record + offsetof(union record, map.path),
     };
 
-    spaces_map(spaces, record->map.pid, mapping, id);
+    address_spaces_map(spaces, record->map.pid, mapping, id);
 }
 
-static void apply(struct spaces *spaces, const union record *record, uint64_t time)
+static void apply(struct address_spaces *spaces, const union record *record, uint64_t time)
 {
     uint32_t type = record->header.type, pid = record->task.pid;
 
@@ -135,11 +135,11 @@ static void apply(struct spaces *spaces, const union record *record, uint64_t ti
     if (type == PERF_RECORD_MMAP2)
         apply_map(spaces, record, time);
     else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-        spaces_exec(spaces, pid, time);
+        address_spaces_exec(spaces, pid, time);
     else if (type == PERF_RECORD_FORK && pid == record->task.tid)
-        spaces_fork(spaces, pid, record->task.parent, time);
+        address_spaces_fork(spaces, pid, record->task.parent, time);
     else if (type == PERF_RECORD_EXIT && pid == record->task.tid)
-        spaces_exit(spaces, pid);
+        address_spaces_exit(spaces, pid);
 }
 
 static int by_time(const void *left, const void *right)
@@ -151,26 +151,26 @@ static int by_time(const void *left, const void *right)
     return a->arrival < b->arrival ? -1 : 1;
 }
 
-void sampler_events_read(struct sampler_events *events)
+void cpu_rings_read(struct cpu_rings *rings)
 {
     /* A later record waits, as what led to it may have gone into a ring that was already read. */
     uint64_t start = duration_now(CLOCK_MONOTONIC);
     size_t done = 0;
 
-    perf_buffer__consume(events->rings);
-    if (!events->queue_count)
+    perf_buffer__consume(rings->buffer);
+    if (!rings->queue_count)
         return;
-    qsort(events->queue, events->queue_count, sizeof(*events->queue), by_time);
-    for (; done < events->queue_count && events->queue[done].time <= start; done++) {
-        apply(events->wiring.spaces, events->queue[done].record, events->queue[done].time);
-        free(events->queue[done].record);
+    qsort(rings->queue, rings->queue_count, sizeof(*rings->queue), by_time);
+    for (; done < rings->queue_count && rings->queue[done].time <= start; done++) {
+        apply(rings->wiring.spaces, rings->queue[done].record, rings->queue[done].time);
+        free(rings->queue[done].record);
     }
-    events->queue_count -= done;
-    memmove(events->queue, events->queue + done, events->queue_count * sizeof(*events->queue));
+    rings->queue_count -= done;
+    memmove(rings->queue, rings->queue + done, rings->queue_count * sizeof(*rings->queue));
 }
 
 /* libbpf wants a map to keep the rings' events in, although no program writes to them. */
-static int open_rings(struct sampler_events *events, struct failure *failure)
+static int open_rings(struct cpu_rings *rings, struct failure *failure)
 {
     struct perf_event_attr attr = {
         .size = sizeof(attr),
@@ -190,29 +190,27 @@ static int open_rings(struct sampler_events *events, struct failure *failure)
     };
     int count = 0, *cpus = memory_new(CPUSET_MAX, sizeof(*cpus));
 
-    cpuset_for_each(cpu, &events->cpus)
+    cpuset_for_each(cpu, &rings->cpus)
         cpus[count++] = cpu;
     LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = count, .cpus = cpus, .map_keys = cpus);
 
-    events->ring_map_fd =
-        bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_rings", sizeof(int), sizeof(int),
-                       cpus[count ? count - 1 : 0] + 1, NULL);
-    if (events->ring_map_fd >= 0)
-        events->rings =
-            perf_buffer__new_raw(events->ring_map_fd, RING_BYTES / sysconf(_SC_PAGESIZE), &attr,
-                                 take_record, events, &options);
+    rings->ring_map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mapping_rings", sizeof(int),
+                                        sizeof(int), cpus[count ? count - 1 : 0] + 1, NULL);
+    if (rings->ring_map_fd >= 0)
+        rings->buffer = perf_buffer__new_raw(rings->ring_map_fd, RING_BYTES / sysconf(_SC_PAGESIZE),
+                                             &attr, take_record, rings, &options);
     int error = errno;
 
     free(cpus);
-    if (events->rings)
+    if (rings->buffer)
         return 0;
     return fail(failure, error, "can't follow the code that tasks map: %s%s", strerror(error),
                 error == EPERM ? ". Raise kernel.perf_event_mlock_kb or `ulimit -l`" : "");
 }
 
-static int start_cpu(struct sampler_events *events, int cpu, int ring_fd, struct failure *failure)
+static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failure *failure)
 {
-    const struct sampler_wiring *wiring = &events->wiring;
+    const struct cpu_rings_wiring *wiring = &rings->wiring;
     const struct perf_event_attr *attr = sampler_choice_attr(wiring->choice, cpu);
 
     if (!attr)
@@ -221,9 +219,9 @@ static int start_cpu(struct sampler_events *events, int cpu, int ring_fd, struct
 
     if (fd < 0)
         return fd;
-    struct cpu_event *event = &events->sampling[events->sampling_count++];
+    struct sampled_cpu *event = &rings->sampling[rings->sampling_count++];
 
-    *event = (struct cpu_event){.cpu = cpu, .fd = fd};
+    *event = (struct sampled_cpu){.cpu = cpu, .fd = fd};
     /* The ring is only for the kernel's word of throttling, and of samples that went astray. */
     if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, wiring->program_fd) ||
         ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
@@ -236,55 +234,55 @@ static int start_cpu(struct sampler_events *events, int cpu, int ring_fd, struct
     return 0;
 }
 
-int sampler_events_open(struct sampler_events **out, const struct sampler_wiring *wiring,
-                        const struct cpuset *cpus, struct failure *failure)
+int cpu_rings_open(struct cpu_rings **out, const struct cpu_rings_wiring *wiring,
+                   const struct cpuset *cpus, struct failure *failure)
 {
-    struct sampler_events *events = memory_new(1, sizeof(*events));
+    struct cpu_rings *rings = memory_new(1, sizeof(*rings));
     size_t ring = 0;
 
-    events->wiring = *wiring;
-    events->cpus = *cpus;
-    events->sampling = memory_new(cpuset_count(cpus) + 1, sizeof(*events->sampling));
-    int error = open_rings(events, failure);
+    rings->wiring = *wiring;
+    rings->cpus = *cpus;
+    rings->sampling = memory_new(cpuset_count(cpus) + 1, sizeof(*rings->sampling));
+    int error = open_rings(rings, failure);
 
     for (int cpu = cpuset_next(cpus, 0); !error && cpu >= 0; cpu = cpuset_next(cpus, cpu + 1))
-        error = start_cpu(events, cpu, perf_buffer__buffer_fd(events->rings, ring++), failure);
+        error = start_cpu(rings, cpu, perf_buffer__buffer_fd(rings->buffer, ring++), failure);
     if (error) {
-        sampler_events_close(events);
+        cpu_rings_close(rings);
         return error;
     }
-    *out = events;
+    *out = rings;
     return 0;
 }
 
-void sampler_events_close(struct sampler_events *events)
+void cpu_rings_close(struct cpu_rings *rings)
 {
-    if (!events)
+    if (!rings)
         return;
-    for (size_t i = 0; i < events->sampling_count; i++)
-        close(events->sampling[i].fd);
-    for (size_t i = 0; i < events->queue_count; i++)
-        free(events->queue[i].record);
-    perf_buffer__free(events->rings);
-    if (events->ring_map_fd >= 0)
-        close(events->ring_map_fd);
-    free(events->sampling);
-    free(events->queue);
-    free(events);
+    for (size_t i = 0; i < rings->sampling_count; i++)
+        close(rings->sampling[i].fd);
+    for (size_t i = 0; i < rings->queue_count; i++)
+        free(rings->queue[i].record);
+    perf_buffer__free(rings->buffer);
+    if (rings->ring_map_fd >= 0)
+        close(rings->ring_map_fd);
+    free(rings->sampling);
+    free(rings->queue);
+    free(rings);
 }
 
-int sampler_events_fd(const struct sampler_events *events)
+int cpu_rings_fd(const struct cpu_rings *rings)
 {
-    return perf_buffer__epoll_fd(events->rings);
+    return perf_buffer__epoll_fd(rings->buffer);
 }
 
-const struct cpuset *sampler_events_cpus(const struct sampler_events *events)
+const struct cpuset *cpu_rings_cpus(const struct cpu_rings *rings)
 {
-    return &events->cpus;
+    return &rings->cpus;
 }
 
 /* False for an event that has lost its counter, which reads as empty until it is enabled again. */
-static bool take_reading(struct cpu_event *event)
+static bool take_reading(struct sampled_cpu *event)
 {
     bool has_counter = read(event->fd, &event->last, sizeof(event->last)) == sizeof(event->last);
 
@@ -293,9 +291,9 @@ static bool take_reading(struct cpu_event *event)
 }
 
 /* Returns for how long it didn't run since the last call, at most. */
-static uint64_t settle_event(struct cpu_event *event, bool *alive)
+static uint64_t settle_event(struct sampled_cpu *event, bool *alive)
 {
-    struct cpu_event before = *event;
+    struct sampled_cpu before = *event;
     bool has_counter = take_reading(event);
     uint64_t elapsed = event->last_ns - before.last_ns;
     uint64_t enabled = event->last.enabled_ns - before.last.enabled_ns;
@@ -309,7 +307,7 @@ static uint64_t settle_event(struct cpu_event *event, bool *alive)
     if (running + CLOCK_SLACK_NS >= elapsed)
         return 0;
     /* Its clock also lags ours when we are held up. Only a stopped event's stands still. */
-    struct cpu_event again = *event;
+    struct sampled_cpu again = *event;
 
     if (take_reading(&again) && again.last.running_ns == event->last.running_ns) {
         *alive = false;
@@ -319,15 +317,15 @@ static uint64_t settle_event(struct cpu_event *event, bool *alive)
 }
 
 /* Reading an event interrupts its CPU, which can't happen in the middle of a sample. */
-bool sampler_events_settle(struct sampler_events *events, const struct cpuset *cpus)
+bool cpu_rings_settle(struct cpu_rings *rings, const struct cpuset *cpus)
 {
-    bool alive = memcmp(&events->cpus, cpus, sizeof(*cpus)) == 0;
+    bool alive = memcmp(&rings->cpus, cpus, sizeof(*cpus)) == 0;
 
-    for (size_t i = 0; i < events->sampling_count; i++) {
-        uint64_t stopped_ns = settle_event(&events->sampling[i], &alive);
+    for (size_t i = 0; i < rings->sampling_count; i++) {
+        uint64_t stopped_ns = settle_event(&rings->sampling[i], &alive);
 
-        if (cpuset_has(cpus, events->sampling[i].cpu))
-            events->wiring.lost->stopped_ms += (stopped_ns + NS_PER_MS - 1) / NS_PER_MS;
+        if (cpuset_has(cpus, rings->sampling[i].cpu))
+            rings->wiring.lost->stopped_ms += (stopped_ns + NS_PER_MS - 1) / NS_PER_MS;
     }
     return alive;
 }

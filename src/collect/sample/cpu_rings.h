@@ -4,26 +4,26 @@
 #include "collect/sample/event_choice.h"
 #include "symbol/process/address_space.h"
 
-struct sampler_events;
+struct cpu_rings;
 
-struct sampler_wiring {
+struct cpu_rings_wiring {
     const struct sampler_choice *choice;
     const char *procfs;
     int program_fd;
-    struct spaces *spaces;       /* receives the records */
-    struct profile_losses *lost; /* what the events and the rings lose is added to it */
+    struct address_spaces *spaces; /* receives the records */
+    struct profile_losses *lost;   /* receives the losses of the events and rings */
 };
 
 /* Sampling starts at once. Fails with -ENODEV if one of the CPUs is offline. */
-int sampler_events_open(struct sampler_events **events, const struct sampler_wiring *wiring,
-                        const struct cpuset *cpus, struct failure *failure);
-void sampler_events_close(struct sampler_events *events);
+int cpu_rings_open(struct cpu_rings **rings, const struct cpu_rings_wiring *wiring,
+                   const struct cpuset *cpus, struct failure *failure);
+void cpu_rings_close(struct cpu_rings *rings);
 /* Readable when a ring is a quarter full. */
-int sampler_events_fd(const struct sampler_events *events);
-/* Applies every record from before this call. */
-void sampler_events_read(struct sampler_events *events);
-const struct cpuset *sampler_events_cpus(const struct sampler_events *events);
-/* Returns once every run of the program that had begun has ended. Adds up the time in which the
- * events of `cpus` didn't run, and restarts those that lost their counters. False if they no longer
- * cover `cpus`: a CPU has come or gone, and the events of one that returns stay dead. */
-bool sampler_events_settle(struct sampler_events *events, const struct cpuset *cpus);
+int cpu_rings_fd(const struct cpu_rings *rings);
+/* Applies to the address spaces every record written before this call. */
+void cpu_rings_read(struct cpu_rings *rings);
+const struct cpuset *cpu_rings_cpus(const struct cpu_rings *rings);
+/* Waits for the samples in progress. Adds up the time in which the events on `cpus` didn't run, and
+ * restarts any event that lost its counter. False if the rings must be reopened: a CPU has come or
+ * gone, and a returning CPU's events stay dead. */
+bool cpu_rings_settle(struct cpu_rings *rings, const struct cpuset *cpus);

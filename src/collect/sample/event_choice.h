@@ -13,16 +13,16 @@ struct sampler_kind {
     struct perf_event_attr attr;
 };
 
-/* What such an event reads as. */
+/* What read(2) gives for a sampling event. */
 struct sampler_reading {
     uint64_t count, enabled_ns, running_ns;
 };
 
 struct sampler_choice {
     struct profile_setup setup;
-    struct sampler_kind kinds[LAYOUT_MAX_KINDS]; /* those that have the event */
+    struct sampler_kind kinds[LAYOUT_MAX_KINDS]; /* the kinds of core that have the event */
     size_t kind_count;
-    bool hybrid; /* the machine has several kinds, with the event or without */
+    bool hybrid; /* the machine has several kinds of core */
     bool no_user, no_kernel, precise;
 };
 
@@ -31,17 +31,16 @@ struct sampler_need {
     const struct sampling_request *request;
     const struct live_options *options;
     const struct cpuset *cpus;
-    const struct plan *plan; /* the one that is running, or NULL before there is one */
+    const struct plan *plan; /* the running plan, or NULL before counting starts */
 };
 
-/* The request's event, or else the default's hardware events, the best first. NULL after the last.
- */
+/* The request's event, or else the default hardware events, best first. NULL after the last. */
 const char *sampler_candidate(const struct sampling_request *request, size_t rank);
-/* Succeeds if that event runs on each kind of core, and displaces nothing of the plan. */
+/* Succeeds if the event `name` runs on each kind of core, and displaces nothing of the plan. */
 int sampler_choose_event(struct sampler_choice *choice, const char *name,
                          const struct sampler_need *need, struct failure *failure);
 /* The first candidate that succeeds, or cpu-clock where the request allows it. */
 int sampler_choose(struct sampler_choice *choice, const struct sampler_need *need,
                    struct failure *failure);
-/* NULL if that kind of core lacks the event. */
+/* NULL if the CPU's kind of core lacks the event. */
 const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *choice, int cpu);

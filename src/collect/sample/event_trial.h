@@ -1,18 +1,18 @@
-/* Proof that a sampling event runs, on each kind of core that has it. */
+/* Tries whether a sampling event runs, on each kind of core that has the event. */
 #pragma once
 
 #include "collect/sample/event_choice.h"
 
-/* Opens it on the first of `cpus` of each kind. Fails with -EBUSY if it gets no counter, or if it
- * takes one that a rotating group of `plan` needs. `plan` is running, or NULL. */
+/* Opens the event on the first of `cpus` of each kind. Fails with -EBUSY if the event gets no
+ * counter, or takes a counter that a rotating group needs. `plan` is the running plan, or NULL. */
 int sampler_trial_fit(const struct sampler_choice *choice, const struct plan *plan,
                       const struct cpuset *cpus, const char *procfs, struct failure *failure);
 /* An event can count and yet never give a sample, as a virtual PMU may raise no interrupt. So the
  * calling thread samples itself, on a core of each kind among `cpus`. */
 bool sampler_trial_interrupts(const struct sampler_choice *choice, const struct cpuset *cpus);
 
-/* The sampler's counter, held while the counted events are planned so that they fit beside it. It
- * is on the first of `cpus` of each kind, where the plan tries its groups. */
+/* The sampler's counter, held during planning so that the counted events leave room for it. The
+ * counter is held on the first of `cpus` of each kind, where the plan tries its groups. */
 struct sampler_room {
     int fds[LAYOUT_MAX_KINDS];
     size_t count; /* 0 for a software event, which needs none */

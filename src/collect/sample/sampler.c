@@ -24,13 +24,13 @@ struct sampler {
     const struct counting *counting;
     const char *sysfs;
     struct sampler_choice choice;
-    struct sampler_wiring wiring;
+    struct cpu_rings_wiring wiring;
     struct sample_bpf *program;
-    struct sampler_tables tables;
+    struct sample_tables tables;
     struct ring_buffer *notices;
-    struct sampler_events *events; /* NULL for an interval if a CPU leaves while they are opened */
+    struct cpu_rings *rings; /* NULL for an interval if a CPU leaves while they are opened */
     int epoll_fd;
-    struct spaces *spaces;
+    struct address_spaces *spaces;
     struct symbolizer *symbolizer;
     struct profile *profile;          /* the interval's so far */
     struct profile_losses event_lost; /* since the last interval */
@@ -63,7 +63,7 @@ static int load(struct sampler *sampler, struct failure *failure)
         return fail(failure, errno, "can't open the sampling program: %s", strerror(errno));
     sampler->program = program;
     program->rodata->sample_options = options;
-    sampler_tables_size(&sampler->tables, program->obj, &options);
+    sample_tables_size(&sampler->tables, program->obj, &options);
     int error = counting_share(sampler->counting, program->obj, &program->rodata->setup, failure);
 
     if (error)
@@ -77,8 +77,8 @@ static int load(struct sampler *sampler, struct failure *failure)
 
 static void read_records(struct sampler *sampler)
 {
-    if (sampler->events)
-        sampler_events_read(sampler->events);
+    if (sampler->rings)
+        cpu_rings_read(sampler->rings);
 }
 
 static int take_notice(void *context, void *data, size_t size)
@@ -88,7 +88,7 @@ static int take_notice(void *context, void *data, size_t size)
 
     if (size == sizeof(*notice) && notice->pid) {
         read_records(sampler);
-        spaces_announce(sampler->spaces, notice->pid, notice->image, notice->time_ns);
+        address_spaces_announce(sampler->spaces, notice->pid, notice->image, notice->time_ns);
     }
     return 0;
 }
@@ -126,10 +126,10 @@ static struct cpuset cpus_to_sample(const struct sampler *sampler)
 static int open_events(struct sampler *sampler, const struct cpuset *cpus, struct failure *failure)
 {
     sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
-    int error = sampler_events_open(&sampler->events, &sampler->wiring, cpus, failure);
+    int error = cpu_rings_open(&sampler->rings, &sampler->wiring, cpus, failure);
 
     sampler->settled_ns = duration_now(CLOCK_MONOTONIC);
-    return error ? error : watch(sampler, sampler_events_fd(sampler->events), failure);
+    return error ? error : watch(sampler, cpu_rings_fd(sampler->rings), failure);
 }
 
 int sampler_open(struct sampler **out, const struct counting *counting,
@@ -141,15 +141,15 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     sampler->counting = counting;
     sampler->sysfs = options->sysfs;
     sampler->epoll_fd = -1;
-    sampler->spaces = spaces_new(options->procfs);
+    sampler->spaces = address_spaces_new(options->procfs);
     sampler->profile = profile_new();
-    sampler->wiring = (struct sampler_wiring){.choice = &sampler->choice,
-                                              .procfs = options->procfs,
-                                              .spaces = sampler->spaces,
-                                              .lost = &sampler->event_lost};
+    sampler->wiring = (struct cpu_rings_wiring){.choice = &sampler->choice,
+                                                .procfs = options->procfs,
+                                                .spaces = sampler->spaces,
+                                                .lost = &sampler->event_lost};
     /* What tasks map on the other CPUs goes unreported. */
     if (options->target.some_cpus)
-        spaces_doubt(sampler->spaces);
+        address_spaces_doubt(sampler->spaces);
 
     struct cpuset cpus = cpus_to_sample(sampler);
     struct sampler_need need = {request, options, &cpus, counting_plan(counting)};
@@ -165,7 +165,8 @@ int sampler_open(struct sampler **out, const struct counting *counting,
         return error;
     }
     for (size_t i = 0; i < options->target.pid_count; i++)
-        spaces_want(sampler->spaces, options->target.pids[i], duration_now(CLOCK_MONOTONIC));
+        address_spaces_secure(sampler->spaces, options->target.pids[i],
+                              duration_now(CLOCK_MONOTONIC));
     *out = sampler;
     return 0;
 }
@@ -174,12 +175,12 @@ void sampler_close(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    sampler_events_close(sampler->events);
+    cpu_rings_close(sampler->rings);
     ring_buffer__free(sampler->notices);
     sample_bpf__destroy(sampler->program);
     if (sampler->epoll_fd >= 0)
         close(sampler->epoll_fd);
-    spaces_free(sampler->spaces);
+    address_spaces_free(sampler->spaces);
     symbolizer_free(sampler->symbolizer);
     profile_free(sampler->profile);
     free(sampler);
@@ -193,9 +194,9 @@ int sampler_fd(const struct sampler *sampler)
 static int reopen_events(struct sampler *sampler, const struct cpuset *cpus,
                          struct failure *failure)
 {
-    sampler_events_close(sampler->events);
-    sampler->events = NULL;
-    spaces_doubt(sampler->spaces);
+    cpu_rings_close(sampler->rings);
+    sampler->rings = NULL;
+    address_spaces_doubt(sampler->spaces);
     int error = open_events(sampler, cpus, failure);
 
     return error == -ENODEV ? 0 : error;
@@ -209,9 +210,9 @@ static bool settle_events(struct sampler *sampler, const struct cpuset *cpus, ui
     sampler->settled_ns = now;
     cpuset_for_each(cpu, cpus)
         if (sampler_choice_attr(&sampler->choice, cpu) &&
-            !(sampler->events && cpuset_has(sampler_events_cpus(sampler->events), cpu)))
+            !(sampler->rings && cpuset_has(cpu_rings_cpus(sampler->rings), cpu)))
             sampler->event_lost.stopped_ms += elapsed_ms;
-    return sampler->events && sampler_events_settle(sampler->events, cpus);
+    return sampler->rings && cpu_rings_settle(sampler->rings, cpus);
 }
 
 static int empty_tables(struct sampler *sampler, struct failure *failure)
@@ -219,15 +220,15 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     uint64_t now = duration_now(CLOCK_MONOTONIC);
     struct cpuset cpus = cpus_to_sample(sampler);
 
-    sampler_tables_switch(&sampler->tables);
+    sample_tables_switch(&sampler->tables);
     bool alive = settle_events(sampler, &cpus, now);
 
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
-    int error = sampler_tables_empty(&sampler->tables, sampler->profile, sampler->spaces,
-                                     sampler->symbolizer, failure);
+    int error = sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces,
+                                    sampler->symbolizer, failure);
 
-    spaces_expire(sampler->spaces, now);
+    address_spaces_expire(sampler->spaces, now);
     return error || alive ? error : reopen_events(sampler, &cpus, failure);
 }
 
@@ -237,7 +238,7 @@ void sampler_service(struct sampler *sampler)
 
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
-    if (sampler_tables_crowded(&sampler->tables))
+    if (sample_tables_crowded(&sampler->tables))
         empty_tables(sampler, &ignored);
 }
 

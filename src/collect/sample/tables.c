@@ -12,7 +12,7 @@
 
 struct reading_out {
     struct profile *profile;
-    struct spaces *spaces;
+    struct address_spaces *spaces;
     struct symbolizer *symbolizer;
     htab_t threads; /* an edge has only an id; its thread's samples have the rest */
 };
@@ -25,8 +25,8 @@ struct sampled_thread {
 
 typedef void (*entry_taker)(struct reading_out *out, const void *key, const void *value);
 
-void sampler_tables_size(struct sampler_tables *tables, struct bpf_object *object,
-                         const struct sample_options *options)
+void sample_tables_size(struct sample_tables *tables, struct bpf_object *object,
+                        const struct sample_options *options)
 {
     for (int side = 0; side < 2; side++) {
         tables->samples[side] =
@@ -39,12 +39,12 @@ void sampler_tables_size(struct sampler_tables *tables, struct bpf_object *objec
     }
 }
 
-bool sampler_tables_crowded(const struct sampler_tables *tables)
+bool sample_tables_crowded(const struct sample_tables *tables)
 {
     return tables->state->sides[tables->state->side].crowded;
 }
 
-void sampler_tables_switch(struct sampler_tables *tables)
+void sample_tables_switch(struct sample_tables *tables)
 {
     tables->state->side ^= 1;
     __sync_synchronize();
@@ -91,7 +91,8 @@ static void take_sample(struct reading_out *out, const void *key, const void *va
     const struct sample_value *sample = value;
     struct profile_weight weight = {sample->samples, sample->period, sample->cycles,
                                     sample->instructions};
-    struct space *space = spaces_want(out->spaces, sample->who.pid, sample->first_ns);
+    struct address_space *space =
+        address_spaces_secure(out->spaces, sample->who.pid, sample->first_ns);
     const struct profile_thread *thread = thread_of(out, sample)->thread;
 
     (void)key;
@@ -116,7 +117,8 @@ static void take_edge(struct reading_out *out, const void *key, const void *valu
         out->profile->lost.branches += edge->count;
         return;
     }
-    struct space *space = spaces_want(out->spaces, owner->thread->who.pid, edge->first_ns);
+    struct address_space *space =
+        address_spaces_secure(out->spaces, owner->thread->who.pid, edge->first_ns);
     const struct profile_location *from =
         symbolizer_locate(out->symbolizer, space, ends->from, edge->first_ns);
     const struct profile_location *to =
@@ -152,7 +154,7 @@ static int empty_map(const struct bpf_map *map, entry_taker take, struct reading
     return error == -ENOENT ? 0 : error;
 }
 
-static void move_losses(struct sampler_tables *tables, struct profile_losses *lost)
+static void move_losses(struct sample_tables *tables, struct profile_losses *lost)
 {
     struct sample_losses now = tables->state->lost, *before = &tables->counted;
 
@@ -166,9 +168,9 @@ static void move_losses(struct sampler_tables *tables, struct profile_losses *lo
     *before = now;
 }
 
-int sampler_tables_empty(struct sampler_tables *tables, struct profile *profile,
-                         struct spaces *spaces, struct symbolizer *symbolizer,
-                         struct failure *failure)
+int sample_tables_empty(struct sample_tables *tables, struct profile *profile,
+                        struct address_spaces *spaces, struct symbolizer *symbolizer,
+                        struct failure *failure)
 {
     int side = !tables->state->side;
     volatile struct sample_side *fill = &tables->state->sides[side];

@@ -16,14 +16,14 @@
 
 #define DELETED " (deleted)"
 
-struct space {
+struct address_space {
     int pid, parent;
-    struct spaces *spaces;
-    struct space *older; /* of the same PID */
+    struct address_spaces *spaces;
+    struct address_space *older; /* of the same PID */
     uint64_t since, until;
     struct mappings mappings;
     bool complete; /* no mapping came before the records that we have */
-    bool wanted, leader_left;
+    bool secured, leader_left;
     uint32_t image; /* as last announced */
     /* -1 where they are the same as ours. The namespace keeps the mounts under the root alive. */
     int root_fd, namespace_fd;
@@ -33,13 +33,13 @@ struct space {
     unsigned maps_round, perf_map_round; /* when each was last read */
 };
 
-struct spaces {
+struct address_spaces {
     const char *procfs;
     htab_t newest; /* by PID */
     struct mapped_files *files;
     bool doubted;
     unsigned round;
-    uint64_t expired; /* the time given to spaces_expire */
+    uint64_t expired; /* the time given to address_spaces_expire */
 };
 
 static hashval_t pid_hash(const void *pid)
@@ -55,7 +55,7 @@ static int pid_equal(const void *a, const void *b)
 /* With all that are older. */
 static void space_free(void *entry)
 {
-    for (struct space *space = entry, *older; space; space = older) {
+    for (struct address_space *space = entry, *older; space; space = older) {
         older = space->older;
         mappings_release(&space->mappings);
         perf_map_close(space->perf_map);
@@ -67,9 +67,9 @@ static void space_free(void *entry)
     }
 }
 
-struct spaces *spaces_new(const char *procfs)
+struct address_spaces *address_spaces_new(const char *procfs)
 {
-    struct spaces *spaces = memory_new(1, sizeof(*spaces));
+    struct address_spaces *spaces = memory_new(1, sizeof(*spaces));
 
     spaces->procfs = procfs;
     spaces->newest = htab_create_alloc(64, pid_hash, pid_equal, space_free, memory_new, free);
@@ -78,7 +78,7 @@ struct spaces *spaces_new(const char *procfs)
     return spaces;
 }
 
-void spaces_free(struct spaces *spaces)
+void address_spaces_free(struct address_spaces *spaces)
 {
     if (!spaces)
         return;
@@ -87,27 +87,28 @@ void spaces_free(struct spaces *spaces)
     free(spaces);
 }
 
-static struct space *space_start(struct spaces *spaces, int pid, uint64_t time)
+static struct address_space *space_start(struct address_spaces *spaces, int pid, uint64_t time)
 {
-    struct space **slot = (struct space **)htab_find_slot(spaces->newest, &pid, INSERT);
-    struct space *space = memory_new(1, sizeof(*space));
+    struct address_space **slot =
+        (struct address_space **)htab_find_slot(spaces->newest, &pid, INSERT);
+    struct address_space *space = memory_new(1, sizeof(*space));
 
-    *space = (struct space){.pid = pid,
-                            .spaces = spaces,
-                            .older = *slot,
-                            .since = time,
-                            .root_fd = -1,
-                            .namespace_fd = -1,
-                            .own_pid = pid};
+    *space = (struct address_space){.pid = pid,
+                                    .spaces = spaces,
+                                    .older = *slot,
+                                    .since = time,
+                                    .root_fd = -1,
+                                    .namespace_fd = -1,
+                                    .own_pid = pid};
     if (space->older && !space->older->until)
         space->older->until = time;
     *slot = space;
     return space;
 }
 
-static struct space *space_at(struct spaces *spaces, int pid, uint64_t time)
+static struct address_space *space_at(struct address_spaces *spaces, int pid, uint64_t time)
 {
-    struct space *space = htab_find(spaces->newest, &pid);
+    struct address_space *space = htab_find(spaces->newest, &pid);
 
     if (!space)
         return space_start(spaces, pid, 0);
@@ -116,9 +117,10 @@ static struct space *space_at(struct spaces *spaces, int pid, uint64_t time)
     return space;
 }
 
-static struct file_route route_to(const struct space *space, const struct mapping *mapping)
+static struct mapped_file_route route_to(const struct address_space *space,
+                                         const struct mapping *mapping)
 {
-    return (struct file_route){
+    return (struct mapped_file_route){
         .procfs = space->spaces->procfs,
         .pid = space->until || mapping->until ? 0 : space->pid,
         .root_fd = space->root_fd,
@@ -128,15 +130,15 @@ static struct file_route route_to(const struct space *space, const struct mappin
     };
 }
 
-static void hold_file(const struct space *space, const struct mapping *mapping)
+static void hold_file(const struct address_space *space, const struct mapping *mapping)
 {
-    struct file_route route = route_to(space, mapping);
+    struct mapped_file_route route = route_to(space, mapping);
 
     if (mapping->file)
         mapped_file_hold(mapping->file, &route);
 }
 
-static void space_map(struct space *space, struct mapping mapping, struct file_id id)
+static void space_map(struct address_space *space, struct mapping mapping, struct mapped_file_id id)
 {
     size_t length = strlen(id.path), suffix = strlen(DELETED);
     bool deleted = length > suffix && strcmp(id.path + length - suffix, DELETED) == 0;
@@ -150,20 +152,21 @@ static void space_map(struct space *space, struct mapping mapping, struct file_i
     if (vdso || (id.inode && path[0] == '/'))
         mapping.file = mapped_files_get(space->spaces->files, &id);
     mappings_add(&space->mappings, &mapping);
-    if (space->wanted)
+    if (space->secured)
         hold_file(space, &mapping);
     free(path);
 }
 
-void spaces_map(struct spaces *spaces, int pid, struct mapping mapping, struct file_id id)
+void address_spaces_map(struct address_spaces *spaces, int pid, struct mapping mapping,
+                        struct mapped_file_id id)
 {
     space_map(space_at(spaces, pid, mapping.since), mapping, id);
 }
 
-void spaces_fork(struct spaces *spaces, int pid, int parent, uint64_t time)
+void address_spaces_fork(struct address_spaces *spaces, int pid, int parent, uint64_t time)
 {
-    const struct space *from = space_at(spaces, parent, time);
-    struct space *space = space_start(spaces, pid, time);
+    const struct address_space *from = space_at(spaces, parent, time);
+    struct address_space *space = space_start(spaces, pid, time);
 
     space->parent = parent;
     space->complete = from->complete;
@@ -171,37 +174,37 @@ void spaces_fork(struct spaces *spaces, int pid, int parent, uint64_t time)
         mappings_add(&space->mappings, &from->mappings.current.items[i]);
 }
 
-void spaces_exec(struct spaces *spaces, int pid, uint64_t time)
+void address_spaces_exec(struct address_spaces *spaces, int pid, uint64_t time)
 {
     int parent = space_at(spaces, pid, time)->parent;
-    struct space *space = space_start(spaces, pid, time);
+    struct address_space *space = space_start(spaces, pid, time);
 
     space->parent = parent;
     space->complete = true;
 }
 
-void spaces_exit(struct spaces *spaces, int pid)
+void address_spaces_exit(struct address_spaces *spaces, int pid)
 {
-    struct space *space = htab_find(spaces->newest, &pid);
+    struct address_space *space = htab_find(spaces->newest, &pid);
 
     if (space)
         space->leader_left = true;
 }
 
-void spaces_doubt(struct spaces *spaces)
+void address_spaces_doubt(struct address_spaces *spaces)
 {
     spaces->doubted = true;
 }
 
 /* Adds what procfs lists for `pid`. False if that is nothing, as for a process that has ended. */
-static bool read_maps(struct space *space, int pid, uint64_t time)
+static bool read_maps(struct address_space *space, int pid, uint64_t time)
 {
     char *text = file_read("%s/%d/maps", space->spaces->procfs, pid), *rest = text, *line;
     bool found = false;
 
     while ((line = strsep(&rest, "\n"))) {
         struct mapping mapping = {.since = time};
-        struct file_id id = {0};
+        struct mapped_file_id id = {0};
         unsigned major, minor;
         char mode[5];
         int path = 0;
@@ -236,7 +239,7 @@ static int open_if_foreign(const char *procfs, int pid, const char *entry, bool 
 }
 
 /* Takes the root, owner and inner PID from `pid`. False if that has ended. */
-static bool read_surroundings(struct space *space, int pid)
+static bool read_surroundings(struct address_space *space, int pid)
 {
     const char *procfs = space->spaces->procfs;
     char *status = file_read("%s/%d/status", procfs, pid);
@@ -258,11 +261,11 @@ static bool read_surroundings(struct space *space, int pid)
     return alive;
 }
 
-struct space *spaces_want(struct spaces *spaces, int pid, uint64_t time)
+struct address_space *address_spaces_secure(struct address_spaces *spaces, int pid, uint64_t time)
 {
-    struct space *space = space_at(spaces, pid, time);
+    struct address_space *space = space_at(spaces, pid, time);
 
-    if (space->wanted)
+    if (space->secured)
         return space;
     /* A child that is already gone most likely had its parent's root, and before an exec its
      * mappings. A file found that way still has to be the right inode. */
@@ -276,25 +279,25 @@ struct space *spaces_want(struct spaces *spaces, int pid, uint64_t time)
             read = read_maps(space, space->parent, time);
         space->complete |= read;
     }
-    space->wanted = true;
+    space->secured = true;
     for (size_t i = 0; i < space->mappings.current.count; i++)
         hold_file(space, &space->mappings.current.items[i]);
     return space;
 }
 
-void spaces_announce(struct spaces *spaces, int pid, uint32_t image, uint64_t time)
+void address_spaces_announce(struct address_spaces *spaces, int pid, uint32_t image, uint64_t time)
 {
-    const struct space *space = space_at(spaces, pid, time);
+    const struct address_space *space = space_at(spaces, pid, time);
 
-    if (spaces->doubted && space->wanted && space->image != image && !space->until)
-        spaces_exec(spaces, pid, time);
-    spaces_want(spaces, pid, time)->image = image;
+    if (spaces->doubted && space->secured && space->image != image && !space->until)
+        address_spaces_exec(spaces, pid, time);
+    address_spaces_secure(spaces, pid, time)->image = image;
 }
 
 static int expire_space(void **slot, void *context)
 {
-    struct spaces *spaces = context;
-    struct space *space = *slot;
+    struct address_spaces *spaces = context;
+    struct address_space *space = *slot;
 
     if (space->until && space->until < spaces->expired) {
         htab_clear_slot(spaces->newest, slot);
@@ -312,7 +315,7 @@ static int expire_space(void **slot, void *context)
     return 1;
 }
 
-void spaces_expire(struct spaces *spaces, uint64_t time)
+void address_spaces_expire(struct address_spaces *spaces, uint64_t time)
 {
     spaces->expired = time;
     spaces->round++;
@@ -320,30 +323,32 @@ void spaces_expire(struct spaces *spaces, uint64_t time)
     mapped_files_expire(spaces->files, time);
 }
 
-const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time)
+const struct mapping *address_space_find(struct address_space *space, uint64_t address,
+                                         uint64_t time)
 {
     return mappings_find(&space->mappings, address, time);
 }
 
-const struct mapping *space_find_code(struct space *space, uint64_t address, uint64_t time)
+const struct mapping *address_space_find_code(struct address_space *space, uint64_t address,
+                                              uint64_t time)
 {
-    const struct mapping *mapping = space_find(space, address, time);
+    const struct mapping *mapping = address_space_find(space, address, time);
 
     if (mapping || space->until || space->maps_round == space->spaces->round)
         return mapping;
     space->maps_round = space->spaces->round;
     read_maps(space, space->pid, time);
-    return space_find(space, address, time);
+    return address_space_find(space, address, time);
 }
 
-struct binary *space_binary(struct space *space, const struct mapping *mapping)
+struct binary *address_space_binary(struct address_space *space, const struct mapping *mapping)
 {
-    struct file_route route = route_to(space, mapping);
+    struct mapped_file_route route = route_to(space, mapping);
 
     return mapped_file_binary(mapping->file, &route);
 }
 
-const char *space_jit_name(struct space *space, uint64_t address)
+const char *address_space_jit_name(struct address_space *space, uint64_t address)
 {
     if (space->perf_map_round != space->spaces->round) {
         space->perf_map_round = space->spaces->round;

@@ -1,38 +1,41 @@
-/* The address spaces of processes, kept for a while after an exec or exit. The kernel's records say
- * what changes; procfs says what came before them, and is read only for a process that is sampled.
- * PIDs are those of our namespace, and times are CLOCK_MONOTONIC. */
+/* The address spaces of processes, kept for a while after an exec or exit. perf's records give the
+ * changes. procfs gives what came before the records, and is read only for a sampled process. PIDs
+ * are in bpfpmu's namespace, and times are CLOCK_MONOTONIC. */
 #pragma once
 
 #include "symbol/perf_map.h"
 #include "symbol/process/mappings.h"
 
-struct space;
-struct spaces;
+struct address_space;
+struct address_spaces;
 
-struct spaces *spaces_new(const char *procfs);
-void spaces_free(struct spaces *spaces);
+struct address_spaces *address_spaces_new(const char *procfs);
+void address_spaces_free(struct address_spaces *spaces);
 
-/* The kernel's records, in the order of their times. */
-void spaces_fork(struct spaces *spaces, int pid, int parent, uint64_t time);
-void spaces_exec(struct spaces *spaces, int pid, uint64_t time);
-void spaces_exit(struct spaces *spaces, int pid);
-/* `mapping` lacks its file. */
-void spaces_map(struct spaces *spaces, int pid, struct mapping mapping, struct file_id id);
-/* Records were or will be missed, so procfs has to confirm what they say. */
-void spaces_doubt(struct spaces *spaces);
+/* Apply perf's records, in the order of their times. */
+void address_spaces_fork(struct address_spaces *spaces, int pid, int parent, uint64_t time);
+void address_spaces_exec(struct address_spaces *spaces, int pid, uint64_t time);
+void address_spaces_exit(struct address_spaces *spaces, int pid);
+/* `mapping.file` is ignored: `id` names the file. */
+void address_spaces_map(struct address_spaces *spaces, int pid, struct mapping mapping,
+                        struct mapped_file_id id);
+/* Records were or will be missed, so procfs must confirm the mappings from now on. */
+void address_spaces_doubt(struct address_spaces *spaces);
 
-/* The space that `pid` had at `time`. The first call for each secures its mappings and files, so
- * make it soon after the first sample. Valid until spaces_expire. */
-struct space *spaces_want(struct spaces *spaces, int pid, uint64_t time);
-/* The same, at the first sample of `image`. That also reveals an exec whose record was missed. */
-void spaces_announce(struct spaces *spaces, int pid, uint32_t image, uint64_t time);
-/* Call when all the samples from before `time` have their names. */
-void spaces_expire(struct spaces *spaces, uint64_t time);
+/* The space that `pid` had at `time`. The first call for a space reads its mappings and opens its
+ * files, so call soon after the first sample. Valid until address_spaces_expire(). */
+struct address_space *address_spaces_secure(struct address_spaces *spaces, int pid, uint64_t time);
+/* Secures a space at the first sample of `image`, and notices an exec whose record was missed. */
+void address_spaces_announce(struct address_spaces *spaces, int pid, uint32_t image, uint64_t time);
+/* Frees what ended before `time`. Call once all earlier samples have their names. */
+void address_spaces_expire(struct address_spaces *spaces, uint64_t time);
 
-/* NULL if nothing is known there. Valid until the next call for this space. */
-const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time);
-/* For an address that must be code: asks procfs again, at most once between expiries. */
-const struct mapping *space_find_code(struct space *space, uint64_t address, uint64_t time);
-struct binary *space_binary(struct space *space, const struct mapping *mapping);
-/* From the process's perf map, or NULL. */
-const char *space_jit_name(struct space *space, uint64_t address);
+/* NULL if no mapping is known at `address`. Valid until the next call for this space. */
+const struct mapping *address_space_find(struct address_space *space, uint64_t address,
+                                         uint64_t time);
+/* For an address that must be code: on a miss, rereads procfs, at most once between expiries. */
+const struct mapping *address_space_find_code(struct address_space *space, uint64_t address,
+                                              uint64_t time);
+struct binary *address_space_binary(struct address_space *space, const struct mapping *mapping);
+/* The name of code made at run time, from the process's perf map; or NULL. */
+const char *address_space_jit_name(struct address_space *space, uint64_t address);

@@ -20,13 +20,13 @@ struct mapped_files {
 
 static hashval_t id_hash(const void *id)
 {
-    return ((const struct file_id *)id)->inode;
+    return ((const struct mapped_file_id *)id)->inode;
 }
 
 static int id_equal(const void *left, const void *right)
 {
     const struct mapped_file *file = left;
-    const struct file_id *a = &file->id, *b = right;
+    const struct mapped_file_id *a = &file->id, *b = right;
 
     return !file->retired && a->inode == b->inode && a->device == b->device &&
            a->generation == b->generation && strcmp(a->path, b->path) == 0;
@@ -83,7 +83,7 @@ static void retire_if_changed(struct mapped_file *file)
     file->retired = true;
 }
 
-struct mapped_file *mapped_files_get(struct mapped_files *files, const struct file_id *id)
+struct mapped_file *mapped_files_get(struct mapped_files *files, const struct mapped_file_id *id)
 {
     retire_if_changed(htab_find(files->table, id));
     struct mapped_file **slot = (struct mapped_file **)htab_find_slot(files->table, id, INSERT);
@@ -135,7 +135,7 @@ static bool adopt(struct mapped_file *file, int fd, bool same_inode, uint64_t si
     return true;
 }
 
-static bool open_through_process(struct mapped_file *file, const struct file_route *route)
+static bool open_through_process(struct mapped_file *file, const struct mapped_file_route *route)
 {
     char *mapping = memory_printf("%s/%d/map_files/%" PRIx64 "-%" PRIx64, route->procfs, route->pid,
                                   route->start, route->end);
@@ -149,7 +149,7 @@ static bool open_through_process(struct mapped_file *file, const struct file_rou
     return opened;
 }
 
-static void file_open(struct mapped_file *file, const struct file_route *route)
+static void file_open(struct mapped_file *file, const struct mapped_file_route *route)
 {
     if (file->fd >= 0 || file->id.path[0] != '/' ||
         (route->pid && open_through_process(file, route)))
@@ -161,7 +161,7 @@ static void file_open(struct mapped_file *file, const struct file_route *route)
           duration_now(CLOCK_REALTIME) - age);
 }
 
-void mapped_file_hold(struct mapped_file *file, const struct file_route *route)
+void mapped_file_hold(struct mapped_file *file, const struct mapped_file_route *route)
 {
     if (file->fd >= 0)
         return;
@@ -170,7 +170,7 @@ void mapped_file_hold(struct mapped_file *file, const struct file_route *route)
         file_forget(file);
 }
 
-struct binary *mapped_file_binary(struct mapped_file *file, const struct file_route *route)
+struct binary *mapped_file_binary(struct mapped_file *file, const struct mapped_file_route *route)
 {
     struct failure ignored;
 

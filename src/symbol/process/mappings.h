@@ -5,7 +5,7 @@
 
 struct mapping {
     uint64_t start, end, offset;
-    uint64_t since, until;    /* `until` is 0 while nothing has replaced it */
+    uint64_t since, until;    /* `until` is 0 until the mapping is replaced */
     struct mapped_file *file; /* NULL for code made at run time */
 };
 
@@ -14,7 +14,7 @@ struct mapping_list {
     size_t count, capacity;
 };
 
-/* All zeros is empty. The kernel reports no munmap, so a mapping stays until another covers it. */
+/* Starts zeroed. The kernel reports no munmap, so a mapping stays until another covers it. */
 struct mappings {
     struct mapping_list current; /* sorted, and none overlap */
     struct mapping_list replaced;
@@ -22,7 +22,7 @@ struct mappings {
 
 void mappings_release(struct mappings *mappings);
 void mappings_add(struct mappings *mappings, const struct mapping *mapping);
-/* What held `address` at `time`, or else what holds it now. Valid until the next change. */
+/* The mapping of `address` at `time`, or else its mapping now. Valid until the next change. */
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
                                     uint64_t time);
 void mappings_forget_before(struct mappings *mappings, uint64_t time);

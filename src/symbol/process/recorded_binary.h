@@ -1,13 +1,13 @@
-/* Finds the very file that a profile was taken from, and refuses any other build of it. */
+/* Finds the file that a profile was taken from, and refuses any other build of that file. */
 #pragma once
 
 #include "model/profile.h"
 #include "symbol/binary.h"
 
-/* At its recorded path or, if `pid` isn't 0, as that process sees it. */
+/* Opens the file at its recorded path or, if `pid` isn't 0, as that process sees the path. */
 int recorded_binary_open(struct binary **binary, const struct profile_binary *recorded, int pid,
                          struct failure *failure);
-/* The other way round: opens `path`, and finds which of the profile's binaries it is. */
+/* Opens `path`, and finds which of the profile's binaries that file is. */
 int recorded_binary_identify(struct binary **binary, const struct profile_binary **recorded,
                              const struct profile *profile, const char *path,
                              struct failure *failure);

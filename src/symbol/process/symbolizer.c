@@ -141,33 +141,35 @@ static const struct profile_location *locate_in_file(struct symbolizer *symboliz
 }
 
 static const struct profile_location *locate_in_mapping(struct symbolizer *symbolizer,
-                                                        struct space *space,
+                                                        struct address_space *space,
                                                         const struct mapping *mapping,
                                                         uint64_t address)
 {
     if (!mapping->file)
-        return locate_without_file(symbolizer, "[anon]", space_jit_name(space, address), address);
+        return locate_without_file(symbolizer, "[anon]", address_space_jit_name(space, address),
+                                   address);
     struct known *file = recall(symbolizer, mapping->file, ITSELF);
 
     if (!file->thing) {
-        file->binary = space_binary(space, mapping);
+        file->binary = address_space_binary(space, mapping);
         file->thing = profile_add_binary(symbolizer->profile, BINARY_FILE, mapping->file->id.path,
                                          file->binary ? binary_build_id(file->binary) : NULL);
     }
     /* Some compilers put their code in a memfd. */
-    const char *name = file->binary ? NULL : space_jit_name(space, address);
+    const char *name = file->binary ? NULL : address_space_jit_name(space, address);
 
     if (name)
         return locate_without_file(symbolizer, "[anon]", name, address);
     return locate_in_file(symbolizer, file, mapping, address - mapping->start + mapping->offset);
 }
 
-const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer, struct space *space,
-                                                 uint64_t address, uint64_t time)
+const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer,
+                                                 struct address_space *space, uint64_t address,
+                                                 uint64_t time)
 {
     if (address >= symbolizer->kernel_start)
         return locate_in_kernel(symbolizer, address);
-    const struct mapping *mapping = space_find_code(space, address, time);
+    const struct mapping *mapping = address_space_find_code(space, address, time);
 
     return mapping ? locate_in_mapping(symbolizer, space, mapping, address)
                    : locate_without_file(symbolizer, PROFILE_UNKNOWN, NULL, address);
@@ -175,19 +177,19 @@ const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer, 
 
 /* NULL if it is in no code. */
 static const struct profile_location *locate_caller(struct symbolizer *symbolizer,
-                                                    struct space *space, uint64_t address,
+                                                    struct address_space *space, uint64_t address,
                                                     bool in_kernel, uint64_t time)
 {
     if (in_kernel)
         return address >= symbolizer->kernel_start ? locate_in_kernel(symbolizer, address) : NULL;
-    const struct mapping *mapping = space_find(space, address, time);
+    const struct mapping *mapping = address_space_find(space, address, time);
 
     return mapping ? locate_in_mapping(symbolizer, space, mapping, address) : NULL;
 }
 
-const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer, struct space *space,
-                                             const __u64 *frames, size_t depth, size_t kernel_depth,
-                                             uint64_t time)
+const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer,
+                                             struct address_space *space, const __u64 *frames,
+                                             size_t depth, size_t kernel_depth, uint64_t time)
 {
     const struct profile_location **locations = memory_new(depth, sizeof(*locations));
     const struct profile_stack *stack = NULL;
