@@ -11,6 +11,7 @@ lint:
 	@$(MAKE) lint-style lint-tidy
 
 lint-style:
+	@$(PYTHON) scripts/check-layers
 	@clang-format --dry-run -Werror $(filter %.c %.h,$(FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m flake8 $(PYTHON_FILES))
 	@$(if $(TYPED_PYTHON),$(PYTHON) -m mypy --strict --scripts-are-modules $(TYPED_PYTHON))
