@@ -20,18 +20,18 @@ static void draft_free(struct draft *draft)
 
 /* `sampler`, unless NULL, holds its counter meanwhile. The draft is there to free in any case. */
 static int draft_make(struct draft **out, struct plan_request request,
-                      const struct sampler_choice *sampler, struct failure *failure)
+                      const struct event_choice *sampler, struct failure *failure)
 {
     struct draft *draft = *out = memory_new(1, sizeof(*draft));
-    struct sampler_room room = {0};
+    struct event_trial_room room = {0};
 
     draft->layout = layout_new();
     if (sampler)
-        room = sampler_room_hold(sampler, request.cpus, request.procfs);
+        room = event_trial_room_hold(sampler, request.cpus, request.procfs);
     request.beside_sampling = room.count;
     int error = plan_make(&draft->plan, draft->layout, &request, failure);
 
-    sampler_room_release(&room);
+    event_trial_room_release(&room);
     return error;
 }
 
@@ -60,20 +60,20 @@ static bool draft_is_better(const struct draft *draft, const struct draft *other
 
 /* Leaves `best` NULL if no candidate runs. Why not comes again when sampling starts. */
 static int draft_beside_sampler(struct draft **best, const struct draft *alone,
-                                const struct plan_request *request, const struct sampler_need *need,
+                                const struct plan_request *request, const struct event_need *need,
                                 struct failure *failure)
 {
     const char *name;
     int error = 0;
 
-    for (size_t rank = 0; !error && (name = sampler_candidate(need->request, rank)); rank++) {
-        struct sampler_choice choice;
+    for (size_t rank = 0; !error && (name = event_choice_candidate(need->request, rank)); rank++) {
+        struct event_choice choice;
         struct failure ignored;
         struct draft *draft;
 
         if (*best && !draft_is_better(alone, *best))
             break;
-        if (sampler_choose_event(&choice, name, need, &ignored))
+        if (event_choice_try(&choice, name, need, &ignored))
             continue;
         error = draft_make(&draft, *request, &choice, failure);
         if (!error && (!*best || draft_is_better(draft, *best))) {
@@ -127,7 +127,7 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
         .leave_watchdog = options->leave_watchdog,
         .leave_counters = options->leave_counters,
     };
-    struct sampler_need need = {.request = options->sampling, .options = options, .cpus = online};
+    struct event_need need = {.request = options->sampling, .options = options, .cpus = online};
     struct draft *alone, *beside = NULL;
 
     if (options->target.some_cpus) {

@@ -15,14 +15,13 @@ struct programs {
     struct cpu_state *cpus; /* one per possible CPU */
     int cpu_count;
     bool direct;
-    int64_t clock_skew; /* from our monotonic clock to theirs, which no time namespace shifts */
+    int64_t clock_skew; /* the programs' clock less ours, which a time namespace shifts */
     /* The skeleton owns these descriptors. */
     int events_map, entries_map, ring_map, initial_pids_map, cgroups_map;
 };
 
-/* Loads the best form of the programs that this kernel takes, and attaches them. No CPU is watched
- * yet. `initial_targets_capacity` is the most PIDs that the caller will put in `initial_pids_map`.
- */
+/* Loads and attaches the best form of the programs that this kernel takes. No CPU is watched yet.
+ * `initial_targets_capacity` is the size of `initial_pids_map`. */
 int programs_open(struct programs **programs, const struct setup *setup,
                   const struct live_options *options, size_t initial_targets_capacity,
                   struct failure *failure);
@@ -32,6 +31,6 @@ void programs_close(struct programs *programs);
 int programs_flush(const struct programs *programs, int cpu);
 /* Puts a RECORD_MARK in the ring. Returns 1 if there is no room. */
 int programs_mark_ring(const struct programs *programs);
-/* Makes the maps of `object` that have the same names as ours be ours. */
+/* Makes `object` use the counting programs' maps in place of its own maps of the same names. */
 int programs_share_maps(const struct programs *programs, struct bpf_object *object);
 uint64_t programs_kernel_bytes(const struct programs *programs);

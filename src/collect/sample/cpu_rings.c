@@ -48,7 +48,7 @@ struct queued {
 
 struct sampled_cpu {
     int cpu, fd;
-    struct sampler_reading last;
+    struct event_reading last;
     uint64_t last_ns; /* when that was */
 };
 
@@ -211,7 +211,7 @@ static int open_rings(struct cpu_rings *rings, struct failure *failure)
 static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failure *failure)
 {
     const struct cpu_rings_wiring *wiring = &rings->wiring;
-    const struct perf_event_attr *attr = sampler_choice_attr(wiring->choice, cpu);
+    const struct perf_event_attr *attr = event_choice_attr(wiring->choice, cpu);
 
     if (!attr)
         return 0;

@@ -7,7 +7,7 @@
 struct cpu_rings;
 
 struct cpu_rings_wiring {
-    const struct sampler_choice *choice;
+    const struct event_choice *choice;
     const char *procfs;
     int program_fd;
     struct address_spaces *spaces; /* receives the records */

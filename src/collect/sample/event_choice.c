@@ -101,7 +101,7 @@ static struct perf_event_attr sampling_attr(struct perf_event_attr attr,
     return attr;
 }
 
-const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *choice, int cpu)
+const struct perf_event_attr *event_choice_attr(const struct event_choice *choice, int cpu)
 {
     for (size_t k = 0; k < choice->kind_count; k++)
         if (cpuset_has(&choice->kinds[k].cpus, cpu))
@@ -109,7 +109,7 @@ const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *c
     return NULL;
 }
 
-static int explain_refusal(const struct sampler_choice *choice, int error, struct failure *failure)
+static int explain_refusal(const struct event_choice *choice, int error, struct failure *failure)
 {
     const struct profile_setup *setup = &choice->setup;
 
@@ -129,8 +129,8 @@ static int explain_refusal(const struct sampler_choice *choice, int error, struc
                                 : "its counter can't interrupt, or not with these settings");
 }
 
-static int describe_event(struct sampler_choice *choice, const char *name,
-                          const struct sampler_need *need, struct failure *failure)
+static int describe_event(struct event_choice *choice, const char *name,
+                          const struct event_need *need, struct failure *failure)
 {
     const struct sampling_request *request = need->request;
     const struct live_options *options = need->options;
@@ -142,8 +142,8 @@ static int describe_event(struct sampler_choice *choice, const char *name,
     struct profile_setup *setup = &choice->setup;
     struct sampling_event event;
 
-    *choice = (struct sampler_choice){
-        .setup = {.stacks = request->stacks, .branches = request->branches}};
+    *choice =
+        (struct event_choice){.setup = {.stacks = request->stacks, .branches = request->branches}};
     int error = choose_rate(setup, request, options->procfs, failure);
 
     if (!error)
@@ -164,12 +164,12 @@ static int describe_event(struct sampler_choice *choice, const char *name,
         choice->no_kernel = kind->attr.exclude_kernel;
         choice->precise = kind->attr.precise_ip;
         choice->kinds[choice->kind_count++] =
-            (struct sampler_kind){kind->cpus, sampling_attr(kind->attr, setup)};
+            (struct event_choice_kind){kind->cpus, sampling_attr(kind->attr, setup)};
     }
     return 0;
 }
 
-const char *sampler_candidate(const struct sampling_request *request, size_t rank)
+const char *event_choice_candidate(const struct sampling_request *request, size_t rank)
 {
     /* On Intel CPUs ref-cycles has a counter of its own, which nothing else can use. */
     static const char *const defaults[] = {"cycles", "ref-cycles"};
@@ -179,35 +179,35 @@ const char *sampler_candidate(const struct sampling_request *request, size_t ran
     return rank < ARRAY_SIZE(defaults) ? defaults[rank] : NULL;
 }
 
-int sampler_choose_event(struct sampler_choice *choice, const char *name,
-                         const struct sampler_need *need, struct failure *failure)
+int event_choice_try(struct event_choice *choice, const char *name, const struct event_need *need,
+                     struct failure *failure)
 {
     int error = describe_event(choice, name, need, failure);
 
     if (error)
         return error;
-    error = sampler_trial_fit(choice, need->plan, need->cpus, need->options->procfs, failure);
+    error = event_trial_fit(choice, need->plan, need->cpus, need->options->procfs, failure);
     if (error)
         return explain_refusal(choice, -error, failure);
     /* A named event may simply be rare, and branch records have nothing to fall back on. */
     if (need->request->event || need->request->branches ||
         choice->kinds[0].attr.type == PERF_TYPE_SOFTWARE ||
-        sampler_trial_interrupts(choice, need->cpus))
+        event_trial_interrupts(choice, need->cpus))
         return 0;
     return fail(failure, ETIME, "can't sample %s: its counter never interrupts", name);
 }
 
-int sampler_choose(struct sampler_choice *choice, const struct sampler_need *need,
-                   struct failure *failure)
+int event_choice_make(struct event_choice *choice, const struct event_need *need,
+                      struct failure *failure)
 {
     const struct sampling_request *request = need->request;
-    int error = sampler_choose_event(choice, sampler_candidate(request, 0), need, failure);
+    int error = event_choice_try(choice, event_choice_candidate(request, 0), need, failure);
     bool no_counter = error == -EBUSY;
     struct failure ignored; /* the first candidate's is the one to report */
     const char *name;
 
-    for (size_t rank = 1; error && (name = sampler_candidate(request, rank)); rank++)
-        if (!sampler_choose_event(choice, name, need, &ignored))
+    for (size_t rank = 1; error && (name = event_choice_candidate(request, rank)); rank++)
+        if (!event_choice_try(choice, name, need, &ignored))
             return 0;
     if (!error || request->event)
         return error;
@@ -216,7 +216,7 @@ int sampler_choose(struct sampler_choice *choice, const struct sampler_need *nee
                          "can't record branches here");
     if (request->branches)
         return error;
-    error = sampler_choose_event(choice, "cpu-clock", need, failure);
+    error = event_choice_try(choice, "cpu-clock", need, failure);
     choice->setup.no_counter = no_counter;
     return error;
 }

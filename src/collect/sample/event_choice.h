@@ -8,26 +8,26 @@
 #define SAMPLER_DEFAULT_HZ 997 /* a prime, so as not to keep step with periodic work */
 
 /* Always pinned: an event that takes turns can keep step with the scheduler, and miss a task. */
-struct sampler_kind {
+struct event_choice_kind {
     struct cpuset cpus;
     struct perf_event_attr attr;
 };
 
 /* What read(2) gives for a sampling event. */
-struct sampler_reading {
+struct event_reading {
     uint64_t count, enabled_ns, running_ns;
 };
 
-struct sampler_choice {
+struct event_choice {
     struct profile_setup setup;
-    struct sampler_kind kinds[LAYOUT_MAX_KINDS]; /* the kinds of core that have the event */
+    struct event_choice_kind kinds[LAYOUT_MAX_KINDS]; /* the kinds of core that have the event */
     size_t kind_count;
     bool hybrid; /* the machine has several kinds of core */
     bool no_user, no_kernel, precise;
 };
 
 /* What to sample, and where. */
-struct sampler_need {
+struct event_need {
     const struct sampling_request *request;
     const struct live_options *options;
     const struct cpuset *cpus;
@@ -35,12 +35,12 @@ struct sampler_need {
 };
 
 /* The request's event, or else the default hardware events, best first. NULL after the last. */
-const char *sampler_candidate(const struct sampling_request *request, size_t rank);
+const char *event_choice_candidate(const struct sampling_request *request, size_t rank);
 /* Succeeds if the event `name` runs on each kind of core, and displaces nothing of the plan. */
-int sampler_choose_event(struct sampler_choice *choice, const char *name,
-                         const struct sampler_need *need, struct failure *failure);
+int event_choice_try(struct event_choice *choice, const char *name, const struct event_need *need,
+                     struct failure *failure);
 /* The first candidate that succeeds, or cpu-clock where the request allows it. */
-int sampler_choose(struct sampler_choice *choice, const struct sampler_need *need,
-                   struct failure *failure);
+int event_choice_make(struct event_choice *choice, const struct event_need *need,
+                      struct failure *failure);
 /* NULL if the CPU's kind of core lacks the event. */
-const struct perf_event_attr *sampler_choice_attr(const struct sampler_choice *choice, int cpu);
+const struct perf_event_attr *event_choice_attr(const struct event_choice *choice, int cpu);

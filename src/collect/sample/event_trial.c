@@ -12,7 +12,7 @@
 #define TRIAL_NS (20 * NS_PER_MS)
 
 /* -1 if there is none. */
-static int first_cpu(const struct sampler_kind *kind, const struct cpuset *cpus)
+static int first_cpu(const struct event_choice_kind *kind, const struct cpuset *cpus)
 {
     struct cpuset both = kind->cpus;
 
@@ -23,7 +23,7 @@ static int first_cpu(const struct sampler_kind *kind, const struct cpuset *cpus)
 /* A pinned event that got no counter reads as empty. */
 static bool gets_counter(int fd)
 {
-    struct sampler_reading reading;
+    struct event_reading reading;
 
     return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0 && read(fd, &reading, sizeof(reading)) > 0;
 }
@@ -61,8 +61,8 @@ static bool all_get_turns(const struct plan *plan, int cpu, const char *procfs)
     return true;
 }
 
-int sampler_trial_fit(const struct sampler_choice *choice, const struct plan *plan,
-                      const struct cpuset *cpus, const char *procfs, struct failure *failure)
+int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
+                    const struct cpuset *cpus, const char *procfs, struct failure *failure)
 {
     bool tried = false;
 
@@ -114,7 +114,7 @@ static bool interrupts_here(struct perf_event_attr attr)
 }
 
 /* A kind of core that this thread's cpuset forbids is given the benefit of the doubt. */
-static bool interrupts_on(const struct sampler_kind *kind)
+static bool interrupts_on(const struct event_choice_kind *kind)
 {
     struct cpuset allowed = {0};
 
@@ -127,7 +127,7 @@ static bool interrupts_on(const struct sampler_kind *kind)
     return sampled;
 }
 
-bool sampler_trial_interrupts(const struct sampler_choice *choice, const struct cpuset *cpus)
+bool event_trial_interrupts(const struct event_choice *choice, const struct cpuset *cpus)
 {
     if (!choice->hybrid)
         return interrupts_here(choice->kinds[0].attr);
@@ -137,10 +137,10 @@ bool sampler_trial_interrupts(const struct sampler_choice *choice, const struct 
     return true;
 }
 
-struct sampler_room sampler_room_hold(const struct sampler_choice *choice,
-                                      const struct cpuset *cpus, const char *procfs)
+struct event_trial_room event_trial_room_hold(const struct event_choice *choice,
+                                              const struct cpuset *cpus, const char *procfs)
 {
-    struct sampler_room room = {0};
+    struct event_trial_room room = {0};
     struct failure ignored; /* it comes again when sampling starts */
 
     for (size_t k = 0; k < choice->kind_count; k++) {
@@ -158,7 +158,7 @@ struct sampler_room sampler_room_hold(const struct sampler_choice *choice,
     return room;
 }
 
-void sampler_room_release(struct sampler_room *room)
+void event_trial_room_release(struct event_trial_room *room)
 {
     while (room->count)
         close(room->fds[--room->count]);

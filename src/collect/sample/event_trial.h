@@ -5,19 +5,19 @@
 
 /* Opens the event on the first of `cpus` of each kind. Fails with -EBUSY if the event gets no
  * counter, or takes a counter that a rotating group needs. `plan` is the running plan, or NULL. */
-int sampler_trial_fit(const struct sampler_choice *choice, const struct plan *plan,
-                      const struct cpuset *cpus, const char *procfs, struct failure *failure);
+int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
+                    const struct cpuset *cpus, const char *procfs, struct failure *failure);
 /* An event can count and yet never give a sample, as a virtual PMU may raise no interrupt. So the
  * calling thread samples itself, on a core of each kind among `cpus`. */
-bool sampler_trial_interrupts(const struct sampler_choice *choice, const struct cpuset *cpus);
+bool event_trial_interrupts(const struct event_choice *choice, const struct cpuset *cpus);
 
 /* The sampler's counter, held during planning so that the counted events leave room for it. The
  * counter is held on the first of `cpus` of each kind, where the plan tries its groups. */
-struct sampler_room {
+struct event_trial_room {
     int fds[LAYOUT_MAX_KINDS];
     size_t count; /* 0 for a software event, which needs none */
 };
 
-struct sampler_room sampler_room_hold(const struct sampler_choice *choice,
-                                      const struct cpuset *cpus, const char *procfs);
-void sampler_room_release(struct sampler_room *room);
+struct event_trial_room event_trial_room_hold(const struct event_choice *choice,
+                                              const struct cpuset *cpus, const char *procfs);
+void event_trial_room_release(struct event_trial_room *room);

@@ -23,7 +23,7 @@
 struct sampler {
     const struct counting *counting;
     const char *sysfs;
-    struct sampler_choice choice;
+    struct event_choice choice;
     struct cpu_rings_wiring wiring;
     struct sample_bpf *program;
     struct sample_tables tables;
@@ -37,7 +37,7 @@ struct sampler {
     uint64_t settled_ns;              /* when the events were last opened or settled */
 };
 
-static struct sample_options options_for(const struct sampler_choice *choice, int cpu_count)
+static struct sample_options options_for(const struct event_choice *choice, int cpu_count)
 {
     uint64_t samples = (choice->setup.frequency ?: ASSUMED_HZ) * cpu_count;
 
@@ -152,8 +152,8 @@ int sampler_open(struct sampler **out, const struct counting *counting,
         address_spaces_doubt(sampler->spaces);
 
     struct cpuset cpus = cpus_to_sample(sampler);
-    struct sampler_need need = {request, options, &cpus, counting_plan(counting)};
-    int error = sampler_choose(&sampler->choice, &need, failure);
+    struct event_need need = {request, options, &cpus, counting_plan(counting)};
+    int error = event_choice_make(&sampler->choice, &need, failure);
 
     /* Reading kallsyms takes a tenth of a second, which later would hold up an interval. */
     sampler->symbolizer = symbolizer_new(
@@ -209,7 +209,7 @@ static bool settle_events(struct sampler *sampler, const struct cpuset *cpus, ui
 
     sampler->settled_ns = now;
     cpuset_for_each(cpu, cpus)
-        if (sampler_choice_attr(&sampler->choice, cpu) &&
+        if (event_choice_attr(&sampler->choice, cpu) &&
             !(sampler->rings && cpuset_has(cpu_rings_cpus(sampler->rings), cpu)))
             sampler->event_lost.stopped_ms += elapsed_ms;
     return sampler->rings && cpu_rings_settle(sampler->rings, cpus);
