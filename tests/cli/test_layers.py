@@ -46,6 +46,7 @@ def test_what_keeps_the_rules_passes(tmp_path, path, text):
 @pytest.mark.parametrize("code, name", [
     ('fputs("a", stderr);', "stderr"),
     ('failure_warn("a");', "failure_warn"),
+    ("warnings_print(queue);", "warnings_print"),
     ('printf("a");', "printf"),
 ])
 def test_printing_from_a_lower_folder_fails(tmp_path, code, name):
