@@ -5,8 +5,6 @@
 
 #include "base/memory.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static double share_of(uint64_t part, uint64_t whole)
 {
     return whole ? (double)part / (double)whole : 0;

@@ -5,6 +5,8 @@
 #include <stddef.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+/* -1, 0 or 1, as qsort(3) wants. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Returns `pointer`, which another allocator gave, unless it is NULL. */
 void *memory_check(void *pointer) __attribute__((returns_nonnull));

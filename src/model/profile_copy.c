@@ -28,25 +28,25 @@ static int copy_equal(const void *a, const void *b)
 
 struct profile_copy *profile_copy_new(struct profile *to)
 {
-    struct profile_copy *import = memory_new(1, sizeof(*import));
+    struct profile_copy *copier = memory_new(1, sizeof(*copier));
 
-    import->to = to;
-    import->copies = htab_create_alloc(256, copy_hash, copy_equal, free, memory_new, free);
-    return import;
+    copier->to = to;
+    copier->copies = htab_create_alloc(256, copy_hash, copy_equal, free, memory_new, free);
+    return copier;
 }
 
-void profile_copy_free(struct profile_copy *import)
+void profile_copy_free(struct profile_copy *copier)
 {
-    if (!import)
+    if (!copier)
         return;
-    htab_delete(import->copies);
-    free(import);
+    htab_delete(copier->copies);
+    free(copier);
 }
 
-static struct copy *copy_of(struct profile_copy *import, const void *original)
+static struct copy *copy_of(struct profile_copy *copier, const void *original)
 {
     struct copy key = {.original = original};
-    struct copy **slot = (struct copy **)htab_find_slot(import->copies, &key, INSERT);
+    struct copy **slot = (struct copy **)htab_find_slot(copier->copies, &key, INSERT);
 
     if (!*slot) {
         *slot = memory_new(1, sizeof(key));
@@ -55,86 +55,86 @@ static struct copy *copy_of(struct profile_copy *import, const void *original)
     return *slot;
 }
 
-static const struct profile_binary *import_binary(struct profile_copy *import,
-                                                  const struct profile_binary *binary)
+static const struct profile_binary *copy_binary(struct profile_copy *copier,
+                                                const struct profile_binary *binary)
 {
-    struct copy *entry = copy_of(import, binary);
+    struct copy *entry = copy_of(copier, binary);
 
     if (!entry->copy)
-        entry->copy = profile_add_binary(import->to, binary->type, binary->path, binary->build_id);
+        entry->copy = profile_add_binary(copier->to, binary->type, binary->path, binary->build_id);
     return entry->copy;
 }
 
-static const struct profile_function *import_function(struct profile_copy *import,
-                                                      const struct profile_function *function)
+static const struct profile_function *copy_function(struct profile_copy *copier,
+                                                    const struct profile_function *function)
 {
-    struct copy *entry = copy_of(import, function);
+    struct copy *entry = copy_of(copier, function);
 
     if (!entry->copy)
-        entry->copy = profile_add_function(import->to, import_binary(import, function->binary),
-                                           function->name);
+        entry->copy =
+            profile_add_function(copier->to, copy_binary(copier, function->binary), function->name);
     return entry->copy;
 }
 
-const struct profile_location *profile_copy_location(struct profile_copy *import,
+const struct profile_location *profile_copy_location(struct profile_copy *copier,
                                                      const struct profile_location *location)
 {
-    return profile_add_location(import->to, import_function(import, location->function),
+    return profile_add_location(copier->to, copy_function(copier, location->function),
                                 location->offset, location->address);
 }
 
-const struct profile_stack *profile_copy_stack(struct profile_copy *import,
+const struct profile_stack *profile_copy_stack(struct profile_copy *copier,
                                                const struct profile_stack *stack)
 {
     if (!stack)
         return NULL;
-    struct copy *entry = copy_of(import, stack);
+    struct copy *entry = copy_of(copier, stack);
 
     if (!entry->copy) {
-        const struct profile_stack *caller = profile_copy_stack(import, stack->caller);
+        const struct profile_stack *caller = profile_copy_stack(copier, stack->caller);
 
         entry->copy =
-            profile_add_stack(import->to, caller, profile_copy_location(import, stack->location));
+            profile_add_stack(copier->to, caller, profile_copy_location(copier, stack->location));
     }
     return entry->copy;
 }
 
-const struct profile_thread *profile_copy_thread(struct profile_copy *import,
+const struct profile_thread *profile_copy_thread(struct profile_copy *copier,
                                                  const struct profile_thread *thread)
 {
-    struct copy *entry = copy_of(import, thread);
+    struct copy *entry = copy_of(copier, thread);
 
     if (!entry->copy)
-        entry->copy = profile_add_thread(import->to, &thread->who);
+        entry->copy = profile_add_thread(copier->to, &thread->who);
     return entry->copy;
 }
 
 /* `threads` holds the copy of each of the part's threads, or NULL for one left out. */
-static void merge_tables(struct profile_copy *import, const struct profile *part,
+static void merge_tables(struct profile_copy *copier, const struct profile *part,
                          const struct profile_thread **threads)
 {
     for (size_t i = 0; i < part->samples.count; i++) {
         const struct profile_sample *sample = part->samples.items[i];
 
         if (threads[sample->thread->index])
-            profile_add_sample(import->to, threads[sample->thread->index],
-                               profile_copy_stack(import, sample->stack), &sample->weight);
+            profile_add_sample(copier->to, threads[sample->thread->index],
+                               profile_copy_stack(copier, sample->stack), &sample->weight);
     }
     for (size_t i = 0; i < part->branches.count; i++) {
         const struct profile_branch *branch = part->branches.items[i];
 
         if (threads[branch->thread->index])
-            profile_add_branch(import->to, threads[branch->thread->index],
-                               profile_copy_location(import, branch->from),
-                               profile_copy_location(import, branch->to), &branch->outcomes);
+            profile_add_branch(copier->to, threads[branch->thread->index],
+                               profile_copy_location(copier, branch->from),
+                               profile_copy_location(copier, branch->to), &branch->outcomes);
     }
     for (size_t i = 0; i < part->ranges.count; i++) {
         const struct profile_range *range = part->ranges.items[i];
 
         if (threads[range->thread->index])
-            profile_add_range(import->to, threads[range->thread->index],
-                              profile_copy_location(import, range->start),
-                              profile_copy_location(import, range->end), range->count);
+            profile_add_range(copier->to, threads[range->thread->index],
+                              profile_copy_location(copier, range->start),
+                              profile_copy_location(copier, range->end), range->count);
     }
 }
 
@@ -150,15 +150,15 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
     sum->setup.stacks |= part->setup.stacks;
     sum->setup.branches |= part->setup.branches;
 
-    struct profile_copy *import = profile_copy_new(sum);
-    const struct profile_thread **threads = memory_new(part->threads.count + 1, sizeof(*threads));
+    struct profile_copy *copier = profile_copy_new(sum);
+    const struct profile_thread **threads = memory_new(part->threads.count, sizeof(*threads));
 
     for (size_t i = 0; i < part->threads.count; i++)
         if (!filter || filter(&part->threads.items[i]->who, context))
             threads[i] = profile_add_thread(sum, &part->threads.items[i]->who);
-    merge_tables(import, part, threads);
+    merge_tables(copier, part, threads);
     profile_losses_add(&sum->lost, &part->lost);
     free(threads);
-    profile_copy_free(import);
+    profile_copy_free(copier);
     return true;
 }

@@ -7,11 +7,11 @@ struct profile_copy;
 
 /* `to`, and whatever is copied, must outlive it. */
 struct profile_copy *profile_copy_new(struct profile *to);
-void profile_copy_free(struct profile_copy *import);
+void profile_copy_free(struct profile_copy *copier);
 
-const struct profile_location *profile_copy_location(struct profile_copy *import,
+const struct profile_location *profile_copy_location(struct profile_copy *copier,
                                                      const struct profile_location *location);
-const struct profile_stack *profile_copy_stack(struct profile_copy *import,
+const struct profile_stack *profile_copy_stack(struct profile_copy *copier,
                                                const struct profile_stack *stack);
-const struct profile_thread *profile_copy_thread(struct profile_copy *import,
+const struct profile_thread *profile_copy_thread(struct profile_copy *copier,
                                                  const struct profile_thread *thread);

@@ -29,7 +29,7 @@ struct recorder {
     struct rollup *rollup;
     struct metric_table *metrics;
     struct ranking_order order;
-    struct profile_writer *profiles;
+    struct profile *dictionary;
     struct recording_segment *segments;
     size_t segment_count, segment_capacity;
     struct recorder_totals totals;
@@ -63,8 +63,8 @@ static FILE *draft_open(struct recorder *recorder, struct draft *draft)
 
     if (draft->new_segment) {
         header_line_write(out, recorder->layout, recorder->options.keys);
-        profile_writer_free(recorder->profiles);
-        recorder->profiles = profile_writer_new();
+        profile_free(recorder->dictionary);
+        recorder->dictionary = profile_new();
     }
     return out;
 }
@@ -127,7 +127,7 @@ void recorder_close(struct recorder *recorder)
     output_file_close(recorder->file);
     rollup_free(recorder->rollup);
     metric_table_free(recorder->metrics);
-    profile_writer_free(recorder->profiles);
+    profile_free(recorder->dictionary);
     free(recorder->segments);
     free(recorder);
 }
@@ -145,7 +145,7 @@ static void draft_write(struct recorder *recorder, struct draft *draft, const st
     long before = ftell(out);
 
     if (profile && !draft->without_profile)
-        profile_writer_write(recorder->profiles, profile, out);
+        profile_lines_write(recorder->dictionary, profile, out);
     draft->profile_size = ftell(out) - before;
     closing_lines_write(out, sums, ranking.other, style);
     ranking_release(&ranking);
@@ -174,7 +174,7 @@ static bool segment_is_full(const struct recorder *recorder)
 
     return segment->ns && (segment->bytes >= third(recorder) / SEGMENTS_KEPT ||
                            (keep_ns && segment->ns >= keep_ns / SEGMENTS_KEPT) ||
-                           profile_writer_bytes(recorder->profiles) > MAX_NAME_BYTES);
+                           profile_dictionary_bytes(recorder->dictionary) > MAX_NAME_BYTES);
 }
 
 /* Makes room for what is about to be added. The newest segment always stays. */

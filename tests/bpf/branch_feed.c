@@ -79,7 +79,7 @@ static void write_recording(struct profile *profile)
     snapshot->time = snapshot->interval_ns = NS_PER_S;
     profile->setup = (struct profile_setup){.event = "fed", .period = 1, .branches = true};
     header_line_write(stdout, layout, KEYS_RECORDED);
-    profile_writer_write(profile_writer_new(), profile, stdout);
+    profile_lines_write(profile_new(), profile, stdout);
     for (size_t i = 0; i < profile->ranges.count; i++)
         printf("{\"type\":\"fed_range\",\"start\":\"0x%" PRIx64 "\",\"end\":\"0x%" PRIx64
                "\",\"count\":%" PRIu64 "}\n",

@@ -39,13 +39,13 @@ static void add(struct profile *profile, int tid, const char *letters, struct pr
     profile_add_sample(profile, thread(profile, tid), stack, &weight);
 }
 
-static char *to_text(struct profile_writer *writer, const struct profile *profile)
+static char *to_text(struct profile *dictionary, const struct profile *profile)
 {
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
-    profile_writer_write(writer, profile, out);
+    profile_lines_write(dictionary, profile, out);
     fclose(out);
     return text;
 }
@@ -186,7 +186,7 @@ static void assert_same(const struct profile *original, const struct profile *co
 
 static void intervals_come_back_as_written_and_can_be_read_twice(void **state)
 {
-    struct profile_writer *writer = profile_writer_new();
+    struct profile *dictionary = profile_new();
     struct profile_reader *reader = profile_reader_new();
     struct failure failure;
 
@@ -194,7 +194,7 @@ static void intervals_come_back_as_written_and_can_be_read_twice(void **state)
     srandom(1);
     for (int variety = 1; variety < 3000; variety *= 7) {
         struct profile *original = random_profile(variety);
-        char *text = to_text(writer, original);
+        char *text = to_text(dictionary, original);
 
         for (int pass = 0; pass < 2; pass++) {
             assert_int_equal(read_text(reader, text, &failure), 0);
@@ -207,14 +207,14 @@ static void intervals_come_back_as_written_and_can_be_read_twice(void **state)
         profile_free(original);
     }
     assert_null(profile_reader_take(reader));
-    profile_writer_free(writer);
+    profile_free(dictionary);
     profile_reader_free(reader);
 }
 
 static void long_names_are_cut_and_written_once(void **state)
 {
     struct profile *profile = profile_new();
-    struct profile_writer *writer = profile_writer_new();
+    struct profile *dictionary = profile_new();
     struct profile_reader *reader = profile_reader_new();
     struct failure failure;
     char name[2 * PROFILE_MAX_NAME] = "";
@@ -230,13 +230,13 @@ static void long_names_are_cut_and_written_once(void **state)
         profile_add_sample(profile, thread(profile, 1), profile_add_stack(profile, NULL, location),
                            &(struct profile_weight){1, 1, 0, 0});
     }
-    char *first = to_text(writer, profile), *second = to_text(writer, profile);
+    char *first = to_text(dictionary, profile), *second = to_text(dictionary, profile);
 
     assert_int_equal(read_text(reader, first, &failure), 0);
     assert_in_range(strlen(second), 1, 500);
     free(first);
     free(second);
-    profile_writer_free(writer);
+    profile_free(dictionary);
     profile_reader_free(reader);
     profile_free(profile);
 }
@@ -262,11 +262,11 @@ static void damage_is_refused_by_its_key(void **state)
         {"'ranges','thread':0,'from':[1],'to':[-1],'counts':[1]", "to"},
     };
     struct profile *profile = profile_new();
-    struct profile_writer *writer = profile_writer_new();
+    struct profile *dictionary = profile_new();
 
     (void)state;
     add(profile, 1, "ab", (struct profile_weight){1, 1, 0, 0});
-    char *sound = to_text(writer, profile);
+    char *sound = to_text(dictionary, profile);
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct profile_reader *reader = profile_reader_new();
@@ -281,7 +281,7 @@ static void damage_is_refused_by_its_key(void **state)
         profile_reader_free(reader);
     }
     free(sound);
-    profile_writer_free(writer);
+    profile_free(dictionary);
     profile_free(profile);
 }
 

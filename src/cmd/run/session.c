@@ -230,13 +230,7 @@ static void schedule(struct event *event, uint64_t ns)
               &(struct timeval){.tv_sec = ns / NS_PER_S, .tv_usec = ns % NS_PER_S / NS_PER_US});
 }
 
-void session_set_interval(struct session *session, uint64_t interval_ns)
-{
-    session->interval_ns = interval_ns;
-    schedule(session->events[ON_INTERVAL], interval_ns);
-}
-
-static void turn_loop(struct session *session, int signals, uint64_t interval_ns)
+static void turn_loop(struct session *session, int signals)
 {
     const struct target *target = &session->options->live.target;
     struct event **events = session->events;
@@ -252,7 +246,7 @@ static void turn_loop(struct session *session, int signals, uint64_t interval_ns
         memory_check(events[i]);
     event_add(events[ON_RECORDS], NULL);
     event_add(events[ON_SIGNAL], NULL);
-    session_set_interval(session, interval_ns);
+    schedule(events[ON_INTERVAL], session->interval_ns);
     if (session->options->duration_ns)
         schedule(events[ON_DURATION], session->options->duration_ns);
     if (target->pid_count + target->tid_count)
@@ -282,12 +276,13 @@ int session_run(struct session *session, uint64_t interval_ns, session_handler h
     if (signals < 0)
         return fail(failure, errno, "can't wait for signals: %s", strerror(errno));
     sigprocmask(SIG_BLOCK, &blocked, &before);
+    session->interval_ns = interval_ns;
     session->handler = handler;
     session->context = context;
     session->failure = failure;
     session->result = session_begin(session, failure);
     if (!session->result)
-        turn_loop(session, signals, interval_ns);
+        turn_loop(session, signals);
     if (!session->result)
         hand_over_snapshot(session);
     /* One that came with the command's exit, or during the last snapshot, isn't to kill us. */

@@ -20,7 +20,6 @@ struct event_base *session_events(struct session *session);
 int session_run(struct session *session, uint64_t interval_ns, session_handler handler,
                 void *context, struct failure *failure);
 /* For use inside session_run, from any event. */
-void session_set_interval(struct session *session, uint64_t interval_ns);
 void session_stop(struct session *session);
 
 /* The signal that ended the run, or 0. */

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "recording/jsonl/identity.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define MAX_STEP (1ULL << 32)
 #define MAX_NAME_BYTES (16 * 1024) /* on a line; escapes may take six times as much */
 
@@ -22,10 +21,10 @@ static void finish_line(json_t *line, FILE *out)
         jsonl_write(out, line);
 }
 
-static uint32_t number_thread(struct profile *known, const struct identity *who, FILE *out)
+static uint32_t number_thread(struct profile *dictionary, const struct identity *who, FILE *out)
 {
-    size_t count = known->threads.count;
-    uint32_t number = profile_add_thread(known, who)->index;
+    size_t count = dictionary->threads.count;
+    uint32_t number = profile_add_thread(dictionary, who)->index;
 
     if (number < count)
         return number;
@@ -41,12 +40,12 @@ static uint32_t number_thread(struct profile *known, const struct identity *who,
     return number;
 }
 
-static const struct profile_binary *number_binary(struct profile *known,
+static const struct profile_binary *number_binary(struct profile *dictionary,
                                                   const struct profile_binary *binary, FILE *out)
 {
-    size_t count = known->binaries.count;
+    size_t count = dictionary->binaries.count;
 
-    binary = profile_add_binary(known, binary->type, binary->path, binary->build_id);
+    binary = profile_add_binary(dictionary, binary->type, binary->path, binary->build_id);
     if (binary->index == count)
         finish_line(json_pack("{ss sI ss ss ss}", "type", "binary", "number", (json_int_t)count,
                               "kind", binary_type_names[binary->type], "path", binary->path,
@@ -110,11 +109,11 @@ static int by_place(const void *left, const void *right)
     return order ? order : ORDER(a->offset, b->offset);
 }
 
-static void number_locations(struct profile *known, const struct profile *profile,
+static void number_locations(struct profile *dictionary, const struct profile *profile,
                              uint32_t *numbers, FILE *out)
 {
     size_t count = profile->locations.count;
-    const struct profile_location **sorted = memory_new(count + 1, sizeof(*sorted));
+    const struct profile_location **sorted = memory_new(count, sizeof(*sorted));
     const struct profile_binary *binary = NULL;
     const struct profile_function *function = NULL;
     struct location_line open = {0};
@@ -124,14 +123,14 @@ static void number_locations(struct profile *known, const struct profile *profil
     qsort(sorted, count, sizeof(*sorted), by_place);
     for (size_t i = 0; i < count; i++) {
         const struct profile_function *wanted = sorted[i]->function;
-        size_t functions = known->functions.count, locations = known->locations.count;
+        size_t functions = dictionary->functions.count, locations = dictionary->locations.count;
 
         if (i == 0 || wanted->binary != sorted[i - 1]->function->binary)
-            binary = number_binary(known, wanted->binary, out);
+            binary = number_binary(dictionary, wanted->binary, out);
         if (i == 0 || wanted != sorted[i - 1]->function)
-            function = profile_add_function(known, binary, wanted->name);
+            function = profile_add_function(dictionary, binary, wanted->name);
         const struct profile_location *location =
-            profile_add_location(known, function, sorted[i]->offset, sorted[i]->address);
+            profile_add_location(dictionary, function, sorted[i]->offset, sorted[i]->address);
 
         numbers[sorted[i]->index] = location->index;
         if (location->index == locations)
@@ -181,7 +180,7 @@ static int by_caller(const void *left, const void *right)
 }
 
 /* Frames of one depth, whose callers have numbers. Sorting them keeps the differences short. */
-static void number_level(struct profile *known, struct frame *frames, size_t count,
+static void number_level(struct profile *dictionary, struct frame *frames, size_t count,
                          struct profile_numbers *numbers, struct stack_line *open, FILE *out)
 {
     for (size_t i = 0; i < count; i++) {
@@ -192,10 +191,10 @@ static void number_level(struct profile *known, struct frame *frames, size_t cou
     }
     qsort(frames, count, sizeof(*frames), by_caller);
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
-        size_t stacks = known->stacks.count;
-        const struct profile_stack *stack =
-            profile_add_stack(known, frame->caller ? known->stacks.items[frame->caller - 1] : NULL,
-                              known->locations.items[frame->location]);
+        size_t stacks = dictionary->stacks.count;
+        const struct profile_stack *stack = profile_add_stack(
+            dictionary, frame->caller ? dictionary->stacks.items[frame->caller - 1] : NULL,
+            dictionary->locations.items[frame->location]);
 
         numbers->stacks[frame->stack->index] = stack->index;
         if (stack->index == stacks)
@@ -203,11 +202,11 @@ static void number_level(struct profile *known, struct frame *frames, size_t cou
     }
 }
 
-static void number_stacks(struct profile *known, const struct profile *profile,
+static void number_stacks(struct profile *dictionary, const struct profile *profile,
                           struct profile_numbers *numbers, FILE *out)
 {
     size_t count = profile->stacks.count;
-    struct frame *frames = memory_new(count + 1, sizeof(*frames));
+    struct frame *frames = memory_new(count, sizeof(*frames));
     struct stack_line open = {0};
 
     for (size_t i = 0; i < count; i++)
@@ -216,25 +215,25 @@ static void number_stacks(struct profile *known, const struct profile *profile,
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && frames[end].stack->depth == frames[start].stack->depth)
             end++;
-        number_level(known, frames + start, end - start, numbers, &open, out);
+        number_level(dictionary, frames + start, end - start, numbers, &open, out);
     }
     finish_line(open.line, out);
     free(frames);
 }
 
-struct profile_numbers profile_dictionary_extend(struct profile *known,
+struct profile_numbers profile_dictionary_extend(struct profile *dictionary,
                                                  const struct profile *profile, FILE *out)
 {
     struct profile_numbers numbers = {
-        .locations = memory_new(profile->locations.count + 1, sizeof(uint32_t)),
-        .stacks = memory_new(profile->stacks.count + 1, sizeof(uint32_t)),
-        .threads = memory_new(profile->threads.count + 1, sizeof(uint32_t)),
+        .locations = memory_new(profile->locations.count, sizeof(uint32_t)),
+        .stacks = memory_new(profile->stacks.count, sizeof(uint32_t)),
+        .threads = memory_new(profile->threads.count, sizeof(uint32_t)),
     };
 
     for (size_t i = 0; i < profile->threads.count; i++)
-        numbers.threads[i] = number_thread(known, &profile->threads.items[i]->who, out);
-    number_locations(known, profile, numbers.locations, out);
-    number_stacks(known, profile, &numbers, out);
+        numbers.threads[i] = number_thread(dictionary, &profile->threads.items[i]->who, out);
+    number_locations(dictionary, profile, numbers.locations, out);
+    number_stacks(dictionary, profile, &numbers, out);
     return numbers;
 }
 

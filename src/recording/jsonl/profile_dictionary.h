@@ -14,8 +14,8 @@ struct profile_numbers {
     uint32_t *locations, *stacks, *threads;
 };
 
-/* Adds to `known`, the segment so far, whatever is new in `profile`, and writes it. */
-struct profile_numbers profile_dictionary_extend(struct profile *known,
+/* Adds whatever is new in `profile` to the dictionary, and writes the additions. */
+struct profile_numbers profile_dictionary_extend(struct profile *dictionary,
                                                  const struct profile *profile, FILE *out);
 void profile_numbers_release(struct profile_numbers *numbers);
 

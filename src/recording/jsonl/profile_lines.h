@@ -1,6 +1,8 @@
-/* A profile as lines of a recording. Each name, location and stack is written once in a segment,
- * so a writer or reader serves one segment: make a new one at every header. The lines are
- * described in docs/profiling.md. */
+/* A profile as lines of a recording, which docs/profiling.md describes.
+ *
+ * A segment is a header line and the intervals up to the next header. Its dictionary is a profile
+ * without samples: the threads, binaries, functions, locations and stacks written so far, which
+ * later lines refer to by number. Start a new dictionary, or a new reader, at every header. */
 #pragma once
 
 #include <jansson.h>
@@ -11,15 +13,12 @@
 
 #define PROFILE_LINE_MAX (256 * 1024) /* no line written is longer, or nests more than 4 deep */
 
-struct profile_writer;
 struct profile_reader;
 
-struct profile_writer *profile_writer_new(void);
-void profile_writer_free(struct profile_writer *writer);
-/* One interval's lines, which go before its "total". The caller checks `out` for errors. */
-void profile_writer_write(struct profile_writer *writer, const struct profile *profile, FILE *out);
-/* Roughly the memory that it holds, which grows until the segment ends. */
-size_t profile_writer_bytes(const struct profile_writer *writer);
+/* Writes an interval's lines, which go before its "total". The caller checks `out` for errors. */
+void profile_lines_write(struct profile *dictionary, const struct profile *profile, FILE *out);
+/* Roughly the memory that a dictionary holds. */
+size_t profile_dictionary_bytes(const struct profile *dictionary);
 
 /* A line that says how the profile was taken, and what was lost. */
 json_t *profile_setup_to_json(const struct profile *profile, const char *type);

@@ -15,10 +15,10 @@ struct numbered {
 };
 
 struct profile_reader {
-    struct profile *known;
+    struct profile *dictionary;
     struct numbered binaries, functions, locations, stacks, threads;
     struct profile *interval; /* NULL before its "sampling" line */
-    struct profile_copy *import;
+    struct profile_copy *copier;
     const char *bad_key;
 };
 
@@ -26,7 +26,7 @@ struct profile_reader *profile_reader_new(void)
 {
     struct profile_reader *reader = memory_new(1, sizeof(*reader));
 
-    reader->known = profile_new();
+    reader->dictionary = profile_new();
     return reader;
 }
 
@@ -34,8 +34,8 @@ struct profile *profile_reader_take(struct profile_reader *reader)
 {
     struct profile *profile = reader->interval;
 
-    profile_copy_free(reader->import);
-    reader->import = NULL;
+    profile_copy_free(reader->copier);
+    reader->copier = NULL;
     reader->interval = NULL;
     return profile;
 }
@@ -45,7 +45,7 @@ void profile_reader_free(struct profile_reader *reader)
     if (!reader)
         return;
     profile_free(profile_reader_take(reader));
-    profile_free(reader->known);
+    profile_free(reader->dictionary);
     free(reader->binaries.items);
     free(reader->functions.items);
     free(reader->locations.items);
@@ -137,7 +137,7 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
 {
     profile_free(profile_reader_take(reader));
     reader->interval = profile_new();
-    reader->import = profile_copy_new(reader->interval);
+    reader->copier = profile_copy_new(reader->interval);
     struct profile_setup *setup = &reader->interval->setup;
 
     snprintf(setup->event, sizeof(setup->event), "%s", get_text(reader, line, "event"));
@@ -165,7 +165,7 @@ static void read_thread(struct profile_reader *reader, const json_t *line)
     jsonl_copy_text(who.comm, ROW_COMM_SIZE, get_text(reader, line, "comm"));
     jsonl_copy_text(who.process_comm, ROW_COMM_SIZE, get_text(reader, line, "process_comm"));
     if (is_next(reader, line, &reader->threads))
-        define(&reader->threads, profile_add_thread(reader->known, &who));
+        define(&reader->threads, profile_add_thread(reader->dictionary, &who));
 }
 
 static void read_binary(struct profile_reader *reader, const json_t *line)
@@ -179,7 +179,7 @@ static void read_binary(struct profile_reader *reader, const json_t *line)
     if (check(reader, !id[strspn(id, "0123456789abcdef")], "build_id") &&
         is_next(reader, line, &reader->binaries))
         define(&reader->binaries,
-               profile_add_binary(reader->known, type, get_text(reader, line, "path"), id));
+               profile_add_binary(reader->dictionary, type, get_text(reader, line, "path"), id));
 }
 
 static const struct profile_function *read_function(struct profile_reader *reader,
@@ -189,7 +189,7 @@ static const struct profile_function *read_function(struct profile_reader *reade
     if (!json_is_string(name))
         return look_up(reader, &reader->functions, as_count(reader, name, "runs"), "runs");
     const struct profile_function *function =
-        profile_add_function(reader->known, binary, json_string_value(name));
+        profile_add_function(reader->dictionary, binary, json_string_value(name));
 
     define(&reader->functions, function);
     return function;
@@ -213,7 +213,7 @@ static void read_locations(struct profile_reader *reader, const json_t *line)
         for (size_t step = 1; function && step < json_array_size(run); step++) {
             offset += as_count(reader, json_array_get(run, step), "runs");
             define(&reader->locations,
-                   profile_add_location(reader->known, function, offset, offset + bias));
+                   profile_add_location(reader->dictionary, function, offset, offset + bias));
         }
     }
 }
@@ -236,7 +236,7 @@ static void read_stacks(struct profile_reader *reader, const json_t *line)
         check(reader, !caller || caller->depth < PROFILE_MAX_DEPTH, "frames");
         if (reader->bad_key)
             return;
-        define(&reader->stacks, profile_add_stack(reader->known, caller, location));
+        define(&reader->stacks, profile_add_stack(reader->dictionary, caller, location));
     }
 }
 
@@ -246,7 +246,7 @@ static const struct profile_thread *get_thread(struct profile_reader *reader, co
     const struct profile_thread *thread =
         look_up(reader, &reader->threads, get_count(reader, line, "thread"), "thread");
 
-    return thread ? profile_copy_thread(reader->import, thread) : NULL;
+    return thread ? profile_copy_thread(reader->copier, thread) : NULL;
 }
 
 static uint64_t get_weight(struct profile_reader *reader, const json_t *line, const char *key,
@@ -284,7 +284,7 @@ static void read_samples(struct profile_reader *reader, const json_t *line)
 
         if (reader->bad_key)
             return;
-        profile_add_sample(reader->interval, thread, profile_copy_stack(reader->import, stack),
+        profile_add_sample(reader->interval, thread, profile_copy_stack(reader->copier, stack),
                            &weight);
     }
 }
@@ -318,8 +318,8 @@ static void read_edges(struct profile_reader *reader, const json_t *line, bool r
         if (reader->bad_key || !from || !to ||
             !check(reader, !ranges || profile_is_range(from, to), "to"))
             return;
-        from = profile_copy_location(reader->import, from);
-        to = profile_copy_location(reader->import, to);
+        from = profile_copy_location(reader->copier, from);
+        to = profile_copy_location(reader->copier, to);
         if (ranges)
             profile_add_range(reader->interval, thread, from, to, outcomes.count);
         else

@@ -7,44 +7,21 @@
 #include "recording/jsonl/profile_lines.h"
 #include "recording/jsonl/value.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define MAX_VALUES 5
 #define BYTES_PER_THING 100
 
-struct profile_writer {
-    struct profile *known;
-};
-
 /* A sample, branch or range, in the segment's numbers. */
-struct profile_line {
+struct line_entry {
     uint32_t thread, first, second;
     uint64_t values[MAX_VALUES];
 };
 
-typedef void (*line_filler)(json_t *line, const struct profile_line *entries, size_t count);
+typedef void (*line_filler)(json_t *line, const struct line_entry *entries, size_t count);
 
-struct profile_writer *profile_writer_new(void)
+size_t profile_dictionary_bytes(const struct profile *dictionary)
 {
-    struct profile_writer *writer = memory_new(1, sizeof(*writer));
-
-    writer->known = profile_new();
-    return writer;
-}
-
-void profile_writer_free(struct profile_writer *writer)
-{
-    if (!writer)
-        return;
-    profile_free(writer->known);
-    free(writer);
-}
-
-size_t profile_writer_bytes(const struct profile_writer *writer)
-{
-    const struct profile *known = writer->known;
-
-    return BYTES_PER_THING * (known->locations.count + known->stacks.count +
-                              2 * (known->functions.count + known->threads.count));
+    return BYTES_PER_THING * (dictionary->locations.count + dictionary->stacks.count +
+                              2 * (dictionary->functions.count + dictionary->threads.count));
 }
 
 static json_int_t in_range(uint64_t value)
@@ -60,7 +37,7 @@ static json_t *add_column(json_t *object, const char *key)
     return column;
 }
 
-static uint64_t sum_of(const struct profile_line *entries, size_t count, int value)
+static uint64_t sum_of(const struct line_entry *entries, size_t count, int value)
 {
     uint64_t sum = 0;
 
@@ -69,7 +46,7 @@ static uint64_t sum_of(const struct profile_line *entries, size_t count, int val
     return sum;
 }
 
-static void add_values(json_t *line, const char *key, const struct profile_line *entries,
+static void add_values(json_t *line, const char *key, const struct line_entry *entries,
                        size_t count, int value)
 {
     json_t *column = add_column(line, key);
@@ -78,7 +55,7 @@ static void add_values(json_t *line, const char *key, const struct profile_line 
         profile_line_append(column, in_range(entries[i].values[value]));
 }
 
-static void add_firsts(json_t *line, const char *key, const struct profile_line *entries,
+static void add_firsts(json_t *line, const char *key, const struct line_entry *entries,
                        size_t count)
 {
     json_t *column = add_column(line, key);
@@ -87,7 +64,7 @@ static void add_firsts(json_t *line, const char *key, const struct profile_line 
         profile_line_append(column, entries[i].first - (i ? entries[i - 1].first : 0));
 }
 
-static void add_seconds(json_t *line, const char *key, const struct profile_line *entries,
+static void add_seconds(json_t *line, const char *key, const struct line_entry *entries,
                         size_t count)
 {
     json_t *column = add_column(line, key);
@@ -98,7 +75,7 @@ static void add_seconds(json_t *line, const char *key, const struct profile_line
 
 /* A weight is `each` for every sample, plus a correction in units of at most a hundredth of `each`.
  * The digits below that are noise, and would be most of the file. */
-static void add_weights(json_t *line, const char *key, const struct profile_line *entries,
+static void add_weights(json_t *line, const char *key, const struct line_entry *entries,
                         size_t count, int value)
 {
     uint64_t sum = sum_of(entries, count, value), samples = sum_of(entries, count, 0);
@@ -128,7 +105,7 @@ static void add_weights(json_t *line, const char *key, const struct profile_line
     json_object_set_new(line, key, weights);
 }
 
-static void fill_samples(json_t *line, const struct profile_line *entries, size_t count)
+static void fill_samples(json_t *line, const struct line_entry *entries, size_t count)
 {
     add_firsts(line, "stacks", entries, count);
     add_values(line, "counts", entries, count, 0);
@@ -137,7 +114,7 @@ static void fill_samples(json_t *line, const struct profile_line *entries, size_
     add_weights(line, "instructions", entries, count, 3);
 }
 
-static void fill_edges(json_t *line, const struct profile_line *entries, size_t count)
+static void fill_edges(json_t *line, const struct line_entry *entries, size_t count)
 {
     static const char *const keys[] = {"counts", "mispredicts", "predicted", "cycles", "timed"};
 
@@ -150,7 +127,7 @@ static void fill_edges(json_t *line, const struct profile_line *entries, size_t 
 
 static int by_thread(const void *left, const void *right)
 {
-    const struct profile_line *a = left, *b = right;
+    const struct line_entry *a = left, *b = right;
 
     if (a->thread != b->thread)
         return ORDER(a->thread, b->thread);
@@ -158,7 +135,7 @@ static int by_thread(const void *left, const void *right)
 }
 
 /* Takes the entries. */
-static void write_entries(const char *type, line_filler fill, struct profile_line *entries,
+static void write_entries(const char *type, line_filler fill, struct line_entry *entries,
                           size_t count, FILE *out)
 {
     qsort(entries, count, sizeof(*entries), by_thread);
@@ -178,13 +155,13 @@ static void write_entries(const char *type, line_filler fill, struct profile_lin
 static void write_samples(const struct profile *profile, const struct profile_numbers *numbers,
                           FILE *out)
 {
-    struct profile_line *entries = memory_new(profile->samples.count + 1, sizeof(*entries));
+    struct line_entry *entries = memory_new(profile->samples.count, sizeof(*entries));
 
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile->samples.items[i];
         const struct profile_weight *weight = &sample->weight;
 
-        entries[i] = (struct profile_line){
+        entries[i] = (struct line_entry){
             .thread = numbers->threads[sample->thread->index],
             .first = numbers->stacks[sample->stack->index],
             .values = {weight->samples, weight->period, weight->cycles, weight->instructions},
@@ -196,13 +173,13 @@ static void write_samples(const struct profile *profile, const struct profile_nu
 static void write_branches(const struct profile *profile, const struct profile_numbers *numbers,
                            FILE *out)
 {
-    struct profile_line *entries = memory_new(profile->branches.count + 1, sizeof(*entries));
+    struct line_entry *entries = memory_new(profile->branches.count, sizeof(*entries));
 
     for (size_t i = 0; i < profile->branches.count; i++) {
         const struct profile_branch *branch = profile->branches.items[i];
         const struct profile_outcomes *was = &branch->outcomes;
 
-        entries[i] = (struct profile_line){
+        entries[i] = (struct line_entry){
             .thread = numbers->threads[branch->thread->index],
             .first = numbers->locations[branch->from->index],
             .second = numbers->locations[branch->to->index],
@@ -215,12 +192,12 @@ static void write_branches(const struct profile *profile, const struct profile_n
 static void write_ranges(const struct profile *profile, const struct profile_numbers *numbers,
                          FILE *out)
 {
-    struct profile_line *entries = memory_new(profile->ranges.count + 1, sizeof(*entries));
+    struct line_entry *entries = memory_new(profile->ranges.count, sizeof(*entries));
 
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct profile_range *range = profile->ranges.items[i];
 
-        entries[i] = (struct profile_line){
+        entries[i] = (struct line_entry){
             .thread = numbers->threads[range->thread->index],
             .first = numbers->locations[range->start->index],
             .second = numbers->locations[range->end->index],
@@ -249,12 +226,10 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
     return line;
 }
 
-void profile_writer_write(struct profile_writer *writer, const struct profile *profile, FILE *out)
+void profile_lines_write(struct profile *dictionary, const struct profile *profile, FILE *out)
 {
-    if (!profile)
-        return;
     jsonl_write(out, profile_setup_to_json(profile, "sampling"));
-    struct profile_numbers numbers = profile_dictionary_extend(writer->known, profile, out);
+    struct profile_numbers numbers = profile_dictionary_extend(dictionary, profile, out);
 
     write_samples(profile, &numbers, out);
     write_branches(profile, &numbers, out);

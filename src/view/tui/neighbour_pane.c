@@ -26,13 +26,14 @@ static void draw_neighbour(struct pen pen, const struct neighbour *neighbour, ui
 }
 
 void neighbour_pane_draw(const struct neighbours *neighbours, struct cursor *cursor,
-                         const char *title, struct pane_place place)
+                         struct pane_place place)
 {
     struct pen pen = pane_heading(place);
     uint64_t all_ns = neighbours_wait_ns(neighbours);
     bool has_summary = place.height > 1;
 
-    pen_printf(&pen, INK_PLAIN, " %%SHARE    WAIT LONGEST     PID %s", title);
+    pen_text(&pen, INK_PLAIN,
+             " %SHARE    WAIT LONGEST     PID NEIGHBOUR (ran while this process waited)");
     cursor_fit(cursor, neighbours->count, place.height - has_summary);
     for (size_t i = cursor->top; i < cursor_end(cursor); i++)
         draw_neighbour(pane_line(place, cursor, i), neighbours->list[i], all_ns);

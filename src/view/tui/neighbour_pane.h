@@ -7,4 +7,4 @@
 /* A line for each neighbour, and one that sums up the waits. */
 size_t neighbour_pane_lines(const struct neighbours *neighbours);
 void neighbour_pane_draw(const struct neighbours *neighbours, struct cursor *cursor,
-                         const char *title, struct pane_place place);
+                         struct pane_place place);

@@ -40,8 +40,8 @@ static void take_samples(struct task_screen *task, const struct snapshot *snapsh
         neighbours_free(task->neighbours);
         task->neighbours = neighbours_new(KEY_PROCESS);
     }
-    /* Live, they would otherwise be those of a process that was opened from this screen. */
-    if (task->task->who.pid || task->screen.stack->timeline.replay)
+    /* A group has no neighbours: the snapshot's belong to a process opened from this screen. */
+    if (task->task->who.pid)
         neighbours_merge(task->neighbours, snapshot->neighbours);
     neighbours_sort(task->neighbours);
 }
@@ -172,11 +172,7 @@ static void draw_pane(struct task_screen *task, enum pane pane, struct pane_plac
     else if (is_empty)
         pane_empty(place, "NEIGHBOURS", why_no_neighbours(task));
     else
-        neighbour_pane_draw(task->neighbours, &task->neighbour_cursor,
-                            task->screen.stack->timeline.replay
-                                ? "NEIGHBOUR (of the recording's target)"
-                                : "NEIGHBOUR (ran while this process waited)",
-                            place);
+        neighbour_pane_draw(task->neighbours, &task->neighbour_cursor, place);
 }
 
 static void draw(struct screen *screen)

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "model/neighbours.h"
 #include "model/profile.h"
 
 /* The first interval is short, so that the screen isn't empty for long. */
@@ -17,9 +16,7 @@ static void clear_totals(struct timeline *timeline, size_t first)
 {
     totals_clear(timeline->totals);
     profile_free(timeline->totals_profile);
-    neighbours_free(timeline->totals_neighbours);
     timeline->totals_profile = NULL;
-    timeline->totals_neighbours = NULL;
     timeline->totals_first = timeline->totals_end = first;
 }
 
@@ -69,11 +66,6 @@ static void add_recorded(struct timeline *timeline, const struct snapshot *snaps
         if (!timeline->totals_profile)
             timeline->totals_profile = profile_new();
         profile_merge(timeline->totals_profile, snapshot->profile, NULL, NULL);
-    }
-    if (snapshot->neighbours) {
-        if (!timeline->totals_neighbours)
-            timeline->totals_neighbours = neighbours_new(KEY_PROCESS);
-        neighbours_merge(timeline->totals_neighbours, snapshot->neighbours);
     }
     timeline->totals_end++;
 }
@@ -190,11 +182,6 @@ void timeline_set_interval(struct timeline *timeline, uint64_t interval_ns)
     timeline->interval_ns = interval_ns;
 }
 
-void timeline_toggle_pause(struct timeline *timeline)
-{
-    timeline->paused = !timeline->paused;
-}
-
 int timeline_toggle_totals(struct timeline *timeline, struct failure *failure)
 {
     timeline->shows_totals = !timeline->shows_totals;
@@ -218,6 +205,5 @@ struct snapshot timeline_shown(const struct timeline *timeline)
         return *timeline->snapshot;
     shown = *totals_result(timeline->totals);
     shown.profile = timeline->totals_profile;
-    shown.neighbours = timeline->totals_neighbours;
     return shown;
 }

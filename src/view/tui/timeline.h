@@ -24,7 +24,6 @@ struct timeline {
     /* In a replay, the totals are of the intervals from `totals_first` to before `totals_end`. */
     size_t totals_first, totals_end;
     struct profile *totals_profile;
-    struct neighbours *totals_neighbours;
 };
 
 /* Those that return an int give 1 if the screen has something new to show, 0 or a negative errno.
@@ -36,7 +35,6 @@ void timeline_close(struct timeline *timeline);
 uint64_t timeline_time_left(const struct timeline *timeline);
 int timeline_tick(struct timeline *timeline, struct failure *failure);
 void timeline_set_interval(struct timeline *timeline, uint64_t interval_ns);
-void timeline_toggle_pause(struct timeline *timeline);
 int timeline_toggle_totals(struct timeline *timeline, struct failure *failure);
 /* The totals start again with the interval on the screen. */
 int timeline_restart_totals(struct timeline *timeline, struct failure *failure);

@@ -111,7 +111,7 @@ void timeline_keys_take(struct screen_stack *stack, int key)
     switch (key) {
     case ' ':
     case 'p':
-        timeline_toggle_pause(&stack->timeline);
+        stack->timeline.paused = !stack->timeline.paused;
         break;
     case 't':
         show(stack, timeline_toggle_totals(&stack->timeline, &failure), &failure);

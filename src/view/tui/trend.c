@@ -18,24 +18,24 @@ struct trend_line {
 
 struct trend {
     unsigned keys;
-    htab_t series;
+    htab_t lines;
     size_t held[TREND_LENGTH]; /* the interval in each slot, plus one */
     size_t slot;               /* the one being replaced */
 };
 
-static hashval_t hash_series(const void *entry)
+static hashval_t hash_line(const void *entry)
 {
     const struct task_ref *task = ((const struct trend_line *)entry)->task;
 
     return identity_hash(&task->who, task->keys);
 }
 
-static int series_is_of_row(const void *entry, const void *row)
+static int line_is_of_row(const void *entry, const void *row)
 {
     return task_ref_covers(((const struct trend_line *)entry)->task, row);
 }
 
-static void free_series(void *entry)
+static void free_line(void *entry)
 {
     task_ref_free(((struct trend_line *)entry)->task);
     free(entry);
@@ -46,8 +46,7 @@ struct trend *trend_new(unsigned keys)
     struct trend *trend = memory_new(1, sizeof(*trend));
 
     trend->keys = keys;
-    trend->series =
-        htab_create_alloc(64, hash_series, series_is_of_row, free_series, memory_new, free);
+    trend->lines = htab_create_alloc(64, hash_line, line_is_of_row, free_line, memory_new, free);
     return trend;
 }
 
@@ -55,27 +54,27 @@ void trend_free(struct trend *trend)
 {
     if (!trend)
         return;
-    htab_delete(trend->series);
+    htab_delete(trend->lines);
     free(trend);
 }
 
 static void **find(const struct trend *trend, const struct row *row, enum insert_option insert)
 {
-    return htab_find_slot_with_hash(trend->series, row, identity_hash(&row->who, trend->keys),
+    return htab_find_slot_with_hash(trend->lines, row, identity_hash(&row->who, trend->keys),
                                     insert);
 }
 
 static int clear_slot(void **entry, void *context)
 {
     struct trend *trend = context;
-    struct trend_line *series = *entry;
+    struct trend_line *line = *entry;
 
-    series->levels[trend->slot] = NAN;
+    line->levels[trend->slot] = NAN;
     for (size_t i = 0; i < TREND_LENGTH; i++) {
-        if (!isnan(series->levels[i]))
+        if (!isnan(line->levels[i]))
             return 1;
     }
-    htab_clear_slot(trend->series, entry);
+    htab_clear_slot(trend->lines, entry);
     return 1;
 }
 
@@ -92,22 +91,22 @@ static double level_of(const struct snapshot *snapshot, const struct row *row)
 static void add_row(struct trend *trend, const struct snapshot *snapshot, const struct row *row)
 {
     void **entry = find(trend, row, INSERT);
-    struct trend_line *series = *entry;
+    struct trend_line *line = *entry;
 
-    if (!series) {
-        *entry = series = memory_new(1, sizeof(*series));
-        series->task = task_ref_new(row, trend->keys);
+    if (!line) {
+        *entry = line = memory_new(1, sizeof(*line));
+        line->task = task_ref_new(row, trend->keys);
         for (size_t i = 0; i < TREND_LENGTH; i++)
-            series->levels[i] = NAN;
+            line->levels[i] = NAN;
     }
-    series->levels[trend->slot] = (float)level_of(snapshot, row);
+    line->levels[trend->slot] = (float)level_of(snapshot, row);
 }
 
 void trend_add(struct trend *trend, const struct snapshot *snapshot, size_t interval)
 {
     trend->slot = interval % TREND_LENGTH;
     trend->held[trend->slot] = interval + 1;
-    htab_traverse(trend->series, clear_slot, trend);
+    htab_traverse(trend->lines, clear_slot, trend);
     for (size_t i = 0; i < snapshot->row_count; i++)
         add_row(trend, snapshot, snapshot->rows[i]);
     add_row(trend, snapshot, snapshot->total);
@@ -122,14 +121,14 @@ void trend_get(const struct trend *trend, const struct row *row, size_t last, do
                size_t count)
 {
     void **entry = find(trend, row, NO_INSERT);
-    const struct trend_line *series = entry ? *entry : NULL;
+    const struct trend_line *line = entry ? *entry : NULL;
     double peak = 1;
 
     for (size_t i = 0; i < count; i++) {
         size_t age = count - 1 - i;
-        bool known = series && age <= last && trend_has(trend, last - age);
+        bool known = line && age <= last && trend_has(trend, last - age);
 
-        levels[i] = known ? series->levels[(last - age) % TREND_LENGTH] : NAN;
+        levels[i] = known ? line->levels[(last - age) % TREND_LENGTH] : NAN;
         peak = fmax(peak, levels[i]);
     }
     for (size_t i = 0; i < count; i++)
