@@ -1,12 +1,12 @@
-/* A confidence interval for the centre of paired differences, which may be looked at after every
- * pair and assumes only that they are symmetric about it. Tossing a coin for the order within each
- * pair makes that true of equal commands, whatever the machine does meanwhile.
+/* A confidence interval for the centre of paired differences. The interval stays valid when looked
+ * at after every pair, and assumes only that the differences are symmetric about their centre.
+ * Tossing a coin for the order within each pair makes equal commands symmetric on any machine.
  *
- * The method is testing by betting. Against each candidate centre, a gambler bets a part of their
- * wealth that the next difference will fall above it, and another that it will fall below. At the
- * true centre the game is fair, so the chance of ever multiplying one's wealth by k is at most 1/k
- * (Ville's inequality). The interval is the candidates against which neither has got rich. A
- * payoff is capped at a few times the recent scatter, so one wild run weighs little. */
+ * The method is testing by betting. Against each candidate centre, one gambler bets that the next
+ * difference will fall above the candidate, and a second gambler bets on below. At the true centre
+ * the game is fair, so the chance of ever multiplying a stake by k is at most 1/k (Ville's
+ * inequality). The interval holds the candidates against which neither gambler has got rich. A
+ * payoff is capped at a few times the recent scatter, so a wild run weighs little. */
 #pragma once
 
 #include <stddef.h>

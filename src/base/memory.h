@@ -8,7 +8,7 @@
 /* -1, 0 or 1, as qsort(3) wants. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Returns `pointer`, which another allocator gave, unless it is NULL. */
+/* Returns `pointer`, which another allocator gave, or exits if the pointer is NULL. */
 void *memory_check(void *pointer) __attribute__((returns_nonnull));
 /* Zeroed. */
 void *memory_new(size_t count, size_t size) __attribute__((malloc, returns_nonnull));

@@ -21,7 +21,7 @@ const char *text_pool_keep(struct htab *pool, const char *text);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
-/* Like strsep(3) on commas, but trims each item and skips empty ones. */
+/* Like strsep(3) on commas, but trims each item and skips empty items. */
 char *text_next_item(char **list);
-/* A whole decimal number from 0 to `max`, with white space allowed around it. */
+/* A whole decimal number from 0 to `max`, with white space allowed around the digits. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);

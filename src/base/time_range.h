@@ -1,4 +1,4 @@
-/* --from and --to: a part of a recording, as people name it. */
+/* --from and --to: a part of a recording, named by times that people type. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,7 +31,7 @@ void time_range_resolve(const struct time_range *range, uint64_t start, uint64_t
                         uint64_t *from, uint64_t *to);
 
 #define TIME_TEXT_SIZE 32
-/* Local time, as time_bound_parse reads it: "2026-12-25 03:12:30", with ".250" if `millis`. The
- * time of day starts at TIME_OF_DAY_OFFSET. Returns `text`. */
+/* Local time, in a form that time_bound_parse reads: "2026-12-25 03:12:30", with ".250" if
+ * `millis`. The time of day starts at TIME_OF_DAY_OFFSET. Returns `text`. */
 const char *time_format(char text[TIME_TEXT_SIZE], uint64_t ns, bool millis);
 #define TIME_OF_DAY_OFFSET 11

@@ -7,13 +7,13 @@ struct rollup;
 
 /* "process,cpu" to a set of enum row_key. */
 int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure);
-/* The name of the key 1 << `bit`, or NULL past the last. */
+/* The name of the key 1 << `bit`, or NULL past the last key. */
 const char *rollup_key_name(unsigned bit);
 /* Fails unless the source's rows can be summed by `keys`: `stat --by cgroup` has no threads. */
 int rollup_check_keys(const struct source *source, unsigned keys, struct failure *failure);
 
 /* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other", as do
- * rows of that type. */
+ * rows of type ROW_OTHER. */
 int rollup_new(struct rollup **rollup, const struct layout *layout, unsigned keys,
                const char *comm_pattern, struct failure *failure);
 void rollup_free(struct rollup *rollup);

@@ -1,11 +1,11 @@
-/* Who held the CPU while a target was ready to run, and how long its waits were. */
+/* A neighbour is whatever kept a target from the CPU while the target was ready to run. */
 #pragma once
 
 #include "model/row.h"
 
 /* Waits are sorted by powers of ten: under 10 us, under 100 us, and so on to 1 s or more. */
 #define WAIT_BUCKETS 7
-#define WAIT_BUCKET_1MS 3 /* the first that holds waits of 1 ms or more */
+#define WAIT_BUCKET_1MS 3 /* the first bucket with waits of 1 ms or more */
 
 enum neighbour_cause {
     CAUSE_TASK,         /* another task ran */
@@ -13,7 +13,7 @@ enum neighbour_cause {
     CAUSE_SELF,         /* another of the target's own threads ran */
     CAUSE_IDLE,         /* the CPU had to wake from idle */
     CAUSE_CPU_LIMIT,    /* a cgroup above the target had used up its quota */
-    CAUSE_UNATTRIBUTED, /* the kernel's table was full, or it hid a switch */
+    CAUSE_UNATTRIBUTED, /* the kernel's table was full, or a switch was hidden */
     CAUSE_OTHER,        /* what a row limit cut */
 };
 
@@ -23,7 +23,7 @@ struct neighbour {
      * of a sum leave out. CAUSE_CPU_LIMIT: the cgroup that has the limit, and its container. */
     struct identity who;
     uint64_t wait_ns;    /* once for each of the target's threads that was waiting */
-    uint64_t times;      /* that it was in the way */
+    uint64_t times;      /* how often the neighbour was in the way */
     uint64_t longest_ns; /* of those times */
 };
 
@@ -43,7 +43,7 @@ struct neighbours {
     struct htab *index;
 };
 
-/* Tasks are summed by `keys` (enum row_key): by container, cgroup or name where these alone are
+/* Tasks are summed by `keys` (enum row_key): by container, cgroup or name if only such keys are
  * given, and otherwise by process. */
 struct neighbours *neighbours_new(unsigned keys);
 void neighbours_free(struct neighbours *neighbours);
@@ -52,10 +52,10 @@ void neighbours_add(struct neighbours *sum, const struct neighbour *neighbour);
 void neighbours_merge(struct neighbours *sum, const struct neighbours *interval);
 /* Most wait first. */
 void neighbours_sort(struct neighbours *neighbours);
-/* The sum over the list: what each neighbour's share is of. */
+/* The sum over the list: the whole that a neighbour's share is part of. */
 uint64_t neighbours_wait_ns(const struct neighbours *neighbours);
 
-/* Adds the amounts, whoever the two are. */
+/* Adds the amounts, without comparing identities. */
 void neighbour_accumulate(struct neighbour *sum, const struct neighbour *part);
 
 void waits_add(struct waits *sum, const struct waits *part);

@@ -1,8 +1,8 @@
 /* Where tasks spent their time: samples, stacks and branch records, over one interval or many.
  *
- * A profile owns all that it points to, and holds each thing once, so within one profile equal
- * things are the same pointer. `index` is a thing's place in its table, handy for a side array.
- * Names are untrusted, but valid UTF-8 (a thread's are raw bytes, as in a row). */
+ * A profile has a table for each type of item (binary, function, location and so on). It owns the
+ * items and holds each once, so equal items of one profile are the same pointer. `index` is an
+ * item's place in its table. Names are untrusted but valid UTF-8; a thread's are raw bytes. */
 #pragma once
 
 #include "model/row.h"
@@ -27,18 +27,17 @@ struct profile_binary {
     uint32_t index;
     enum binary_type type;
     const char *path;     /* as its process saw it */
-    const char *build_id; /* lower-case hex; "" if it has none */
+    const char *build_id; /* lower-case hex; "" if the binary has none */
 };
 
 struct profile_function {
     uint32_t index;
     const struct profile_binary *binary;
-    const char *name; /* demangled; PROFILE_UNKNOWN for all of a binary's code that has none */
+    const char *name; /* demangled; PROFILE_UNKNOWN for all of a binary's unnamed code */
 };
 
-/* In a BINARY_FILE, `offset` is in the file and `address` is the one that the linker gave, as a
- * disassembler shows it (the offset, if the file couldn't be read). Elsewhere both are the address
- * at run time. */
+/* In a BINARY_FILE, `offset` is in the file and `address` is the linker's, as in a disassembly (the
+ * offset, if the file couldn't be read). Elsewhere both are the address at run time. */
 struct profile_location {
     uint32_t index;
     const struct profile_function *function;
@@ -54,8 +53,8 @@ struct profile_stack {
     const struct profile_stack *caller; /* NULL for the outermost */
 };
 
-/* A thread appears once for each image, name and cgroup that it had. Of `who`, ppid, last_cpu,
- * started and ended are 0. */
+/* A thread appears once for each image, name and cgroup that the thread had. Of `who`, ppid,
+ * last_cpu, started and ended are 0. */
 struct profile_thread {
     uint32_t index;
     struct identity who;
@@ -63,8 +62,8 @@ struct profile_thread {
 
 struct profile_weight {
     uint64_t samples;
-    uint64_t period;               /* events that they stand for: shares are shares of this */
-    uint64_t cycles, instructions; /* since each one's previous sample; 0 if not measured */
+    uint64_t period;               /* events that the samples stand for; the basis of shares */
+    uint64_t cycles, instructions; /* since the previous sample; 0 if not measured */
 };
 
 struct profile_sample {
@@ -96,7 +95,7 @@ struct profile_range {
     uint64_t count;
 };
 
-/* What is in no table. These belong to no task, so a filter doesn't change them. */
+/* What is missing from the tables. Losses belong to no task, so filters don't change them. */
 struct profile_losses {
     uint64_t samples;     /* a map was full */
     uint64_t stacks;      /* samples kept, but without their callers */
@@ -125,9 +124,9 @@ extern const struct profile_loss_kind profile_loss_kinds[PROFILE_LOSS_KINDS];
 /* How the samples were taken. */
 struct profile_setup {
     char event[128];            /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
-    uint64_t frequency, period; /* one is set */
+    uint64_t frequency, period; /* exactly one of the two is set */
     bool stacks, branches;
-    bool no_counter; /* the default became cpu-clock for want of one */
+    bool no_counter; /* no counter was free, so the default event became cpu-clock */
 };
 
 #define PROFILE_TABLE(type)  \
@@ -153,7 +152,7 @@ struct profile {
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 
-/* Each finds the thing or adds it. Strings are copied; pointers must be this profile's own. */
+/* Each finds or adds an item. Strings are copied; pointers must be this profile's own. */
 const struct profile_binary *profile_add_binary(struct profile *profile, enum binary_type type,
                                                 const char *path, const char *build_id);
 /* A NULL name is PROFILE_UNKNOWN. */
@@ -173,7 +172,7 @@ const struct profile_thread *profile_add_thread(struct profile *profile,
 void profile_rename_thread(struct profile *profile, struct profile_thread *thread,
                            const struct identity *who);
 
-/* These add to what is there. */
+/* Each adds its amounts to the matching item, which is made if need be. */
 void profile_add_sample(struct profile *profile, const struct profile_thread *thread,
                         const struct profile_stack *stack, const struct profile_weight *weight);
 void profile_add_branch(struct profile *profile, const struct profile_thread *thread,
@@ -185,9 +184,9 @@ void profile_add_range(struct profile *profile, const struct profile_thread *thr
 
 typedef bool (*profile_filter)(const struct identity *who, void *context);
 
-/* Adds to `sum` the threads of `part` that `filter` accepts, or all if it is NULL, with the losses.
- * `sum` takes the setup of its first part. `part` may be NULL. Returns false, adding nothing, if
- * `part` sampled another event. */
+/* Adds to `sum` the threads of `part` that `filter` accepts, or all for a NULL filter, with the
+ * losses. `sum` takes the setup of its first part. `part` may be NULL. Returns false, adding
+ * nothing, if `part` sampled another event. */
 bool profile_merge(struct profile *sum, const struct profile *part, profile_filter filter,
                    void *context);
 
@@ -198,5 +197,5 @@ void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_out
 double profile_weight_ipc(const struct profile_weight *weight);
 /* The last part of the path. */
 const char *profile_binary_name(const struct profile_binary *binary);
-/* Whether code can run straight from one to the other. */
+/* Whether code can run straight from `start` to `end`. */
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);

@@ -1,11 +1,11 @@
-/* Copies things from one profile to another, each once, with all that they point to. */
+/* Copies items from one profile to another, each once, with the items that they point to. */
 #pragma once
 
 #include "model/profile.h"
 
 struct profile_copy;
 
-/* `to`, and whatever is copied, must outlive it. */
+/* `to` and the originals must outlive the copier. */
 struct profile_copy *profile_copy_new(struct profile *to);
 void profile_copy_free(struct profile_copy *copier);
 

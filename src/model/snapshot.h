@@ -1,4 +1,4 @@
-/* One interval of a run. */
+/* What happened in one interval of a run, or in a sum of intervals. */
 #pragma once
 
 #include "model/row.h"
@@ -15,7 +15,7 @@ struct losses {
 /* bpfpmu's own cost in the interval. */
 struct cost {
     uint64_t loader_cpu_ns;
-    uint64_t bpf_ns; /* in the switch program, estimated from a timed sample of its runs */
+    uint64_t bpf_ns; /* in the context-switch program; estimated by timing some runs */
     uint64_t switches, counter_reads;
     uint64_t resident_bytes, kernel_bytes; /* levels, not sums */
 };
@@ -24,9 +24,8 @@ struct snapshot {
     const struct layout *layout; /* the source's */
     uint64_t time;               /* the interval's end, in ns since 1970 */
     uint64_t interval_ns;
-    /* From a source: threads that ran, in no order, and a thread may have several (it changed
-     * cgroup, say). Their counts are right once summed by the keys that the source was opened for.
-     */
+    /* From a source: the threads that ran, in no order. A thread may have several rows (after a
+     * change of cgroup, say), so counts are right only once summed by the source's keys. */
     struct row **rows;
     size_t row_count, row_capacity;
     /* NULL where there is nothing to show; `total` never is. */
@@ -34,14 +33,14 @@ struct snapshot {
     struct losses lost;
     struct cost cost;
     struct profile *profile;       /* while sampling */
-    struct neighbours *neighbours; /* while watching for them */
-    struct htab *strings;
+    struct neighbours *neighbours; /* while watching for neighbours */
+    struct htab *strings;          /* a text pool, for the rows' identities */
 };
 
 struct snapshot *snapshot_new(const struct layout *layout);
-/* Frees its rows, profile and neighbours too. */
+/* Frees the rows, profile and neighbours too. */
 void snapshot_free(struct snapshot *snapshot);
 /* Takes the row. */
 void snapshot_add_row(struct snapshot *snapshot, struct row *row);
-/* A copy that lives as long as the snapshot; equal strings share it. NULL stays NULL. */
+/* A copy that lives as long as the snapshot. NULL stays NULL. */
 const char *snapshot_keep_string(struct snapshot *snapshot, const char *text);

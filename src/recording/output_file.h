@@ -1,4 +1,4 @@
-/* The file under a recorder. It is private, never reached through a symbolic link, and ends on a
+/* The file that a recorder writes: private, never reached through a symbolic link, and ending on a
  * whole interval even after a failed write. */
 #pragma once
 
@@ -16,9 +16,9 @@ int output_file_create(struct output_file **file, const char *path, bool trimmed
                        struct warnings *warnings, struct failure *failure);
 void output_file_close(struct output_file *file);
 uint64_t output_file_size(const struct output_file *file);
-/* All of it, or none. */
+/* Appends all the bytes, or none. */
 int output_file_append(struct output_file *file, const char *bytes, size_t count,
                        struct failure *failure);
-/* Drops the first `count` bytes by putting a copy of the rest in its place. A reader that has it
- * open keeps what it had, and one that opens it finds one file or the other. */
+/* Drops the first `count` bytes by renaming a copy of the rest over the file, so a reader always
+ * sees a whole file: the old or the new. */
 int output_file_trim(struct output_file *file, uint64_t count, struct failure *failure);

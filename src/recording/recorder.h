@@ -1,4 +1,4 @@
-/* Writes a source's snapshots as a recording, and keeps it within its limits. */
+/* Writes a source's snapshots as a recording, within limits on age and size. */
 #pragma once
 
 #include "base/failure.h"
@@ -18,7 +18,7 @@ struct recorder_options {
 struct recorder_totals {
     uint64_t intervals, samples;
     uint64_t bytes;      /* in the file now */
-    uint64_t dropped_ns; /* from its start, by the limits */
+    uint64_t dropped_ns; /* cut from the start to meet the limits */
     struct losses lost;
 };
 

@@ -10,7 +10,7 @@
  * status. `options` must have a command. */
 int repeat_run(struct count_options *options, const struct view_options *view, unsigned runs);
 
-/* Runs `command` once, and adds it to `runs` unless that is NULL. Returns 0, a negative errno, or
- * the positive exit status of a run that failed or was interrupted, which isn't added. */
+/* Runs `command` once, and adds the result to `runs`, which may be NULL. Returns 0, a negative
+ * errno, or the positive exit status of a run that failed or was interrupted, which isn't added. */
 int repeat_once(struct session *session, const struct count_options *options, char **command,
                 struct runs *runs, struct failure *failure);

@@ -15,18 +15,18 @@ struct source *session_source(struct session *session);
 /* The libevent loop that session_run turns, for a command that has events of its own. */
 struct event_base *session_events(struct session *session);
 
-/* Hands over a snapshot every `interval_ns`, and a last one when the command or the target ends,
- * the duration is up, or SIGINT, SIGTERM or SIGHUP arrives. */
+/* Hands over a snapshot every `interval_ns`, and a last snapshot when the command or the target
+ * ends, the duration is up, or SIGINT, SIGTERM or SIGHUP arrives. */
 int session_run(struct session *session, uint64_t interval_ns, session_handler handler,
                 void *context, struct failure *failure);
-/* For use inside session_run, from any event. */
+/* Ends session_run, from the callback of any event. */
 void session_stop(struct session *session);
 
 /* The signal that ended the run, or 0. */
 int session_interrupted(const struct session *session);
 /* From the command's release to the end of the run, without the last snapshot. */
 uint64_t session_elapsed_ns(const struct session *session);
-/* Starts the interval again, after a slow step that shouldn't be part of it. */
+/* Starts the interval again, after a slow step that shouldn't be counted. */
 int session_drop_counts(struct session *session, struct failure *failure);
 /* Forks another command for the next session_run, and drops what has been counted. */
 int session_restart(struct session *session, char **command, struct failure *failure);

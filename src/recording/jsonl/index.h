@@ -8,7 +8,7 @@
 
 struct interval_entry {
     struct line_place place;
-    size_t segment; /* the first interval after its header */
+    size_t segment; /* the number of the first interval after the latest header line */
     uint64_t start, end;
 };
 
@@ -17,11 +17,10 @@ struct recording_index {
     unsigned keys;
     struct interval_entry *intervals;
     size_t count, capacity;
-    bool ended; /* its last line is an "end" */
+    bool ended; /* the file's last line is an "end" */
 };
 
-/* Fills a zeroed index, which the caller releases even after a failure. Finding no interval is one.
- */
+/* Fills a zeroed index, to be released even after a failure. A file with no interval fails. */
 int recording_index_build(struct recording_index *index, struct line_file *file,
                           struct failure *failure);
 void recording_index_release(struct recording_index *index);

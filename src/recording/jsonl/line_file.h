@@ -11,7 +11,7 @@
 
 struct line_place {
     off_t offset;
-    size_t number; /* of the line before it */
+    size_t number; /* of the line that ends at `offset` */
 };
 
 struct line_file;
@@ -21,7 +21,7 @@ int line_file_open(struct line_file **file, const char *path, struct failure *fa
 void line_file_close(struct line_file *file);
 /* For messages. */
 const char *line_file_name(const struct line_file *file);
-/* Whether a recorder holds it. */
+/* Whether a recorder holds the lock on the file. */
 bool line_file_is_growing(const struct line_file *file);
 
 /* Where the next line starts. */
@@ -31,7 +31,7 @@ void line_file_seek(struct line_file *file, struct line_place place);
 /* Moves to the next line that isn't blank, and gives its "type". Returns 1, or 0 at the end. A last
  * line that stops in the middle counts as the end. */
 int line_file_next(struct line_file *file, const char **type, struct failure *failure);
-/* The whole of that line, which the file owns until it moves on. */
+/* Parses the current line. The result is valid until the next line_file_next. */
 int line_file_parse(struct line_file *file, const json_t **line, struct failure *failure);
 /* Puts the file's name and the line's number before the cause in `failure`. Returns `error`. */
 int line_file_blame(const struct line_file *file, int error, struct failure *failure);

@@ -7,7 +7,7 @@
 #include "model/snapshot.h"
 #include "recording/jsonl/value.h"
 
-/* What a recording keeps apart. Every key but KEY_CPU follows from these. */
+/* What a recording keeps apart. Every key but KEY_CPU follows from these three. */
 #define KEYS_RECORDED (KEY_THREAD | KEY_COMM | KEY_CGROUP)
 
 /* How the rows of a file are written. */
@@ -28,7 +28,7 @@ void end_line_write(FILE *out, const struct losses *lost, const struct cost *cos
 /* A failure gives only the cause: the caller adds the file and the line. */
 int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
                      struct failure *failure);
-/* Adds the row to the snapshot; a total also gives it its time, losses and cost. */
+/* Adds the row to the snapshot; a total also sets the snapshot's time, losses and cost. */
 int row_line_read(const json_t *line, enum row_type type, struct snapshot *snapshot,
                   struct failure *failure);
 

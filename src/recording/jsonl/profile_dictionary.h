@@ -1,5 +1,5 @@
-/* The half of the profile writer that numbers binaries, functions, locations, stacks and threads,
- * and writes each the first time that a segment uses it. */
+/* Numbers the items of a profile, and writes each the first time that a segment uses the item.
+ * profile_lines.h defines segment and dictionary. */
 #pragma once
 
 #include <jansson.h>
@@ -9,7 +9,7 @@
 
 #define PROFILE_LINE_ENTRIES 1024 /* keeps a line under PROFILE_LINE_MAX */
 
-/* The segment's number for each thing of one profile, by the thing's index. */
+/* The dictionary's number for each item of a profile, by the item's index. */
 struct profile_numbers {
     uint32_t *locations, *stacks, *threads;
 };

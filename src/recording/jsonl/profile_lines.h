@@ -25,9 +25,9 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type);
 
 struct profile_reader *profile_reader_new(void);
 void profile_reader_free(struct profile_reader *reader);
-/* Takes every line of the segment whose type the caller doesn't know, those of skipped intervals
- * too, and ignores the types that it doesn't know either. An interval may be read again. A
- * failure gives only the cause: the caller adds the file and line. */
+/* Pass every line of the segment that isn't a row, even from skipped intervals. Unknown types are
+ * ignored, and an interval may be read again. A failure gives only the cause: the caller adds the
+ * file and line. */
 int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,
                         struct failure *failure);
 /* At a "total": the profile read since the last call, for the caller to free, or NULL. */

@@ -11,16 +11,16 @@
 
 /* An object that starts with its "type". */
 json_t *jsonl_new(const char *type);
-/* Writes it as one line of ASCII, and releases it. The caller checks `out` for errors. */
+/* Writes `line` as ASCII, and releases the object. The caller checks `out` for errors. */
 void jsonl_write(FILE *out, json_t *line);
-/* The object under `key`, made if it isn't there yet. */
+/* The object under `key`, made if absent. */
 json_t *jsonl_add_object(json_t *parent, const char *key);
 
 /* Any bytes; NULL is null. */
 json_t *jsonl_text(const char *bytes);
 /* An integer, but from 2^63, which many parsers refuse, a real. */
 json_t *jsonl_count(uint64_t count);
-/* An integer if it is whole. */
+/* An integer if the amount is whole. */
 json_t *jsonl_amount(double amount);
 /* Six decimals. */
 json_t *jsonl_ratio(double ratio);
@@ -30,11 +30,10 @@ json_t *jsonl_time(uint64_t ns);
 /* Each takes NULL and null as 0, and returns false for what isn't a number in range. */
 bool jsonl_get_count(const json_t *value, uint64_t *count);
 bool jsonl_get_time(const json_t *value, uint64_t *ns);
-/* Undoes jsonl_text for a field of fixed size: U+FFFD goes back to one bad byte, so that it fits.
- */
+/* Undoes jsonl_text for a field of fixed size: to fit, U+FFFD goes back to one bad byte. */
 void jsonl_copy_text(char *bytes, size_t size, const char *text);
 
-/* A uint64_t member whose key is its name. A list of them ends with a NULL key. */
+/* A uint64_t member whose key is its name. A list of fields ends with a NULL key. */
 struct jsonl_field {
     const char *key;
     size_t offset;

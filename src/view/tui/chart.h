@@ -4,14 +4,14 @@
 #include "metric/metric.h"
 #include "view/tui/pen.h"
 
-/* Whether it is a column of level 1 that this run has. Bars stack those, in the table's order. */
+/* Whether bars stack the metric: a topdown part of level 1 that this run measures. */
 bool chart_stacks(const struct metric *metric);
 bool chart_has_topdown(const struct metric_table *table);
 /* The glyph and the ink of a metric that is stacked. */
 const char *chart_glyph(const struct metric_table *table, const struct metric *metric);
 enum ink chart_ink(const struct metric_table *table, const struct metric *metric);
 
-/* Each of these fills the pen. `kind` is a kind of core, or ALL_KINDS. */
+/* Each chart fills the pen. `kind` is a kind of core, or ALL_KINDS. */
 void chart_topdown(struct pen pen, const struct metric_table *table,
                    const struct measures *measures, int kind);
 void chart_meter(struct pen pen, double share);

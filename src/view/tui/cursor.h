@@ -7,7 +7,7 @@
 struct cursor {
     size_t at, top;
     size_t count, page; /* as last fitted */
-    bool follows;       /* it has been moved, so it keeps to its item when the list reorders */
+    bool follows;       /* once moved, the cursor keeps to its item when the list reorders */
 };
 
 /* Scrolls `at` into view. */

@@ -1,4 +1,4 @@
-/* What a command writes to the terminal while the screen is up: its end is kept, for afterwards. */
+/* Keeps the tail of what a command writes while the screen is up, to print afterwards. */
 #pragma once
 
 #include "base/failure.h"
@@ -6,11 +6,10 @@
 struct held_output;
 
 int held_output_open(struct held_output **output, struct failure *failure);
-/* For the command to write to. It stays the output's to close. */
+/* For the command to write to. held_output_close closes the descriptor. */
 int held_output_write_end(const struct held_output *output);
 
-/* These accept NULL. */
-/* Prints what is held. */
+/* Prints what is held. This function and the next two accept NULL. */
 void held_output_close(struct held_output *output);
 /* Readable when there is something to take; -1 for NULL. */
 int held_output_fd(const struct held_output *output);

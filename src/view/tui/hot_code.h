@@ -14,8 +14,8 @@ struct hot_code {
 };
 
 void hot_code_release(struct hot_code *code);
-/* Adds the task's samples in `part`, which may be NULL. With `afresh`, they replace those that
- * it has. The cursors keep to their function and branch. */
+/* Adds the task's samples in `part`, which may be NULL. With `afresh`, the earlier samples are
+ * dropped. The cursors keep to their function and branch. */
 void hot_code_add(struct hot_code *code, const struct profile *part, const struct task_ref *task,
                   bool afresh);
 void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,

@@ -1,5 +1,5 @@
-/* Sampling and the search for neighbours. Both cost the machine something, so they run only while
- * a screen holds them. With a recording they do nothing. */
+/* Sampling and the search for neighbours. Both cost the machine something, so each runs only from a
+ * screen's hold to its release. Neither runs for a recording. */
 #pragma once
 
 #include "model/source.h"
@@ -7,7 +7,7 @@
 struct on_demand {
     struct source *source;
     unsigned sampling_holders, neighbours_holders;
-    /* Why each couldn't start; empty if it did. */
+    /* Why each couldn't start; empty after a success. */
     struct failure sampling, branches, neighbours;
     /* Since sampling started. */
     bool has_had_interval, has_had_samples;
@@ -16,9 +16,9 @@ struct on_demand {
 
 void on_demand_hold_sampling(struct on_demand *on_demand);
 void on_demand_release_sampling(struct on_demand *on_demand);
-/* Give it each interval. Branch records need a hardware event, and some PMUs count it but never
- * interrupt: it then samples without them. */
+/* Call with each interval. Branch records need a hardware event, which some PMUs count without ever
+ * interrupting. Sampling then restarts without branch records. */
 void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot);
-/* Those that hold it at the same time must name the same process. */
+/* Screens that hold the search at the same time must name the same process. */
 void on_demand_hold_neighbours(struct on_demand *on_demand, int pid);
 void on_demand_release_neighbours(struct on_demand *on_demand);

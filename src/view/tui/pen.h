@@ -1,5 +1,6 @@
-/* Writes along one line of the screen, and never past its right edge. All text is untrusted: what
- * would steer the terminal is spelled out, and what the locale lacks becomes '?'. */
+/* A pen writes along a span of one screen line, never past the span's end. An ink is a style. Text
+ * is untrusted: what would steer the terminal is spelled out, and what the locale lacks becomes
+ * '?'. */
 #pragma once
 
 #include <curses.h>
@@ -21,8 +22,8 @@ enum ink {
 #define PART_INKS 6
 
 struct pen {
-    int y, x, right; /* `right` is the first column that it may not write */
-    enum ink ground; /* unless plain, it overrides every ink, as on the selected line */
+    int y, x, right; /* `right` is the first column outside the span */
+    enum ink ground; /* unless plain, overrides every ink, as on the selected line */
 };
 
 /* Call once the terminal is open. */
@@ -45,5 +46,5 @@ void pen_printf(struct pen *pen, enum ink ink, const char *format, ...)
 /* In a field of `width` columns. */
 void pen_left(struct pen *pen, int width, enum ink ink, const char *text);
 void pen_right(struct pen *pen, int width, enum ink ink, const char *text);
-/* The same, but a cut takes the start of the text, as suits a path. */
+/* Like pen_left, but a cut takes the start of the text, as suits a path. */
 void pen_tail(struct pen *pen, int width, enum ink ink, const char *text);

@@ -16,16 +16,16 @@ struct hint {
 };
 
 struct screen_ops {
-    /* The timeline has changed. Covered screens hear of it too. NULL if it doesn't show the
-     * timeline, whose keys then don't work in it. */
+    /* The timeline has changed. Called for covered screens too. NULL for a screen that doesn't show
+     * the timeline; the timeline's keys are then off. */
     void (*update)(struct screen *screen);
     /* On every line but the last. */
     void (*draw)(struct screen *screen);
-    /* Returns whether it took the key. */
+    /* Returns whether the screen took the key. */
     bool (*key)(struct screen *screen, int key);
     void (*free)(struct screen *screen);
-    const struct hint *hints; /* the most useful first, and then an empty one */
-    bool is_overlay;          /* `q` closes it */
+    const struct hint *hints; /* the most useful first, ending with a NULL key */
+    bool is_overlay;          /* `q` closes the screen and doesn't quit */
 };
 
 struct screen_stack {

@@ -1,4 +1,4 @@
-/* Each of these opens a screen on top of the stage. */
+/* Each function pushes a screen on the stack. */
 #pragma once
 
 #include "view/tui/screen_stack.h"
@@ -12,8 +12,8 @@ int top_screen_open(struct screen_stack *stack, const struct tui_options *option
                     struct failure *failure);
 /* One row of a list that is summed by `keys`. */
 void task_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys);
-/* A function of `*profile`, which is read again on request. It starts at `address`, or with 0 at
- * the hottest instruction. `pid` is a live process that maps the code, or 0. */
+/* A function of `*profile`, which is read again on request. The cursor starts at `address`, or with
+ * 0 at the hottest instruction. `pid` is a live process that maps the code, or 0. */
 void code_screen_open(struct screen_stack *stack, struct profile *const *profile,
                       const struct profile_function *function, uint64_t address, int pid);
 void sort_screen_open(struct screen_stack *stack, struct task_list *list);

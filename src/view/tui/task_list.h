@@ -1,6 +1,4 @@
-/* The timeline's tasks as a list: grouped, sorted and filtered, with a selection that keeps to its
- * task.
- */
+/* The timeline's tasks, grouped, sorted and filtered, with a selection that keeps to its task. */
 #pragma once
 
 #include "metric/ranking.h"
@@ -11,7 +9,7 @@
 
 struct task_list {
     const struct timeline *timeline;
-    const struct task_ref *within; /* only its threads are listed; NULL for all */
+    const struct task_ref *within; /* list only this task's threads; NULL for all */
     const char *comm;
     unsigned keys;
     struct metric_table *metrics;
@@ -27,26 +25,26 @@ struct task_list {
     size_t count, matches; /* all lines; the tasks that pass the filter */
     struct cursor cursor;
     struct task_ref *selected;
-    struct row *absent; /* holds the selected task's place while it has no row */
+    struct row *absent; /* holds the selected task's place while the task has no row */
     int id_digits;
     bool has_had_topdown;
-    const char *topdown_missing; /* why it has no place on the screen, or NULL */
+    const char *topdown_missing; /* why the screen shows no topdown, or NULL */
 };
 
-/* It borrows `within` and `comm`. Fails on a bad `comm`. */
+/* The list borrows `within` and `comm`. Fails on a bad `comm`. */
 int task_list_new(struct task_list **list, const struct timeline *timeline, unsigned keys,
                   const struct task_ref *within, const char *comm, struct failure *failure);
 void task_list_free(struct task_list *list);
 /* Call whenever the timeline changes. */
 void task_list_update(struct task_list *list);
 void task_list_regroup(struct task_list *list, unsigned keys);
-/* As --sort reads it. */
+/* `column` is as for --sort. */
 int task_list_sort_by_name(struct task_list *list, const char *column, struct failure *failure);
 void task_list_sort(struct task_list *list, struct ranking_order order);
 /* Keeps the rows that have `text` in their name, IDs, cgroup or container. */
 void task_list_filter(struct task_list *list, const char *text);
-/* Sums the tasks after this many that pass the filter, except for the selected one. */
+/* Shows `limit` matching tasks and the selected task, and sums the rest as "other". */
 void task_list_limit(struct task_list *list, size_t limit);
 bool task_list_key(struct task_list *list, int key);
-/* The row under the cursor, which from now on keeps to it; NULL if the list is empty. */
+/* The row under the cursor, which the cursor then follows; NULL if the list is empty. */
 const struct row *task_list_choose(struct task_list *list);

@@ -1,4 +1,4 @@
-/* Which task, or group of tasks, a row stands for. It outlives the row. */
+/* Which task, or group of tasks, a row stands for. The reference outlives the row. */
 #pragma once
 
 #include "model/row.h"
@@ -11,5 +11,5 @@ struct task_ref {
 
 struct task_ref *task_ref_new(const struct row *row, unsigned keys);
 void task_ref_free(struct task_ref *task);
-/* Whether the row is the task's own, or one of those that were summed to make it. */
+/* Whether the row is the task's own, or was summed into the task's row. */
 bool task_ref_covers(const struct task_ref *task, const struct row *row);

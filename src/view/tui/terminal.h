@@ -1,4 +1,4 @@
-/* The terminal, for as long as the screen owns it. It is given back on exit(3), on any signal that
+/* The terminal while the screen is up. Its settings are restored on exit(3), on any signal that
  * can be caught, and around Ctrl-Z. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #define TERMINAL_CONTROL(letter) ((letter)&0x1f)
 #define TERMINAL_ESCAPE 27
-/* Keys are Unicode characters; those that have none are ncurses's KEY_ codes, negated. */
+/* Keys are Unicode characters; keys without a character are ncurses's KEY_ codes, negated. */
 #define TERMINAL_KEY(code) (-(code))
 
 int terminal_open(struct failure *failure);
@@ -18,7 +18,7 @@ void terminal_close(void);
 bool terminal_wait(int fd, int waking_fd, uint64_t timeout_ns);
 /* Doesn't wait. Enter is '\n' and Backspace is '\b', whatever the terminal sends. */
 bool terminal_read_key(int *key);
-/* Takes the repeats of `key` that are waiting, as when it is held down, and returns how many. */
+/* Takes the repeats of `key` that are waiting, as from a held key, and returns how many. */
 int terminal_take_repeats(int key);
 /* Whether SIGINT, SIGTERM or SIGHUP has arrived, or the terminal has gone. */
 bool terminal_wants_exit(void);

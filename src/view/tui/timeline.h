@@ -1,5 +1,5 @@
-/* The interval on the screen, and how the next one comes: from the clock when live, and from the
- * keys or the clock in a replay. */
+/* The interval on the screen, and how the next interval comes: from the clock when live, and from
+ * the keys or the clock in a replay. */
 #pragma once
 
 #include "base/duration.h"
@@ -18,7 +18,7 @@ struct timeline {
     bool paused, shows_totals;
     struct snapshot *snapshot; /* NULL until the first interval ends */
     size_t number;             /* of that interval, from 0 */
-    uint64_t read_ns;          /* how long it took to get */
+    uint64_t read_ns;          /* how long that interval took to read */
     struct totals *totals;
     struct totals *held; /* live: what has happened during the pause */
     /* In a replay, the totals are of the intervals from `totals_first` to before `totals_end`. */
@@ -26,8 +26,7 @@ struct timeline {
     struct profile *totals_profile;
 };
 
-/* Those that return an int give 1 if the screen has something new to show, 0 or a negative errno.
- */
+/* An int result is 1 if the screen has something new to show, else 0 or a negative errno. */
 int timeline_open(struct timeline *timeline, struct source *source,
                   const struct tui_options *options, struct failure *failure);
 void timeline_close(struct timeline *timeline);
@@ -42,11 +41,11 @@ int timeline_restart_totals(struct timeline *timeline, struct failure *failure);
 /* The interval or the totals, valid until the timeline next changes. */
 struct snapshot timeline_shown(const struct timeline *timeline);
 
-/* The rest are for a replay. This tells whether the totals have yet to reach the interval. */
+/* The rest are for a replay. Summing lasts until the totals reach the interval shown. */
 bool timeline_is_summing(const struct timeline *timeline);
 bool timeline_is_at_end(const struct timeline *timeline);
 /* A number past either end means that end. */
 int timeline_seek(struct timeline *timeline, long number, struct failure *failure);
-/* Any interval, for the caller to free, or NULL if it can't be read. */
+/* Any interval, for the caller to free, or NULL if unreadable. */
 struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
                                struct failure *failure);

@@ -3,5 +3,5 @@
 
 #include "view/tui/screen_stack.h"
 
-/* What goes wrong is said on the screen, so that one damaged interval doesn't end a replay. */
+/* Errors go to the message line, so that one damaged interval doesn't end a replay. */
 void timeline_keys_take(struct screen_stack *stack, int key);

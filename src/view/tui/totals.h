@@ -1,4 +1,4 @@
-/* Running totals, kept by thread so that they can be grouped in any way afterwards. */
+/* Running totals, kept by thread to allow any grouping afterwards. */
 #pragma once
 
 #include "model/snapshot.h"

@@ -9,8 +9,8 @@ struct trend;
 
 struct trend *trend_new(unsigned keys);
 void trend_free(struct trend *trend);
-/* `snapshot` is summed by the trend's keys. Intervals may come in any order, but only those
- * within TREND_LENGTH of the last one added are sure to be kept. */
+/* `snapshot` is summed by the trend's keys. Intervals may come in any order, but an interval
+ * replaces any other with the same number modulo TREND_LENGTH. */
 void trend_add(struct trend *trend, const struct snapshot *snapshot, size_t interval);
 bool trend_has(const struct trend *trend, size_t interval);
 /* The `count` intervals that end with `last`, oldest first, from 0 to 1. NAN marks a gap. */

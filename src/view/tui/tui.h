@@ -17,7 +17,7 @@ struct tui_options {
     void *context;
 };
 
-/* Takes over the terminal until `q`, SIGINT, SIGTERM, SIGHUP, `count` or `finished`, and restores
- * it and the signal handlers before it returns. It keeps time itself. A live source must keep
+/* Takes over the terminal until `q`, SIGINT, SIGTERM, SIGHUP, `count` or `finished`, then restores
+ * the terminal and the signal handlers. The screen times the intervals. A live source must keep
  * threads, cgroups and containers apart. The caller closes the source. */
 int tui_run(struct source *source, const struct tui_options *options, struct failure *failure);
