@@ -133,9 +133,23 @@ static void split_cpu_time(struct usage *usage, const struct task_entry *entry)
     usage->system_ns = usage->cpu_ns - usage->user_ns;
 }
 
-static uint64_t time_in_run(const struct attribution *attribution, uint64_t ns)
+/* From the programs' clock to ns since 1970, or to 0 for a time before the run. */
+static uint64_t time_in_run(const struct attribution *attribution, const struct snapshot *snapshot,
+                            uint64_t ns)
 {
-    return ns >= attribution->run_start_ns ? ns + attribution->clock_offset : 0;
+    return ns >= attribution->run_start_ns ? snapshot->time - (attribution->end_ns - ns) : 0;
+}
+
+/* When the task ended, if this is its last row, and otherwise 0. */
+static uint64_t end_of_task(const struct attribution *attribution, const struct task_entry *entry)
+{
+    /* An entry is read after its interval, and may tell of a later exit. A dead task's last slices
+     * were then charged here for want of room in the ring, so the task ends with the interval. */
+    if (entry->ended_ns > attribution->end_ns)
+        return entry->dead ? attribution->end_ns : 0;
+    /* A task runs on for a while after it exits, and the run can end before a command is done with
+     * that. */
+    return entry->dead || entry->who.tid == attribution->command_pid ? entry->ended_ns : 0;
 }
 
 static struct row *task_row(const struct attribution *attribution, const struct task_entry *entry,
@@ -144,9 +158,6 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     const struct setup *setup = &attribution->programs->setup;
     struct row *row = row_from(entry, setup, snapshot->layout, ROW_TASK);
     const struct task_identity *who = &entry->who;
-    /* A task runs on for a while after it exits, and the run can end before a command is done with
-     * that. */
-    bool is_last = entry->dead || who->tid == attribution->command_pid;
 
     row->tasks = 1;
     row->who = (struct identity){
@@ -157,8 +168,8 @@ static struct row *task_row(const struct attribution *attribution, const struct 
         .tid = who->tid,
         .ppid = who->ppid,
         .last_cpu = entry->last_cpu,
-        .started = time_in_run(attribution, who->started_ns),
-        .ended = is_last ? time_in_run(attribution, entry->ended_ns) : 0,
+        .started = time_in_run(attribution, snapshot, who->started_ns),
+        .ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry)),
     };
     memcpy(row->who.comm, who->comm, strnlen(who->comm, ROW_COMM_SIZE - 1));
     memcpy(row->who.process_comm, who->process_comm, strnlen(who->process_comm, ROW_COMM_SIZE - 1));

@@ -10,8 +10,7 @@ struct attribution {
     uint32_t interval;
     bool rows_are_cpus;
     pid_t command_pid;
-    uint64_t run_start_ns; /* on the programs' clock */
-    int64_t clock_offset;  /* from that clock to ns since 1970 */
+    uint64_t run_start_ns, end_ns; /* on the programs' clock; the end is the snapshot's `time` */
 };
 
 /* Frees the entries, and clears the accounts for the interval after next. */

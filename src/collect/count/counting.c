@@ -27,6 +27,7 @@ struct counting {
     struct entry_reader *reader;
     pid_t command_pid;
     uint64_t run_start_ns, interval_start_ns, kernel_bytes;
+    int64_t clock_skew;               /* from our monotonic clock to the programs' */
     struct cpu_statistics statistics; /* summed, as of the last interval */
 };
 
@@ -69,17 +70,38 @@ static int watch_cpu(struct counting *counting, int cpu, struct failure *failure
     return error;
 }
 
+/* The programs read their clock at `theirs`, while ours went from `before` to `after`. Any delay
+ * makes the skew seem lower than it is, so the highest is the best. Outside a time namespace the
+ * two clocks are one. */
+static void refine_skew(struct counting *counting, uint64_t before, uint64_t theirs, uint64_t after)
+{
+    int64_t skew = before <= theirs && theirs <= after ? 0 : (int64_t)(theirs - after);
+
+    if (skew > counting->clock_skew)
+        counting->clock_skew = skew;
+}
+
+/* The old interval lasts until the last CPU has left it, so the clock is read after the flushes. */
 static int begin_interval(struct counting *counting, struct failure *failure)
 {
+    uint64_t before = duration_now(CLOCK_MONOTONIC), last_slice_ns = 0;
+
     __atomic_add_fetch(&counting->programs->control->interval, 1, __ATOMIC_SEQ_CST);
-    counting->interval_start_ns = duration_now(CLOCK_MONOTONIC);
     cpuset_for_each(cpu, &counting->cpus) {
         int error = programs_flush(counting->programs, cpu);
 
         if (error && error != -ENXIO)
             return fail(failure, -error, "can't read the counters of CPU %d: %s", cpu,
                         strerror(-error));
+
+        uint64_t slice_ns =
+            __atomic_load_n(&counting->programs->cpus[cpu].slice.start_ns, __ATOMIC_ACQUIRE);
+
+        if (slice_ns > last_slice_ns)
+            last_slice_ns = slice_ns;
     }
+    counting->interval_start_ns = duration_now(CLOCK_MONOTONIC);
+    refine_skew(counting, before, last_slice_ns, counting->interval_start_ns);
     return 0;
 }
 
@@ -103,8 +125,9 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     cpuset_for_each(cpu, online)
         if ((error = watch_cpu(counting, cpu, failure)))
             return error;
+    counting->clock_skew = programs->clock_skew;
     error = begin_interval(counting, failure);
-    counting->run_start_ns = counting->interval_start_ns + programs->clock_skew;
+    counting->run_start_ns = counting->interval_start_ns;
     return error;
 }
 
@@ -249,19 +272,16 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
         .interval = counting->programs->control->interval,
         .rows_are_cpus = setup_rows_are_cpus(counting->options),
         .command_pid = counting->command_pid,
-        .run_start_ns = counting->run_start_ns,
     };
     struct entry_list ran;
-
-    snapshot->time = duration_now(CLOCK_REALTIME);
-
     int error = begin_interval(counting, failure);
 
     if (error)
         return error;
     snapshot->interval_ns = counting->interval_start_ns - interval_start_ns;
-    attribution.clock_offset =
-        snapshot->time - (counting->interval_start_ns + counting->programs->clock_skew);
+    snapshot->time = duration_now(CLOCK_REALTIME);
+    attribution.run_start_ns = counting->run_start_ns + counting->clock_skew;
+    attribution.end_ns = counting->interval_start_ns + counting->clock_skew;
     cgroup_paths_prune(counting->paths);
     error = entry_reader_collect(counting->reader, attribution.interval, &ran, failure);
     attribution_fill(&attribution, &ran, snapshot);
