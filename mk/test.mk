@@ -4,7 +4,16 @@ WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -fno-omit-frame-pointer -pthread \
 	-Wall -Wextra -Werror
 
-.PHONY: test test-all test-programs workloads guest-programs
+.PHONY: check test test-all test-programs workloads guest-programs
+
+# The host's tests sleep about as long as they work, so each CPU takes two.
+check:
+	@scripts/install-packages build test-host
+	@$(MAKE) -s -j$(JOBS) test-programs
+	@$(MAKE) -s -j$(JOBS) --keep-going --output-sync test-unit
+	$(SUDO) $(PYTHON) -B -m pytest -q -n $$((2 * $(JOBS))) --dist loadgroup --machines host \
+		-m 'not slow and not tools' $(PYTEST_FLAGS)
+
 test: PYTEST_SELECTION := -m 'not slow'
 test-all: LAB_SELECTION := --slow
 test test-all:

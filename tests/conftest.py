@@ -8,6 +8,8 @@
     @pytest.mark.everywhere                               # the host and each standard guest
     @pytest.mark.machines("arm64", "ppc64le")             # just these; "host" is a name too
     @pytest.mark.chips                                    # each x86 chip of the PMU model
+    @pytest.mark.tools                                    # needs more than `make check` installs
+    @pytest.mark.serial                                   # would disturb others of its kind
     @pytest.mark.slow                                     # only in `make test-all`
 
 A script is POSIX sh, with only busybox's tools in a guest. It runs as root in a scratch folder
@@ -72,11 +74,14 @@ def pytest_collection_modifyitems(config, items):
         names = checked(chosen.split(","))
         config.hook.pytest_deselected(items=[i for i in items if machine_name(i) not in names])
         items[:] = [item for item in items if machine_name(item) in names]
-    # Machines run beside each other, but each takes one test at a time and boots once.
-    items.sort(key=lambda item: MACHINES.index(machine_name(item)))
+    # A guest takes one test at a time and boots once. The host's tests spread over the workers, but
+    # for the serial ones, which start first because they take longest.
+    items.sort(key=lambda item: (MACHINES.index(machine_name(item)),
+                                 not item.get_closest_marker("serial")))
     for item in items:
         name = machine_name(item)
-        item.add_marker(pytest.mark.xdist_group(name))
+        if name != "host" or item.get_closest_marker("serial"):
+            item.add_marker(pytest.mark.xdist_group(name))
         if name in GUESTS and GUESTS[name].is_slow:
             item.add_marker(pytest.mark.slow)
 

@@ -71,6 +71,7 @@ def test_missing_privileges_name_the_capabilities(machine, events):
     assert "CAP_PERFMON" in line
 
 
+@pytest.mark.serial
 def test_missing_btf_names_the_remedy_and_the_remedy_works(machine):
     hidden = "unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf; {}'"
     line = one_line(machine, hidden.format("bpfpmu stat -- true"), 125)
@@ -109,6 +110,7 @@ def test_results_go_to_stderr_beside_a_command(machine):
 
 
 @pytest.mark.parametrize("signal, number", [("INT", 2), ("TERM", 15)])
+@pytest.mark.serial
 def test_a_signal_prints_the_totals_so_far_and_reaches_the_command(machine, signal, number):
     machine.run(f"env --default-signal=INT {STAT} -- steps calls=64 touch=done sleep=60000 &\n"
                 f"{wait_for('done')} kill -{signal} $!; wait $!", status=128 + number)

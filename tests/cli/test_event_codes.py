@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 import kernels
 from harness import ROOT
 from made_up import MadeUpSysfs
@@ -72,6 +74,7 @@ def table_codes(sysfs, cpuid, pmu):
             for event in listed.where("event", pmu=pmu, perf_type=NO_PMU_TYPE)}
 
 
+@pytest.mark.tools
 def test_raw_codes_are_those_of_the_linux_source(machine, require_lab):
     with require_lab():
         lists = kernels.source_folder("tools/perf/pmu-events") / "arch"

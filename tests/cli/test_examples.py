@@ -67,11 +67,13 @@ def dashboard_queries():
             for title, query in queries.items()}
 
 
+@pytest.mark.tools
 def test_promtool_accepts_the_configuration_and_the_rules(machine, prometheus_programs):
     machine.run(f"{prometheus_programs}/promtool check config {EXAMPLES}/prometheus/prometheus.yml")
     machine.run(f"{prometheus_programs}/promtool check rules {EXAMPLES}/prometheus/rules.yml")
 
 
+@pytest.mark.tools
 def test_prometheus_scrapes_it_and_every_rule_and_panel_has_data(machine, prometheus_programs):
     sysfs = MadeUpSysfs(machine)
     work = sysfs.workload("-r 0 -s 10", app=slot_mix(ipc=2, retiring=0.6, slots=400))

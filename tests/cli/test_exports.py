@@ -36,6 +36,7 @@ def test_folded_names_cannot_add_frames_or_lines(machine, program):
         rf"a:b\x0ac 9;[annotated]_[k];<[u8: 4]>::len_[k] {100 * PERIOD}" "\n")
 
 
+@pytest.mark.tools
 def test_pprof_reads_weights_callers_and_labels(machine, program):
     machine.run("bpfpmu report --format pprof -o profile.pb.gz; rm annotated")
     top = machine.run(f"{PPROF} -top profile.pb.gz").stdout
@@ -47,6 +48,7 @@ def test_pprof_reads_weights_callers_and_labels(machine, program):
     assert "100%): 5000000" in machine.run(f"{PPROF} -tags profile.pb.gz").stdout
 
 
+@pytest.mark.tools
 def test_a_real_recording_names_its_hot_function(machine):
     machine.run("bpfpmu record -g -- annotated 300")
     top = machine.run(f"bpfpmu report --format pprof >p; {PPROF} -top -nodecount=1 p").stdout
@@ -57,6 +59,7 @@ def test_a_real_recording_names_its_hot_function(machine):
 
 
 @pytest.mark.parametrize("flags", LINKS)
+@pytest.mark.tools
 def test_perf2bolt_places_every_branch(machine, flags):
     program = Program(machine, flags)
     write_recording(machine, program)
@@ -72,6 +75,7 @@ def test_perf2bolt_places_every_branch(machine, flags):
 
 
 @pytest.mark.parametrize("flags", LINKS)
+@pytest.mark.tools
 def test_llvm_profgen_finds_the_hot_function_and_its_calls(machine, flags):
     write_recording(machine, Program(machine, flags))
     machine.run(f"""bpfpmu report --format profgen -o branches

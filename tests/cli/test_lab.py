@@ -19,6 +19,7 @@ def prepared(require_lab):
         emulator.prepare(GUESTS["arm64"])
 
 
+@pytest.mark.tools
 def test_run_returns_the_output_and_status_of_a_guest_with_no_network(machine, prepared):
     machine.write("probe", "#!/bin/sh\nuname -m; nproc; ls /sys/class/net; echo oops >&2; exit 7")
     result = machine.run(f"{RUN} --cpus 2 --copy probe arm64 'bpfpmu --version && probe'",
@@ -29,6 +30,7 @@ def test_run_returns_the_output_and_status_of_a_guest_with_no_network(machine, p
     assert result.stderr == "oops\n"
 
 
+@pytest.mark.tools
 def test_the_shell_has_a_terminal_that_curses_can_use(machine, prepared):
     machine.write("keys", "stty size; ls /usr/share/terminfo/*/$TERM; exit 5\n")
     result = machine.run(f"{RUN} --no-icount arm64 <keys", status=5, timeout=BOOT_AND_RUN,
@@ -56,12 +58,14 @@ def test_a_cross_build_lists_the_architectures(machine, arch):
     assert "ARCH must be one of arm64, " in refusal
 
 
+@pytest.mark.tools
 def test_a_cache_that_cannot_be_written_is_named(machine):
     refusal = machine.run(f"touch file; BPFPMU_LAB_CACHE=$PWD/file {RUN} arm64 true", status=125)
     assert "BPFPMU_LAB_CACHE" in refusal.stderr
 
 
 @pytest.mark.parametrize("ci, status, outcome", [("true", 1, "1 error"), ("", 0, "1 skipped")])
+@pytest.mark.tools
 def test_a_guest_without_a_mirror_fails_only_in_ci(machine, ci, status, outcome):
     result = machine.run(
         f"{sys.executable} -B -m pytest -q --basetemp=inner {shlex.quote(__file__)} -k kernel_log",

@@ -12,6 +12,7 @@ def await_intervals(count):
 
 
 @pytest.mark.machines("host", "arm64")
+@pytest.mark.serial
 def test_a_report_gives_the_recorded_counts(machine):
     machine.run(f"bpfpmu record -I 20 -e {CALL} -- steps name=leader calls=7 "
                 "thread [ name=one repeat=5 [ calls=100 sleep=10 ] ] "

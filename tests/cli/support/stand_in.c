@@ -27,7 +27,7 @@
 static struct open_event {
     uint64_t counters, config; /* `counters` is 0 for any other descriptor */
     int cpu, leader;
-    bool pinned, starved;
+    bool pinned, starved, on_trial;
 } events[MAX_FDS];
 
 struct claims {
@@ -129,7 +129,8 @@ static long open_hardware(const struct perf_event_attr *attr, int pid, int cpu, 
     if (fd < 0 || fd >= MAX_FDS)
         return fd;
     leader = leader < 0 ? fd : leader;
-    events[fd] = (struct open_event){counters, attr->config, cpu, leader, attr->pinned, false};
+    events[fd] = (struct open_event){counters, attr->config,        cpu, leader, attr->pinned,
+                                     false,    attr->enable_on_exec};
     events[leader].starved |= events[leader].pinned && !pinned_events_fit(cpu);
     return fd;
 }
@@ -153,9 +154,16 @@ long syscall(long number, ...)
     return REAL(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
+/* bpfpmu tries events to find counters that stand still while others move. A tracepoint moves only
+ * if another program happens to make its call, so on trial they all stand still. */
 ssize_t read(int fd, void *buffer, size_t size)
 {
-    return fd >= 0 && fd < MAX_FDS && events[fd].starved ? 0 : REAL(read)(fd, buffer, size);
+    const struct open_event *event = fd >= 0 && fd < MAX_FDS ? &events[fd] : NULL;
+    ssize_t length = event && event->starved ? 0 : REAL(read)(fd, buffer, size);
+
+    if (event && event->on_trial && length == sizeof(uint64_t))
+        memset(buffer, 0, length);
+    return length;
 }
 
 FILE *fopen(const char *path, const char *mode)

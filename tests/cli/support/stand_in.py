@@ -5,6 +5,7 @@ product encodes real codes and meets real limits on counters, and has no hook fo
 """
 
 import functools
+import os
 import subprocess
 from dataclasses import dataclass, field
 
@@ -47,9 +48,11 @@ class Cpu:
 @functools.cache
 def library():
     path = ROOT / "build/stand_in.so"
+    # Another worker may be using the library.
+    fresh = path.with_suffix(f".{os.getpid()}")
     subprocess.run(["cc", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-O1", "-shared", "-fPIC",
-                    "-o", path, ROOT / "tests/cli/support/stand_in.c"], check=True)
-    return path
+                    "-o", fresh, ROOT / "tests/cli/support/stand_in.c"], check=True)
+    return fresh.replace(path)
 
 
 class StandIn(MadeUpSysfs):
