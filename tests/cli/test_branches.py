@@ -66,6 +66,36 @@ def test_real_lbr_records_without_the_kernel(machine, lbr_data):
     assert (summary["lost"]["filtered"], summary["branch_records"]) == (178, 147712 - 178)
 
 
+def loop_samples(count):
+    """Samples of 16 records each, from a loop that calls one of 200 functions in turn. Every
+    seventh call is mispredicted."""
+    def round_trip(turn):
+        function = 0x2000 + 0x40 * (turn % 200)
+        return [("0x1010", hex(function), "P" if turn % 7 else "M", 0),
+                (hex(function + 0x20), "0x1015", "P", 0),
+                ("0x1020", "0x1030", "P", 0), ("0x1040", "0x1000", "P", 0)]
+
+    records = [record for turn in range(4 * count) for record in round_trip(turn)]
+    return "".join(sample(*reversed(records[at:at + 16])) for at in range(0, len(records), 16))
+
+
+@pytest.mark.parametrize("options", ["", "-n 128"])
+def test_made_up_records_give_their_known_answers(machine, options):
+    lines = feed(machine, loop_samples(350), options)
+    functions = range(0x2000, 0x2000 + 200 * 0x40, 0x40)
+    summary = lines.one("profile")
+    assert (summary["samples"], summary["branch_records"], summary["lost"]) == (350, 5600, {})
+    assert edges(lines) == {("0x1020", "0x1030"): 1400, ("0x1040", "0x1000"): 1400,
+                            **{("0x1010", hex(start)): 7 for start in functions},
+                            **{(hex(start + 0x20), "0x1015"): 7 for start in functions}}
+    assert {(line["from"], line["to"]): line["mispredicts"] for line in lines["branch"]
+            if line["mispredicts"]} == {("0x1010", hex(start)): 1 for start in functions}
+    # The range before a sample's oldest record is unknown.
+    assert ranges(machine) == {("0x1015", "0x1020"): 1400, ("0x1030", "0x1040"): 1400,
+                               ("0x1000", "0x1010"): 1050,
+                               **{(hex(start), hex(start + 0x20)): 7 for start in functions}}
+
+
 def test_half_records_are_counted_apart_and_end_nothing(machine):
     lines = feed(machine, 5 * sample(("0x30", "0x10", "P", 0), (0, "0x20", "P", 0),
                                      ("0x18", 0, "P", 0), (0, 0, "-", 0), ("0x50", "0x14", "M", 0)))
