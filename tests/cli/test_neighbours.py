@@ -6,6 +6,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.serial
+
 STAT = "bpfpmu stat --neighbours -j -o out"
 
 
@@ -19,9 +21,17 @@ def share(out, **fields):
 
 def assert_adds_up(out):
     """The blame, the waits one by one, and the scheduler's own figure are counted apart."""
-    assert blamed(out) == pytest.approx(out.one("waits")["wait_ns"], rel=0.05, abs=20e6)
+    waits = out.one("waits")
+    # A wait that ends in a hidden switch is blamed, but is in neither of the other figures.
+    lost_ns = waits["lost"] * 3 * waits["longest_ns"] if out.may_hide_switches else 0
+
+    def assert_near(other_ns, share):
+        error = max(share * other_ns, 20e6)
+        assert other_ns - error <= blamed(out) <= other_ns + lost_ns + error
+
+    assert_near(waits["wait_ns"], 0.05)
     if scheduler_ns := out.one("total")["wait_ns"]:
-        assert blamed(out) == pytest.approx(scheduler_ns, rel=0.1, abs=20e6)
+        assert_near(scheduler_ns, 0.1)
 
 
 def stopped_hogs(**cpus):
@@ -59,14 +69,15 @@ def cpu_group(machine):
 def test_only_the_hog_on_the_targets_cpu_is_blamed(machine):
     far = {"far": 1} if machine.cpus > 1 else {}
     # bpfpmu keeps off the target's CPU, where it would be a neighbour too.
-    near = int(machine.run(f"""{stopped_hogs(near=0, **far, target=0)}; echo $hogs
+    hogs = machine.run(f"""{stopped_hogs(near=0, **far, target=0)}; echo $hogs
         taskset -c {machine.cpus - 1} {STAT} -p ${{hogs##* }} -- \\
-            sh -c 'kill -CONT $hogs; sleep 1; kill -STOP $hogs; sleep 0.2'""").stdout.split()[0])
+            sh -c 'kill -CONT $hogs; sleep 1; kill -STOP $hogs; sleep 0.2'""").stdout.split()
+    near, *others = map(int, hogs)
     out = machine.json("out")
-    assert out.one("neighbour", comm="near")["pid"] == near
-    assert not out.where("neighbour", comm="far")
+    assert out.one("neighbour", pid=near)["comm"] == "near"
+    assert not any(out.where("neighbour", pid=pid) for pid in others)
     # The host may have work of its own on that CPU, and a guest's only CPU runs the script too.
-    assert share(out, comm="near") > (0.02 if not machine.is_guest else 0.9 if far else 0.6)
+    assert share(out, pid=near) > (0.02 if not machine.is_guest else 0.9 if far else 0.6)
     assert blamed(out) > 0.25e9
     assert_adds_up(out)
 
@@ -83,7 +94,7 @@ def test_own_threads_are_not_neighbours_and_each_waiter_counts(machine):
     machine.run(f"taskset -c 0 {STAT} -- contender -t 4 target 500")
     out = machine.json("out")
     assert blamed(out, cause="self") > 2.5 * out.one("total")["cpu_ns"]
-    assert not out.where("neighbour", comm="target")
+    assert not out.where("neighbour", pid=out.one("row")["pid"])
     assert blamed(out) == pytest.approx(out.one("total")["wait_ns"], rel=0.1)
 
 
@@ -147,8 +158,13 @@ def test_a_task_that_was_starving_already_is_blamed_in_each_interval(machine):
         target=$(chrt -i 0 contender -b -c 0 target 30000)
         {STAT} -I 200 --duration 1 -p $target""")
     out = machine.json("out")
-    for total in out["total"][-3:-1]:
-        assert blamed(out, time=total["time"]) == pytest.approx(total["interval_ns"], rel=0.5)
+    # It waits whenever it doesn't run. Waits are summed a moment after an interval ends, so a delay
+    # there moves some from one interval to the next.
+    whole = out["total"][1:-1]
+    waits = [blamed(out, time=total["time"]) for total in whole]
+    due = [total["interval_ns"] - total["cpu_ns"] for total in whole]
+    assert len(whole) >= 2 and waits == pytest.approx(due, rel=0.15)
+    assert sum(waits) == pytest.approx(sum(due), rel=0.05)
 
 
 def test_neighbours_are_summed_by_the_keys_and_cut_by_the_limit(machine):
@@ -171,7 +187,7 @@ def test_tasks_beyond_our_pid_namespace_stay_nameless(machine):
 
 
 def test_a_neighbours_name_stays_text(machine):
-    machine.run("""contender -b -c 0 "$(printf '=a,\\033[2J\\377')" 30000
+    hog = machine.run("""contender -b -c 0 "$(printf '=a,\\033[2J\\377')" 30000
         for format in table csv json; do
             taskset -c 0 bpfpmu stat --neighbours --limit 0 --format $format -o $format \\
                 -- contender target 200
@@ -180,7 +196,7 @@ def test_a_neighbours_name_stays_text(machine):
     assert "=a,\\x1b[2J\ufffd" in table and "over 1ms" in table and "\x1b" not in table
     rows = list(csv.DictReader(io.StringIO(machine.read("csv").decode())))
     assert any(row["comm"].startswith("'=a,") for row in rows) and rows[-1]["type"] == "waits"
-    assert machine.json("json").one("neighbour", comm="=a,\x1b[2J\ufffd")
+    assert machine.json("json").one("neighbour", pid=int(hog.stdout), comm="=a,\x1b[2J\ufffd")
 
 
 def test_needs_a_target(machine):
