@@ -9,17 +9,22 @@ import pytest
 
 from made_up import MadeUpSysfs, slot_mix
 
+pytestmark = pytest.mark.serial
+
 COMPARE = "bpfpmu compare --warmup 0"
 
 
 def calls(count):
-    return f"'event_mix t:getppid={count}'"
+    return f"'steps calls={count}'"
 
 
 @pytest.fixture
 def known(machine):
     """Options under which `calls(N)` runs exactly N instructions."""
-    sysfs = MadeUpSysfs(machine, ["instructions"])
+    sysfs = MadeUpSysfs(machine, None)
+    # A total takes in what other tasks did during a hidden switch, and none makes this call.
+    sysfs.calls["instructions"] = "sched_rr_get_interval"
+    sysfs.add_pmu("cpu", ["instructions"])
     return f"{sysfs.option} -e instructions --no-shell"
 
 

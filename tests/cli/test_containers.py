@@ -5,8 +5,7 @@ import uuid
 
 import pytest
 
-from made_up import whole_run
-from serving import Cgroups, exact, new_id, serve
+from serving import Cgroups, new_id, serve
 
 POD_UID = str(uuid.UUID(int=0xabc))
 POD_SLICE = f"kubepods-burstable-pod{POD_UID.replace('-', '_')}.slice"
@@ -55,31 +54,31 @@ def test_rows_have_the_containers_id_and_never_the_pods(machine):
                    echo $faults | fault_on_request' $path
         done >/dev/null
         find $roots -depth -type d | xargs rmdir""")
-    out = whole_run(machine, "bpfpmu stat --by container -e page-faults -j -o out -- sh containers")
+    machine.run("bpfpmu stat --by container -e page-faults -j -o out -- sh containers")
+    out = machine.json("out")
     for number, container in enumerate(ids, 1):
         faults = out.one("row", container_id=container)["counts"]["page-faults"]
-        assert 1000 * number <= faults < 1000 * number + 900
+        assert 1000 * number - out.unattributed("page-faults") <= faults < 1000 * number + 900
     assert {row.get("container_id") for row in out["row"]} == {None, *ids}
 
 
-@exact
 def test_labels_come_from_the_runtimes_files(cgroups, node):
     ids, apps, env = node
     with serve("-G", cgroups.name, "-e", "page-faults", env={**env, "BPFPMU_NODE": "n1"}) as server:
         apps["web"].fault(11)
         apps["db"].fault(22)
         page = server.scrape()
-    assert page.series("bpfpmu_events_total", container_id=ids["web"]) == [
-        ({"event": "page-faults", "container_id": ids["web"], "container": "app", "pod": "web",
-          "namespace": "shop", "node": "n1"}, 11)]
-    assert page.faults(container="db") == 22
+    [(labels, _)] = page.series("bpfpmu_cpu_seconds_total", container_id=ids["web"])
+    assert labels == {"container_id": ids["web"], "container": "app", "pod": "web",
+                      "namespace": "shop", "node": "n1"}
+    page.assert_faults(11, **labels)
+    page.assert_faults(22, container="db")
 
 
 @pytest.mark.parametrize("wanted, chosen", [
     ("db", "db"), (" /DB ", "db"), ("web/app", "web"), ("shop/batch/app", "batch"),
     ("{web:.20}", "web"), ("containerd://{batch}", "batch"),
 ])
-@exact
 def test_container_option_counts_that_container_alone(node, wanted, chosen):
     ids, apps, env = node
     with serve("--container", wanted.format(**ids), "-e", "page-faults", env=env) as server:
@@ -87,7 +86,8 @@ def test_container_option_counts_that_container_alone(node, wanted, chosen):
             app.fault(100)
         page = server.scrape()
     assert page.values("container_id") == {ids[chosen]}
-    assert page.faults() == 100
+    page.assert_faults(100, container_id=ids[chosen])
+    assert page.faults() == page.faults(container_id=ids[chosen]) + page.unattributed_faults()
 
 
 @pytest.mark.parametrize("wanted, message", [
@@ -104,8 +104,10 @@ def test_container_option_refuses_to_guess(machine, node, wanted, message):
 def test_a_recording_keeps_containers_and_their_names(machine, cgroups, node):
     ids, _, env = node
     join = "; ".join(f"echo $$ >{root}/docker/{ids['db']}/cgroup.procs" for root in cgroups.roots)
-    row = whole_run(machine, f"""
-        bpfpmu record --container db -e page-faults -- sh -c '{join}; echo 2000 | fault_on_request'
-        bpfpmu report --by container -j -o out""", env).one("row")
+    out = machine.run(f"""
+        bpfpmu record --container db -e page-faults -- \\
+            sh -c '{join}; echo 2000 | fault_on_request' >/dev/null
+        bpfpmu report --by container -j""", env=env).json()
+    row = out.one("row")
     assert (row["container_id"], row["container"]) == (ids["db"], "db")
-    assert 2000 <= row["counts"]["page-faults"] < 2900
+    assert 2000 - out.unattributed("page-faults") <= row["counts"]["page-faults"] < 2900

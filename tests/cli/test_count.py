@@ -1,8 +1,12 @@
 """Every task gets exactly what it did."""
 
+import math
+
 import pytest
 
 from known_calls import CALL, STAT, assert_exact, attached, calls, total_of, wait_for
+
+pytestmark = pytest.mark.serial
 
 FOUR_THREADS = {f"t{n}": 40 * n for n in (1, 7, 30, 111)}
 
@@ -19,8 +23,10 @@ def test_threads_that_share_a_cpu_or_migrate_get_their_own_calls(machine, disabl
                 env={"BPFPMU_DISABLE": disabled})
     out = machine.json("out")
     assert_exact(out, {name: 2 * due for name, due in FOUR_THREADS.items()})
-    if machine.cpus > 1 and not out["unattributed"]:
-        assert out.one("total")["migrations"] >= 4 * 39
+    if machine.cpus > 1:
+        # A hidden slice takes with it the move that began it, and merges that with the next.
+        hidden = out.one("end")["lost"]["hidden_switches"]
+        assert out.one("total")["migrations"] >= 4 * 39 - hidden
 
 
 @pytest.mark.everywhere
@@ -100,6 +106,7 @@ def test_a_sleeper_and_a_spinner_on_one_cpu_each_get_their_own_time(machine):
                 "thread [ name=sleeper repeat=20 [ spin=5 sleep=10 ] ] "
                 "thread [ name=spinner spin=400 ] join")
     out = machine.json("out")
+    assert out.unattributed("cpu-clock") < 100e6
     hidden_ns = sum(line["cpu_ns"] for line in out["unattributed"])
     for name, due_ns in ("sleeper", 100e6), ("spinner", 400e6):
         row = out.one("row", comm=name)
@@ -124,21 +131,47 @@ def test_switches_faults_and_waits_come_with_every_row(machine):
     assert hog["switches"] == hog["counts"]["context-switches"]
     assert hog["wait_ns"] > 0.5 * hog["cpu_ns"]
     assert hog["user_ns"] + hog["system_ns"] == hog["cpu_ns"]
-    assert hog["started"] < hog["ended"] <= hog["time"]
+    assert hog["time"] - hog["interval_ns"] / 1e9 < hog["started"] < hog["ended"] <= hog["time"]
+    total = out.one("total")
+    assert total["faults"] == pytest.approx(total["counts"]["page-faults"], abs=25)
 
 
+SLOW_BPF_CALLS = "strace -o /dev/null -e trace=bpf -e inject=bpf:delay_exit=3000"
+
+
+@pytest.mark.parametrize("wrapper, error", [
+    (SLOW_BPF_CALLS, 50e-6), ("unshare --time --fork --monotonic 86400", 0.02),
+], ids=["delayed", "time namespace"])
+def test_a_task_starts_and_ends_around_its_own_look_at_the_clock(machine, wrapper, error):
+    """Tasks come and go while each interval is being ended. Times are written to 10 µs."""
+    machine.write("dates", "for n in $(seq 100); do sh -c 'exec date \"+$$ %s.%N\"'; done")
+    looks = machine.run(f"{wrapper} bpfpmu stat -j -o out -e cs --by thread -I 10 -- sh dates")
+    out = machine.json("out")
+    for row in out["row"]:
+        assert max(row.get("started", 0), row.get("ended", 0)) <= row["time"], row
+    checked = 0
+    for pid, seen in map(str.split, looks.stdout.splitlines()):
+        for row in out.where("row", pid=int(pid)):
+            assert row["started"] - error <= float(seen) <= row.get("ended", math.inf) + error
+            checked += "ended" in row
+    # A task whose last switch is hidden has no last row.
+    assert checked >= 100 - out.one("end")["lost"]["hidden_switches"]
+
+
+@pytest.mark.machines("host", "x86_64-6.12")
 def test_privilege_filters_split_the_faults(machine):
     def faults(option):
         machine.run(f"bpfpmu stat -j -o out -e page-faults {option} -- "
                     "sh -c 'steps faults=9000; dd if=/dev/zero of=/dev/null bs=1M count=1'")
         out = machine.json("out")
-        return [out.count("page-faults", comm=name) for name in ("steps", "dd")], out
+        return [*(out.one("row", comm=name)["counts"]["page-faults"] or 0
+                  for name in ("steps", "dd")), out.unattributed("page-faults")]
 
-    (touched, _), out = faults("--all-user")
-    assert touched >= 9000 or out["unattributed"]
-    (touched, filled), out = faults("--all-kernel")
+    touched, _, unattributed = faults("--all-user")
+    assert 9000 - unattributed <= touched < 9300
+    touched, filled, unattributed = faults("--all-kernel")
     assert touched < 50
-    assert filled > 0 or out["unattributed"]
+    assert filled + unattributed > 0
 
 
 def test_a_full_map_sends_counts_to_unattributed_and_says_so(machine):

@@ -6,6 +6,8 @@ import pytest
 
 from known_calls import CALL, STAT, assert_exact, calls, total_of
 
+pytestmark = pytest.mark.serial
+
 AUTO = f"{STAT} --accuracy auto --by thread"
 TRIPS = 200_000
 
@@ -15,13 +17,15 @@ def error_of(row):
 
 
 def assert_close(out, name, due):
-    """Within 3%, and within the errors that its rows claim."""
+    """Within 3%, and within the errors that its rows claim of what was not hidden from them."""
     rows = out.where("row", comm=name)
     found = sum(map(calls, rows))
-    hidden = total_of(out, "unattributed")
+    hidden = out.unattributed(CALL)
+    error = sum(error_of(row) * calls(row) for row in rows)
+    assert hidden <= 0.01 * total_of(out, "total")
     assert any("estimated" in row["flags"] for row in rows)
-    assert abs(found - due) <= 0.03 * due + hidden
-    assert abs(found - due) <= sum(error_of(row) * calls(row) for row in rows) + hidden
+    assert abs(found - due) <= 0.03 * due
+    assert due - hidden - error <= found <= due + error
     assert all(error_of(row) < 0.1 for row in rows if calls(row) > TRIPS / 10)
 
 
@@ -45,10 +49,12 @@ def test_a_hog_and_a_rare_waker_beside_the_pair_stay_exact(machine):
             thread [ name=rare repeat=6 [ calls=17 sleep=100 ] ] join &
         ping_pong -a 2 {TRIPS}; wait'""")
     out = machine.json("out")
-    for name, due in ("hog", 3000), ("rare", 102):
+    for name, due, burst in ("hog", 3000, 100), ("rare", 102, 17):
         row = out.one("row", comm=name)
         assert "estimated" not in row["flags"]
-        assert calls(row) == due or "partial" in row["flags"]
+        # A hidden switch takes one slice, which has one burst of calls at most.
+        hidden = out.one("end")["lost"]["hidden_switches"] if "partial" in row["flags"] else 0
+        assert due - min(burst * hidden, out.unattributed(CALL)) <= calls(row) <= due
     assert_close(out, "ping", 2 * TRIPS)
 
 
@@ -66,8 +72,10 @@ def test_the_errors_of_2000_waking_threads_cover_the_truth(machine):
     rows = [(row, int(row["comm"][4:])) for row in out["row"] if row["comm"].startswith("due=")]
     estimated = [(row, due) for row, due in rows if row["flags"] == ["estimated"]]
     assert total_of(out, "total") == sum(due for _, due in rows)
-    if len(estimated) < 1000:
+    # Estimates begin below a mean slice of 50 µs. Time and switches are never estimated.
+    if out.one("total")["cpu_ns"] / out.one("total")["switches"] > 40_000:
         pytest.skip("this machine doesn't switch fast enough for the threads to be estimated")
+    assert len(estimated) >= 1000
     covered = [abs(calls(row) - due) <= error_of(row) * calls(row) for row, due in estimated]
     assert statistics.mean(covered) > 0.9
     assert statistics.median(error_of(row) for row, _ in estimated) < 0.25

@@ -3,40 +3,42 @@
 import pytest
 
 import stand_in_cpus as cpus
-from made_up import MadeUpSysfs, whole_run
+from made_up import MadeUpSysfs
 from stand_in import StandIn
 
 GETPPID = "syscalls:sys_enter_getppid"
 
 
-def count(machine, events, work="event_mix only:getppid=100"):
-    return whole_run(machine, f"bpfpmu stat -j -o out -e '{events}' -- {work}").one("total")
+def count(machine, events, work="event_mix -u only:getppid=100"):
+    machine.run(f"bpfpmu stat -j -o out -e '{events}' -- {work}")
+    return machine.json("out").one("row")
 
 
 def test_case_and_spaces_make_no_difference(machine):
-    total = count(machine, " Page-Faults , { SYSCALLS : Sys_Enter_Getppid , CS } : K ,")
-    assert list(total["counts"]) == ["page-faults", f"{GETPPID}:k", "cs:k"]
+    row = count(machine, " Page-Faults , { SYSCALLS : Sys_Enter_Getppid , CS } : K ,")
+    assert list(row["counts"]) == ["page-faults", f"{GETPPID}:k", "cs:k"]
 
 
 def test_repeats_get_names_of_their_own(machine):
     number = machine.tracepoint_id(GETPPID)
-    total = count(machine, f"{GETPPID},{GETPPID},tracepoint/config={number:#x},name=calls/")
-    assert total["counts"] == {GETPPID: 100, f"{GETPPID}#2": 100, "calls": 100}
+    row = count(machine, f"{GETPPID},{GETPPID},tracepoint/config={number:#x},name=calls/")
+    assert row["counts"] == {GETPPID: 100, f"{GETPPID}#2": 100, "calls": 100}
 
 
 def test_modifiers_split_a_count(machine):
-    counts = count(machine, "page-faults,page-faults:u,page-faults:k")["counts"]
+    machine.run("bpfpmu stat -j -o out -e page-faults,page-faults:u,page-faults:k -- true")
+    counts = machine.json("out").one("total")["counts"]
     assert counts["page-faults:u"] > 0
     assert counts["page-faults:u"] + counts["page-faults:k"] == counts["page-faults"]
 
 
 def test_naming_a_tracepoint_leaves_no_mount(machine):
-    out = whole_run(machine, f"""unshare -m sh -ec '
+    machine.run(f"""unshare -m sh -ec '
         umount -l /sys/kernel/tracing /sys/kernel/debug 2>/dev/null || true
         cat /proc/self/mountinfo >before
-        bpfpmu stat -j -o out -e {GETPPID} -- event_mix only:getppid=7
+        bpfpmu stat -j -o out -e {GETPPID} -- event_mix -u only:getppid=7
         cmp before /proc/self/mountinfo'""")
-    assert out.count(GETPPID) == 7
+    assert machine.json("out").count(GETPPID) == 7
 
 
 @pytest.mark.parametrize("arguments, message", [
@@ -76,20 +78,20 @@ def test_without_a_pmu_hardware_events_are_missing_and_the_rest_count(machine):
     if machine.has_pmu:
         pytest.skip("this machine has a PMU")
     hardware = ["cycles", "r1a4", "cpu/event=0x3c,umask=0/", "LLC-loads", "uops_retired.slots"]
-    total = count(machine, f"{{{','.join(hardware)},{GETPPID}}}")
-    assert total["counts"] == {**dict.fromkeys(hardware), GETPPID: 100}
-    assert all("no PMU; " in total["missing"][name] for name in hardware)
+    row = count(machine, f"{{{','.join(hardware)},{GETPPID}}}")
+    assert row["counts"] == {**dict.fromkeys(hardware), GETPPID: 100}
+    assert all("no PMU; " in row["missing"][name] for name in hardware)
 
 
 def test_a_clock_is_never_shown_as_filtered(machine):
-    total = count(machine, "cpu-clock,cpu-clock:u")
-    assert total["counts"]["cpu-clock"] > 0 and total["counts"]["cpu-clock:u"] is None
+    row = count(machine, "cpu-clock,cpu-clock:u")
+    assert row["counts"]["cpu-clock"] > 0 and row["counts"]["cpu-clock:u"] is None
 
 
 def test_a_pmu_that_cannot_filter_counts_only_without_a_filter(machine):
     sysfs = StandIn(machine, cpus.THEAD_C9XX, unfiltered=True)
     work = sysfs.workload(only={"cycles": 200, "instructions": 100})
-    assert sysfs.stat(work).one("total")["ipc"] == 0.5
+    assert sysfs.stat(work).one("row", comm="only")["ipc"] == 0.5
     user = sysfs.stat(work, "--all-user").one("total")
     assert user["ipc"] is None and "can't be limited to user or kernel" in user["missing"]["ipc"]
 
@@ -116,11 +118,12 @@ def test_slots_leads_the_metrics_in_whatever_order_they_are_named(machine):
     sysfs = StandIn(machine, cpus.ICE_LAKE)
     work = sysfs.workload(only={"slots": 50, "topdown-retiring": 20})
     alone = sysfs.stat(work, "-e topdown-retiring")
-    assert sysfs.stat(work, "-e cycles,topdown-retiring,slots").count("topdown-retiring") == 20
+    led = sysfs.stat(work, "-e cycles,topdown-retiring,slots")
+    assert led.count("topdown-retiring", comm="only") == 20
     assert "beside slots" in alone.one("total")["missing"]["topdown-retiring"]
 
 
 @pytest.mark.machines("arm64")
 def test_arms_own_names_give_ipc(machine):
-    total = count(machine, "CPU_CYCLES,INST_RETIRED", "true")
-    assert total["ipc"] == pytest.approx(0.5, abs=0.01)
+    row = count(machine, "CPU_CYCLES,INST_RETIRED", "true")
+    assert row["ipc"] == pytest.approx(0.5, abs=0.01)

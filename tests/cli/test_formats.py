@@ -20,7 +20,8 @@ def test_topdown_reaches_every_format(machine):
     lines = [line.split() for line in machine.run(report).stdout.splitlines()]
     cells = {heading: cell for above, line in zip(lines, lines[1:])
              if above[-1:] == ["NAME"] for heading, cell in zip(above, line)}
-    assert [cells[key] for key in ("IPC", "%RETIRE", "%MEMORY")] == ["2.00", "50.0", "30.0"]
+    assert [cells[key].rstrip("+") for key in ("IPC", "%RETIRE", "%MEMORY")] == \
+        ["2.00", "50.0", "30.0"]
 
 
 @pytest.mark.parametrize("name, in_json, in_csv", [

@@ -10,6 +10,8 @@ import pytest
 from made_up import MadeUpSysfs, slot_mix
 from walked import Program, write_recording
 
+pytestmark = pytest.mark.tools
+
 CHROMIUM = ("chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync "
             "--disable-background-networking --disable-component-update --user-data-dir=browser "
             "--host-resolver-rules='MAP * ~NOTFOUND' --enable-logging=stderr"
@@ -63,14 +65,14 @@ def test_draws_topdown_and_ipc_from_counted_events(machine):
     page = Page(machine)
     headings = [text(cell) for cell in page.all("tasks", "th")]
     rows = {text(row[0]): dict(zip(headings, row)) for row in page.all("tasks", "tr")}
-    # A switch that the kernel hides costs a task a few of its counts, and marks it as partial.
+    # A switch that the kernel hides marks a task as partial, though it takes none of these counts.
     ipcs = [float(text(rows[name]["IPC"]).rstrip("+")) for name in (TASK, "slow")]
-    assert ipcs == pytest.approx([2, 0.25], rel=0.25)
+    assert ipcs == [2, 0.25]
     widths = {re.match(r"[a-z ]+(?= )", part.get("title"))[0]:
               float(re.match(r"width: (.*?)%", part.get("style"))[1])
               for part in rows[TASK]["Topdown"].findall(".//span[@title]")}
     assert widths == pytest.approx(
-        {"retiring": 50, "bad speculation": 10, "frontend bound": 15, "backend bound": 25}, abs=5)
+        {"retiring": 50, "bad speculation": 10, "frontend bound": 15, "backend bound": 25}, abs=0.1)
     tips = [text(tip) for tip in page.all("ipc", "title")]
     assert len(tips) >= 3 and any(TASK in tip for tip in tips)
     assert len(page.all("ipc", "path")) >= 3

@@ -157,7 +157,8 @@ def test_totals_never_hide_what_a_returned_cpu_missed(machine):
                 f"echo 1 >{CPU_1_ONLINE}; event_mix after@1:getppid=1000'")
     total = machine.json("out").one("total")
     # The shell makes one call of its own.
-    assert total["counts"][CALLS] == 1001 or "partial" in total["flags"]
+    missed = 1001 - total["counts"][CALLS]
+    assert missed == 0 or (missed > 0 and "partial" in total["flags"])
 
 
 @pytest.mark.machines("riscv64-nofilter")

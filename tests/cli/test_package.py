@@ -8,6 +8,8 @@ import pytest
 
 from harness import BPFPMU, ROOT
 
+pytestmark = pytest.mark.serial
+
 COUNT_FAULTS = "stat -e page-faults -j -o out -- sh -c 'echo 5000 | fault_on_request'"
 
 
@@ -29,10 +31,12 @@ def options(command):
 
 def assert_counted(machine):
     out = machine.json("out")
-    at_least = 0 if out.one("end")["lost"].get("hidden_switches") else 5000
-    assert at_least <= out.one("total")["counts"]["page-faults"] < 6000
+    total = out.one("total")["counts"]["page-faults"]
+    # A slice with a hidden switch can hold the faults of other tasks too.
+    assert total >= 5000 and total - out.unattributed("page-faults") < 6000
 
 
+@pytest.mark.tools
 def test_the_deb_installs_runs_stat_and_is_removed(machine):
     package = machine.run(f"make -s -C {ROOT} deb PACKAGE_DIR=$PWD").stdout.strip()
     # The real dpkg, on overlays that vanish with the mount namespace. /run is hidden from the
@@ -60,6 +64,7 @@ def test_the_deb_installs_runs_stat_and_is_removed(machine):
         assert path in contents
 
 
+@pytest.mark.tools
 def test_a_clone_builds_installs_and_runs_stat(machine):
     if not (ROOT / ".git").exists():
         pytest.skip("this tree is not a git checkout")
@@ -79,6 +84,7 @@ def test_uninstall_removes_all_that_install_staged(machine):
     assert machine.run(f"{make} uninstall; find 'a stage' -type f").stdout == ""
 
 
+@pytest.mark.tools
 def test_systemd_accepts_the_unit(machine):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
@@ -87,6 +93,7 @@ def test_systemd_accepts_the_unit(machine):
     assert "bpfpmu" not in result.stdout + result.stderr
 
 
+@pytest.mark.tools
 def test_the_man_page_has_every_option_and_no_others(machine):
     rendered = machine.run(f"groff -man -ww -Tascii -P-cbou -rHY=0 {ROOT}/docs/bpfpmu.1")
     assert rendered.stderr == ""

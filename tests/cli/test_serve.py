@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from serving import App, Cgroups, Page, exact, fetch, new_id, serve, wait_for
+from serving import App, Cgroups, Page, fetch, new_id, serve, wait_for
 
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
@@ -46,18 +46,16 @@ def exchange(exporter, request):
         return read_to_end(client)
 
 
-@exact
-def test_each_container_has_its_own_exact_count(cgroups):
+def test_each_container_has_its_own_count(cgroups):
     first, second = new_id(), new_id()
     apps = cgroups.start(f"docker/{first}"), cgroups.start(f"docker-{second}.scope")
     with serve_faults(cgroups, "--node", "rack-7") as exporter:
         apps[0].fault(1000)
         apps[1].fault(234)
         page = exporter.scrape()
-    assert (page.faults(container_id=first), page.faults(container_id=second)) == (1000, 234)
-    assert page.one("bpfpmu_faults_total", container_id=first) == 1000
-    assert page.one("bpfpmu_coverage_ratio", container_id=first) == 1
-    assert 0 < page.one("bpfpmu_cpu_seconds_total", container_id=first) < 10
+    page.assert_faults(1000, container_id=first)
+    page.assert_faults(234, container_id=second)
+    assert page.faults() >= 1234
     assert all(("node", "rack-7") in labels for _, labels in page.samples)
     assert not page.values("pid") and not page.values("cpu")
 
@@ -79,7 +77,6 @@ def test_reports_its_own_cost_and_losses(exporter):
     assert page.one("bpfpmu_lost_tasks_total") == 0
 
 
-@exact
 def test_an_ended_container_lingers_then_goes_and_a_sleeping_one_stays(cgroups):
     ended, asleep = new_id(), new_id()
     apps = cgroups.start(ended), cgroups.start(asleep)
@@ -92,20 +89,18 @@ def test_an_ended_container_lingers_then_goes_and_a_sleeping_one_stays(cgroups):
         wait_for(lambda: ended not in exporter.scrape().values("container_id"), "the row to go")
         assert time.monotonic() - end_time >= 1
         time.sleep(0.5)
-        assert exporter.scrape().faults(container_id=asleep) == 500
+        exporter.scrape().assert_faults(500, container_id=asleep)
 
 
-@exact
 def test_a_container_that_lives_between_two_scrapes_is_counted(cgroups):
     with serve_faults(cgroups, "-I", "1h") as exporter:
         app = cgroups.start(brief := new_id())
         app.fault(5000)
         app.end()
         cgroups.remove(brief)
-        assert 5000 <= exporter.scrape().faults(container_id=brief) < 5050
+        exporter.scrape().assert_faults(5000, spare=49, container_id=brief)
 
 
-@exact
 def test_rows_beyond_the_limit_are_summed_as_other(cgroups):
     apps = [cgroups.start(new_id()) for _ in range(5)]
     with serve_faults(cgroups, "--limit", 2) as exporter:
@@ -113,10 +108,12 @@ def test_rows_beyond_the_limit_are_summed_as_other(cgroups):
             app.fault(100)
         page = exporter.scrape()
     assert len(page.values("container_id")) == page.one("bpfpmu_rows") == 2
-    assert (page.faults(type="other"), page.faults()) == (300, 500)
+    page.assert_faults(300, type="other")
+    for container in page.values("container_id"):
+        page.assert_faults(100, container_id=container)
+    assert page.faults() >= 500
 
 
-@exact
 def test_a_thousand_containers_come_and_go(cgroups):
     steady = cgroups.start(steady_id := new_id())
     with serve_faults(cgroups, "--linger=200ms", "-I", 10) as exporter:
@@ -134,7 +131,7 @@ def test_a_thousand_containers_come_and_go(cgroups):
             sizes.append(exporter.resident_kib())
         wait_for(lambda: exporter.scrape().values("container_id") == {steady_id}, "rows to go")
         wait_for(lambda: exporter.descriptors() <= descriptors, "descriptors to be closed")
-    assert page.faults(container_id=steady_id) == 200
+    page.assert_faults(200, container_id=steady_id)
     assert page.one("bpfpmu_lost_tasks_total") == 0
     assert sizes[-1] - sizes[4] < 512, sizes
 
@@ -143,7 +140,6 @@ def test_a_thousand_containers_come_and_go(cgroups):
     (b'a"} 1\n\\x{', 'a"} 1\\x0a\\x{'),
     (b"\x1b[2Jcaf\xc3", "\\x1b[2Jcaf\ufffd"),
 ])
-@exact
 def test_names_stay_text_in_labels(cgroups, tmp_path, name, label):
     program = Path(tempfile.mkdtemp(dir=tmp_path), os.fsdecode(name))
     program.symlink_to(App.PROGRAM)
@@ -151,8 +147,8 @@ def test_names_stay_text_in_labels(cgroups, tmp_path, name, label):
     with serve_faults(cgroups, "--by", "process,cgroup") as exporter:
         app.fault(7)
         page = exporter.scrape()
-    assert page.faults(comm=label, pid=str(app.process.pid),
-                       cgroup=cgroups.name + '/odd "\\ name') == 7
+    page.assert_faults(7, comm=label, pid=str(app.process.pid),
+                       cgroup=cgroups.name + '/odd "\\ name')
 
 
 def test_keeps_only_the_capabilities_it_needs(exporter):
@@ -251,9 +247,10 @@ def test_bad_options_are_named(machine, option, value):
     assert value in machine.run(f"bpfpmu serve {option} {value}", status=2).stderr
 
 
-def serve_in_guest(machine, arguments, script):
+def serve_in_guest(machine, arguments, script, before=""):
     """Runs `script` once serve answers, and returns the page that follows."""
     return Page(machine.run(f"""
+        {before}
         bpfpmu serve {arguments} &
         until wget -qO /dev/null http://127.0.0.1:9779/healthz; do
             kill -0 $! || exit
@@ -261,6 +258,32 @@ def serve_in_guest(machine, arguments, script):
         done
         {script}
         wget -qO- http://127.0.0.1:9779/metrics""").stdout)
+
+
+@pytest.mark.machines("x86_64-6.12")
+def test_containers_and_the_rest_are_exact_where_no_switch_is_hidden(machine):
+    ids = [new_id() for _ in range(4)]
+    # After a first request, an app's own code and buffers take no more faults.
+    machine.write("apps", f"""
+        top=/sys/fs/cgroup/served
+        fault() {{ echo $2 >in$1; read reply <out$1; }}
+        for id in {' '.join(ids)}; do
+            mkfifo in$id out$id; mkdir -p $top/$id
+            fault_on_request <>in$id 1<>out$id & apps="$apps $!"
+            echo $! >$top/$id/cgroup.procs
+            fault $id 1
+        done
+        trap 'kill $apps; wait $apps; rmdir $top/*/ $top' EXIT""")
+    page = serve_in_guest(machine, "-G served -e page-faults --limit 2", f"""
+        fault {ids[0]} 1000; fault {ids[1]} 234
+        until wget -qO- http://127.0.0.1:9779/metrics | grep -q '^bpfpmu_rows 2'; do sleep 0.1; done
+        fault {ids[2]} 50; fault {ids[3]} 6; sleep 0.2""", before=". ./apps")
+    assert [page.faults(container_id=each) for each in ids] == [1000, 234, 0, 0]
+    assert (page.faults(type="other"), page.faults()) == (56, 1290)
+    assert page.one("bpfpmu_faults_total", container_id=ids[0]) == 1000
+    assert page.one("bpfpmu_coverage_ratio", container_id=ids[0]) == 1
+    assert 0 < page.one("bpfpmu_cpu_seconds_total", container_id=ids[0]) < 10
+    assert page.one("bpfpmu_hidden_switches_total") == 0
 
 
 @pytest.mark.machines("arm64")

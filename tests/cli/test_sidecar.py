@@ -11,7 +11,9 @@ import pytest
 import yaml
 
 from harness import ROOT, JsonLines
-from serving import App, Cgroups, Exporter, exact, new_id, process_status, running
+from serving import App, Cgroups, Exporter, new_id, process_status, running
+
+pytestmark = [pytest.mark.tools, pytest.mark.serial]
 
 EXAMPLES = ROOT / "examples/kubernetes"
 FIELDS = {"metadata.name": "web", "metadata.namespace": "shop", "spec.nodeName": "n1"}
@@ -113,7 +115,6 @@ def test_the_image_is_small_and_is_the_one_that_the_examples_name(image):
     assert process["args"] == ["/usr/bin/bpfpmu", "serve"]
 
 
-@exact
 def test_a_sidecar_reports_its_pod_and_nothing_outside(pod):
     app = pod.start_app("app", pids="own")
     neighbour = pod.start_app("neighbour", pids="own")
@@ -125,26 +126,27 @@ def test_a_sidecar_reports_its_pod_and_nothing_outside(pod):
     on_the_host.fault(50000)
     page = exporter.scrape()
 
-    assert page.faults(container_id=pod.ids["app"], container="app", pod="web", namespace="shop",
-                       node="n1") == 12345
+    page.assert_faults(12345, container_id=pod.ids["app"], container="app", pod="web",
+                       namespace="shop", node="n1")
     assert page.values("container_id") == {pod.ids["app"], pod.ids["bpfpmu"]}
-    assert page.faults() - before.faults() < 12345 + 2000
-    assert not page.values("type")
+    own = pod.ids["bpfpmu"]
+    assert page.faults(container_id=own) - before.faults(container_id=own) < 2000
+    assert page.faults() == sum(page.faults(container_id=each) for each in (pod.ids["app"], own)) \
+        + page.unattributed_faults()
+    assert page.values("type") <= {"unattributed"}
     assert int(process_status(pod.pid("bpfpmu"), "CapPrm"), 16) & ~(1 << 39) == 1 << 38
 
 
-@exact
 def test_a_sidecar_shows_the_pods_own_pids(pod):
     app = pod.start_app("app", pids="own")
     exporter = start_sidecar(pod, "--by=process")
     app.fault(77)
     page = exporter.scrape()
-    assert page.faults(pid="1", comm="app") == 77
+    page.assert_faults(77, pid="1", comm="app")
     assert page.values("comm") == {"app", "bpfpmu"}
     assert max(map(int, page.values("pid"))) < 100
 
 
-@exact
 def test_a_daemonset_reports_the_node_with_names_from_its_logs(pod, tmp_path):
     _, daemonset = yaml.safe_load_all((EXAMPLES / "daemonset.yaml").read_text())
     spec = daemonset["spec"]["template"]["spec"]
@@ -157,7 +159,7 @@ def test_a_daemonset_reports_the_node_with_names_from_its_logs(pod, tmp_path):
                                           ("/sys/fs/cgroup", "/sys/fs/cgroup")])
     app.fault(4321)
     page = exporter.scrape()
-    assert page.faults(container="server", pod="cart", namespace="shop", node="n1") == 4321
+    page.assert_faults(4321, container="server", pod="cart", namespace="shop", node="n1")
     assert {"node": "n1"} in [labels for labels, _ in page.series("bpfpmu_cpu_seconds_total")]
     stat = subprocess.check_output([*pod.runc, "exec", pod.ids["bpfpmu"], "bpfpmu", "stat", "-j",
                                     "--container", pod.ids["app"][:12], "--duration=10ms"])

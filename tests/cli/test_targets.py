@@ -8,6 +8,8 @@ import pytest
 
 from known_calls import CALL, STAT, assert_exact, attached, total_of, wait_for
 
+pytestmark = pytest.mark.serial
+
 BYSTANDER = "steps name=bystander await=go calls=999 &\n"
 
 
@@ -20,7 +22,7 @@ def test_pid_covers_a_thousand_short_children_and_nobody_else(machine):
         f"repeat={children // 10} [ repeat=10 [ fork [ name=child calls=7 spin=1 ] ] join ] &\n"
         + wait_for("pid")))
     out = machine.json("out")
-    assert_exact(out, {"child": 7 * children})
+    assert_exact(out, {"child": 7 * children}, beside=999)
     assert {row["comm"] for row in out["row"]} <= {"parent", "child"}
     assert len({row["id"] for row in out["row"]}) == children + 1
 
@@ -39,7 +41,7 @@ def test_no_inherit_keeps_threads_and_leaves_out_children(machine):
         "-p $(cat pid) --no-inherit --by thread",
         "steps fork [ await=go calls=50 ] touch=pid await=go thread [ name=new calls=6 ] "
         "fork [ calls=70 ] join &\n" + wait_for("pid")))
-    assert_exact(machine.json("out"), {"new": 6})
+    assert_exact(machine.json("out"), {"new": 6}, beside=120)
 
 
 def test_tid_covers_only_that_thread_even_through_an_exec(machine):
@@ -49,14 +51,14 @@ def test_tid_covers_only_that_thread_even_through_an_exec(machine):
         "steps thread [ name=chosen touch=tid await=go calls=21 thread [ calls=500 ] join "
         "await=done exec=./reborn calls=4 sleep=100 ] await=go calls=900 touch=done sleep=60000 &\n"
         + wait_for("tid")))
-    assert_exact(machine.json("out"), {"chosen": 21, "reborn": 4})
+    assert_exact(machine.json("out"), {"chosen": 21, "reborn": 4}, beside=1400)
 
 
 def test_a_command_counts_from_its_exec_and_an_exec_starts_a_new_row(machine):
     machine.run(f"ln -s $(command -v steps) second; touch go; {BYSTANDER}"
                 f"{STAT} -- steps calls=30 exec=./second calls=400")
     out = machine.json("out")
-    assert_exact(out, {"steps": 30, "second": 400})
+    assert_exact(out, {"steps": 30, "second": 400}, beside=999)
     assert {row["comm"] for row in out["row"]} == {"steps", "second"}
     assert len({row["pid"] for row in out["row"]}) == 1
     assert not out["idle"]
@@ -65,7 +67,7 @@ def test_a_command_counts_from_its_exec_and_an_exec_starts_a_new_row(machine):
 def test_beside_another_target_a_command_only_sets_the_duration(machine):
     machine.run(f"steps name=chosen touch=pid await=go calls=8 touch=done sleep=60000 &\n"
                 f"{wait_for('pid')} {STAT} -p $(cat pid) -- steps calls=100 touch=go await=done")
-    assert_exact(machine.json("out"), {"chosen": 8})
+    assert_exact(machine.json("out"), {"chosen": 8}, beside=100)
 
 
 @pytest.fixture(params=["unified", "pids", "systemd"])
@@ -90,7 +92,7 @@ def test_a_task_that_changes_cgroup_leaves_its_counts_in_the_earlier_one(machine
                 f"enter={cgroup}/b/deep calls=200 fork [ calls=3 ] join "
                 f"enter={cgroup.parent} calls=5000")
     assert_exact(machine.json("out"), {f"/{cgroup.name}/a": 10, f"/{cgroup.name}/b/deep": 203},
-                 key="cgroup")
+                 key="cgroup", beside=6000)
 
 
 def test_a_sleeping_task_that_is_moved_counts_in_its_new_cgroup(machine, cgroup):
@@ -135,7 +137,7 @@ def test_pids_are_those_of_our_own_namespace_for_a_target_nested_below(machine):
     assert out.one("row", comm="inner")["pid"] == inner
     assert (out.one("row", comm="innermost")["pid"], out.one("row", comm="innermost")["ppid"]) \
         == (innermost, inner)
-    assert_exact(out, {"inner": 30, "innermost": 12})
+    assert_exact(out, {"inner": 30, "innermost": 12}, beside=77)
     assert total_of(out, "row", "outside", "unattributed") == 30 + 12 + 77
 
 

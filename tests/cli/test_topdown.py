@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import stand_in_cpus as cpus
-from made_up import IPC_EVENTS, LEVEL1_EVENTS, MadeUpSysfs, slot_mix, whole_run
+from made_up import IPC_EVENTS, LEVEL1_EVENTS, MadeUpSysfs, slot_mix
 from stand_in import StandIn
 from stand_in_cpus import FAST, SLOW
 
@@ -41,8 +41,7 @@ def metrics_of(shares):
 
 def printed(sysfs, work, options=""):
     """Like sysfs.stat, for the other formats."""
-    runs = (sysfs.run("stat", f"{options} -- {work}").stderr for _ in range(20))
-    return next(text for text in runs if "partial" not in text)
+    return sysfs.run("stat", f"{options} -- {work}").stderr
 
 
 def notes(out):
@@ -50,6 +49,7 @@ def notes(out):
 
 
 @pytest.mark.parametrize("level, details", [(1, []), (2, ALL_DETAILS)])
+@pytest.mark.machines("host", "x86_64-6.12")
 def test_two_threads_get_their_own_topdown(machine, level, details):
     sysfs = MadeUpSysfs(machine)
     out = sysfs.stat(sysfs.workload(fast=metrics_of(FAST), slow=metrics_of(SLOW),
@@ -60,21 +60,24 @@ def test_two_threads_get_their_own_topdown(machine, level, details):
         assert measured(row["topdown"]) == expected(shares, details)
 
 
-@pytest.mark.parametrize("by", ["process", "pool", "cgroup", "container", "cpu"])
+# Rows by CPU are the CPUs' own sums, which take in all of a slice that had a hidden switch.
+@pytest.mark.parametrize("machine, by", [
+    *(("host", by) for by in ("process", "pool", "cgroup", "container")), ("x86_64-6.12", "cpu"),
+], indirect=["machine"])
 def test_counts_are_summed_before_they_are_divided(machine, by):
     sysfs = MadeUpSysfs(machine)
     work = sysfs.workload(worker1=slot_mix(ipc=2, retiring=0.8, slots=4000),
                           worker2=slot_mix(ipc=1, retiring=0.4, slots=12000),
                           cpus={"worker1": 0, "worker2": 0})
-    out = whole_run(machine, f"bpfpmu stat {sysfs.option} --by {by} -j -o out -- {work}")
-    row = max(out["row"], key=lambda row: row["counts"]["cycles"])
+    sysfs.run("stat", f"--by {by} -j -o out -- {work}")
+    row = max(machine.json("out")["row"], key=lambda row: row["counts"]["cycles"] or 0)
     assert (row["ipc"], row["topdown"]["retiring"]) == (1.25, 0.5)
 
 
 def test_topdown_is_in_the_table_and_in_csv(machine):
     sysfs = MadeUpSysfs(machine)
     work = sysfs.workload(only=slot_mix(ipc=1.5, retiring=0.375))
-    assert {"1.50", "37.5"} <= set(printed(sysfs, work).split())
+    assert {"1.50", "37.5"} <= {cell.rstrip("+") for cell in printed(sysfs, work).split()}
     row = next(csv.DictReader(io.StringIO(printed(sysfs, work, "--format csv"))))
     assert (float(row["ipc"]), float(row["retiring"])) == (1.5, 0.375)
 
@@ -89,6 +92,7 @@ def test_advice_is_given_only_where_the_counts_suffice(machine):
     assert "65% of slots wait for data or for execution units" in advice[0]
 
 
+@pytest.mark.machines("x86_64-6.12")
 def test_a_task_on_the_last_cpu_of_a_hybrid_part_is_counted_as_its_kind(machine):
     if machine.cpus < 2:
         pytest.skip("two kinds of core need two CPUs")
@@ -300,6 +304,7 @@ def test_topdown_comes_with_chosen_events_only_on_request(machine):
     assert measured(row["topdown"]) == expected(FAST) and list(row["counts"]) == ["page-faults"]
 
 
+@pytest.mark.machines("x86_64-6.12")
 def test_a_broken_pmu_is_flagged_implausible(machine):
     sysfs = MadeUpSysfs(machine, IPC_EVENTS)
     out = sysfs.stat(sysfs.workload("-b 120", spinner={"cpu-cycles": 800, "instructions": 395}))

@@ -1,13 +1,15 @@
 /* Threads that each make chosen numbers of harmless system calls, whose tracepoints stand in for
  * hardware events.
  *
- *   event_mix [-r ROUNDS] [-s PAUSE_MS] [-b BUSY_MS] NAME[@CPU]:CALL=COUNT[,CALL=COUNT]...
+ *   event_mix [-r ROUNDS] [-s PAUSE_MS] [-b BUSY_MS] [-u] NAME[@CPU]:CALL=COUNT[,CALL=COUNT]...
  *
  * With -r 0 the rounds never end. -b adds that much CPU time to each round, without any of the
- * calls. */
+ * calls. With -u a round's calls are unbroken: no context switch falls among them, so a kernel that
+ * hides switches can't take any from their thread. */
 #include <err.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -39,7 +41,7 @@ static const struct {
     {CALL(sched_getscheduler)},
     {CALL(sched_get_priority_max)},
     {CALL(sched_get_priority_min)},
-    {CALL(sched_rr_get_interval)},
+    {CALL(getcpu)},
     {CALL(getitimer)},
     {CALL(getrusage)},
     {CALL(times)},
@@ -52,6 +54,7 @@ struct mix {
 };
 
 static long rounds = 1, pause_ms, busy_ms;
+static bool unbroken;
 
 static void parse_mix(struct mix *mix, char *text)
 {
@@ -79,13 +82,28 @@ static long cpu_time_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* A real-time thread is not preempted, and bpfpmu begins a new slice whenever a task is renamed.
+ * Where real time is refused, the calls are only as safe as any others. */
+static void set_unbroken(const struct mix *mix, bool on)
+{
+    if (on)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    prctl(PR_SET_NAME, mix->name);
+    if (!on)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+}
+
 /* In a hundred steps, so that any stretch of the round has nearly the same mix. */
 static void run_round(const struct mix *mix)
 {
+    if (unbroken)
+        set_unbroken(mix, true);
     for (long step = 0; step < 100; step++)
         for (size_t i = 0; i < CALL_COUNT; i++)
             for (long n = mix->counts[i] * step / 100; n < mix->counts[i] * (step + 1) / 100; n++)
                 syscall(calls[i].number, 0, 0, 0);
+    if (unbroken)
+        set_unbroken(mix, false);
     for (long end = cpu_time_ms() + busy_ms; cpu_time_ms() < end;)
         continue;
     if (pause_ms)
@@ -119,10 +137,13 @@ static void start_mix(struct mix *mix)
 
 int main(int argc, char **argv)
 {
-    for (int option; (option = getopt(argc, argv, "r:s:b:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "r:s:b:u")) != -1;) {
         if (option == '?')
             return 2;
-        *(option == 'r' ? &rounds : option == 's' ? &pause_ms : &busy_ms) = atol(optarg);
+        if (option == 'u')
+            unbroken = true;
+        else
+            *(option == 'r' ? &rounds : option == 's' ? &pause_ms : &busy_ms) = atol(optarg);
     }
 
     struct mix *mixes = calloc(argc, sizeof(*mixes));

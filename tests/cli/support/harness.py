@@ -29,7 +29,8 @@ KERNEL_TROUBLE = re.compile(r"BUG:|WARNING:|Oops|Call [Tt]race:|Out of memory|Un
 class JsonLines:
     """Parsed JSON Lines. lines["row"] lists the objects of one type, and lines.all every one."""
 
-    def __init__(self, text):
+    def __init__(self, text, may_hide_switches=True):
+        self.may_hide_switches = may_hide_switches
         self.all = [json.loads(line, parse_constant=self._refuse)
                     for line in text.split("\n") if line]
 
@@ -56,15 +57,24 @@ class JsonLines:
         """The sum of an event over the matching lines."""
         return sum(line["counts"][event] for line in self.where(kind, **fields))
 
+    def unattributed(self, event):
+        """What hidden switches took of an event. Each may take one slice, and a guest has none."""
+        hidden = self.one("end")["lost"]["hidden_switches"]
+        lines = self["unattributed"]
+        assert self.may_hide_switches or not hidden, f"a guest hid a switch:\n{self}"
+        assert len(lines) <= hidden and sum(line["switches"] for line in lines) <= hidden, self
+        return sum(line["counts"][event] or 0 for line in lines)
+
 
 @dataclass
 class Result:
     status: int
     stdout: str
     stderr: str
+    may_hide_switches: bool = True
 
     def json(self, stream="stdout"):
-        return JsonLines(getattr(self, stream))
+        return JsonLines(getattr(self, stream), self.may_hide_switches)
 
 
 class Machine:
@@ -76,7 +86,8 @@ class Machine:
         exports = "".join(f"export {name}={shlex.quote(str(value))}\n"
                           for name, value in (env or {}).items())
         ended_with, *output = self._execute(exports + script, timeout)
-        result = Result(ended_with, *(stream.decode(errors="replace") for stream in output))
+        result = Result(ended_with, *(stream.decode(errors="replace") for stream in output),
+                        may_hide_switches=not self.is_guest)
         transcript = f"{script}\n--- stdout\n{result.stdout[-8000:]}\n--- stderr\n" \
                      f"{result.stderr[-8000:]}"
         if ended_with is None:
@@ -87,7 +98,7 @@ class Machine:
 
     def json(self, name):
         """A JSON Lines file in the scratch folder."""
-        return JsonLines(self.read(name).decode())
+        return JsonLines(self.read(name).decode(), may_hide_switches=not self.is_guest)
 
     def tracepoint_id(self, name):
         """The perf config of a tracepoint such as syscalls:sys_enter_getppid."""

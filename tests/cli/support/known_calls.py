@@ -16,9 +16,10 @@ def total_of(out, *kinds):
     return sum(calls(line) for kind in kinds for line in out[kind])
 
 
-def assert_exact(out, expected, key="comm"):
-    """Rows have exactly the expected calls by `key`, and other rows have none. Where the kernel hid
-    a switch, the row is flagged and its shortfall is in "unattributed"."""
+def assert_exact(out, expected, key="comm", beside=0):
+    """Rows have exactly the expected calls by `key`, and other rows have none. Where the host hid a
+    switch, the row is flagged and its shortfall is in "unattributed", which may also have some of
+    the calls that were made `beside` the target."""
     __tracebackhide__ = True
     found, flagged = Counter(), set()
     for row in out["row"]:
@@ -26,13 +27,15 @@ def assert_exact(out, expected, key="comm"):
         assert set(row["flags"]) <= {"partial"}, row
         if row["flags"]:
             flagged.add(row[key])
-    assert not flagged or out.one("end")["lost"]["hidden_switches"], out
+    unattributed = out.unattributed(CALL)
+    assert not flagged or out["unattributed"], out
     for name in {*found, *expected}:
         due = expected.get(name, 0)
-        assert found[name] <= due if name in flagged else found[name] == due, \
+        assert due - (unattributed if name in flagged else 0) <= found[name] <= due, \
             f"{name} has {found[name]}, not {due}:\n{out}"
-    assert total_of(out, "row", "unattributed") == total_of(out, "total")
-    assert total_of(out, "total") >= sum(expected.values())
+    shortfall = sum(expected.values()) - sum(found.values())
+    assert shortfall <= unattributed <= shortfall + beside, out
+    assert total_of(out, "total") == sum(found.values()) + unattributed
 
 
 def attached(stat_options, before, after="touch go"):

@@ -6,6 +6,10 @@
 
 The threads `fast` and `slow` then have exactly those figures. That checks planning, BPF, formulas
 and output; it says nothing about silicon. stand_in.py does the same for raw event codes.
+
+A host may hide a switch, so there each thread makes its calls with no switch among them. Its row is
+then exact, but may still be flagged `partial`, and the total may hold calls of other programs.
+Tests of totals and of threads that interleave belong in a guest.
 """
 
 import ctypes
@@ -17,7 +21,7 @@ import struct
 CALLS = ["getppid", "getpgid", "getsid", "getuid", "geteuid", "getgid", "getegid", "getresuid",
          "getresgid", "getgroups", "getpriority", "ioprio_get", "sched_getparam",
          "sched_getscheduler", "sched_get_priority_max", "sched_get_priority_min",
-         "sched_rr_get_interval", "getitimer", "getrusage", "times"]
+         "getcpu", "getitimer", "getrusage", "times"]
 IPC_EVENTS = ["cpu-cycles", "instructions"]
 LEVEL1_EVENTS = ["topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"]
 LEVEL2_EVENTS = ["topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat",
@@ -56,17 +60,6 @@ def call_id(machine, call):
         if not machine.is_guest:
             hold_open(machine.arch, known_ids[key])
     return known_ids[key]
-
-
-def whole_run(machine, script, env=None):
-    """The JSON Lines that the script writes to `out`. Some kernels hide a few context switches,
-    which costs a row some of its counts, so such a run is repeated."""
-    for _ in range(20):
-        machine.run(script, env=env)
-        out = machine.json("out")
-        if not any("partial" in row["flags"] for row in out["row"]):
-            break
-    return out
 
 
 class MadeUpSysfs:
@@ -119,7 +112,9 @@ class MadeUpSysfs:
                              if count or event in self.calls)
             return shlex.quote(f"{name}{place}:{calls}")
 
-        return " ".join(["event_mix", options, *(describe(*item) for item in threads.items())])
+        # A workload that never ends stays an ordinary task, as a real-time one can't change cgroup.
+        program = "event_mix" if self.machine.is_guest or "-r 0" in options else "event_mix -u"
+        return " ".join([program, options, *(describe(*item) for item in threads.items())])
 
     def run(self, command, arguments="", **options):
         """Runs that command of bpfpmu on this tree."""
@@ -127,5 +122,5 @@ class MadeUpSysfs:
                                 **options)
 
     def stat(self, work, options=""):
-        return whole_run(self.machine, f"bpfpmu stat {self.option} --by thread -j -o out {options} "
-                                       f"-- {work}", self.env)
+        self.run("stat", f"--by thread -j -o out {options} -- {work}")
+        return self.machine.json("out")

@@ -1,7 +1,6 @@
 """A running `bpfpmu serve`, its pages, and cgroups that look like containers."""
 
 import contextlib
-import functools
 import os
 import re
 import secrets
@@ -75,6 +74,23 @@ class Page:
         return sum(value for _, value in
                    self.series("bpfpmu_events_total", event="page-faults", **wanted))
 
+    def unattributed_faults(self):
+        """What hidden switches took. Each may take one slice, with other tasks' faults in it."""
+        hidden = self.one("bpfpmu_hidden_switches_total")
+        switches = self.series("bpfpmu_switches_total", type="unattributed")
+        assert len(switches) <= hidden and sum(value for _, value in switches) <= hidden
+        return self.faults(type="unattributed")
+
+    def assert_faults(self, due, spare=0, **wanted):
+        """The matching rows have the faults that are due, and at most `spare` more. Any that they
+        lack are unattributed."""
+        __tracebackhide__ = True
+        rows = self.series("bpfpmu_cpu_seconds_total", **wanted)
+        assert rows, f"no row has {wanted} in:\n{self.text[:8000]}"
+        found = self.faults(**wanted)
+        lost = self.unattributed_faults()
+        assert due - lost <= found <= due + spare, f"{found} of {due}, and {lost} unattributed"
+
     def fallen_since(self, earlier):
         return [key for key, value in self.samples.items()
                 if key[0].endswith("_total") and value < earlier.samples.get(key, 0)]
@@ -82,7 +98,6 @@ class Page:
 
 class Exporter:
     """Takes a process that runs `serve`, with its stderr on a pipe, and waits until it listens."""
-    hidden_switches = 0  # as of the latest scrape of any
 
     def __init__(self, process):
         self.process = process
@@ -96,9 +111,7 @@ class Exporter:
     def scrape(self):
         """A page that holds everything that has happened so far."""
         time.sleep(PAGE_LIFE)
-        page = Page(fetch(self.url + "/metrics"))
-        Exporter.hidden_switches = page.one("bpfpmu_hidden_switches_total")
-        return page
+        return Page(fetch(self.url + "/metrics"))
 
     def status(self, field):
         return process_status(self.process.pid, field)
@@ -108,23 +121,6 @@ class Exporter:
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
-
-
-def exact(test):
-    """Some kernels hide a few context switches, which can cost a row some of its counts. A test
-    that fails after bpfpmu has reported one is tried again."""
-    @functools.wraps(test)
-    def repeated(*arguments, **fixtures):
-        for _ in range(4):
-            Exporter.hidden_switches = 0
-            try:
-                return test(*arguments, **fixtures)
-            except AssertionError:
-                if not Exporter.hidden_switches:
-                    raise
-        return test(*arguments, **fixtures)
-
-    return repeated
 
 
 def process_status(pid, field):
