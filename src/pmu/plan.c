@@ -124,8 +124,9 @@ static void note_counters(struct kind_plan *kind, const struct trial *trial)
         const struct grouped_event *entry = &kind->grouping.entries[i];
 
         if (entry->relieved && !entry->event.on_core)
-            names_add(&kind->notes, "%s come from the %s register, which saves a counter",
-                      entry->event.name, entry->relief_source);
+            names_add(&kind->notes, "%s come from the %s register, which saves a counter%s",
+                      entry->event.name, entry->relief_source,
+                      trial->beside_sampling ? ", but also counts the sampler's interrupts" : "");
     }
 }
 
@@ -149,7 +150,7 @@ static void add_topdown(struct kind_plan *kind, struct topdown_fallback_request 
         topdown_fallback_run(&kind->topdown, &kind->grouping, &request, trial);
 }
 
-static int plan_kind(struct planner *planner, size_t index)
+static int plan_kind(struct planner *planner, size_t index, struct plan_kind *planned)
 {
     struct event_context context = context_of(planner, index);
     struct kind_plan *kind = &planner->kinds[index];
@@ -176,6 +177,8 @@ static int plan_kind(struct planner *planner, size_t index)
     arrange(&kind->grouping, &trial);
     if (planner->fallback.level)
         add_topdown(kind, planner->fallback, &context, &trial);
+    memcpy(planned->reserved, reserve.attrs, sizeof(planned->reserved));
+    planned->reserved_count = reserve.count;
     reserve_release(&reserve);
     note_counters(kind, &trial);
     return trial.error;
@@ -315,7 +318,7 @@ int plan_make(struct plan *plan, struct layout *layout, const struct plan_reques
     for (size_t i = 0; !error && i < planner->list.count; i++)
         error = add_listed_event(planner, i);
     for (size_t k = 0; !error && k < planner->machine.core_count; k++)
-        error = plan_kind(planner, k);
+        error = plan_kind(planner, k, &plan->kinds[k]);
     if (!error)
         error = write_plan(planner, plan, layout);
     for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++) {

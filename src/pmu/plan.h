@@ -34,6 +34,10 @@ struct plan_kind {
     size_t counter_count;
     struct plan_group groups[PLAN_MAX_GROUPS];
     size_t group_count;
+    /* Events that stand for the counters which the run leaves alone. A sampler must fit beside
+     * them too. */
+    struct perf_event_attr reserved[LAYOUT_MAX_COUNTERS];
+    size_t reserved_count;
 };
 
 struct plan {

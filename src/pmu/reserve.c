@@ -28,6 +28,7 @@ static bool hold(struct reserve *reserve, struct trial *trial, const char *name,
         return false;
 
     int fd = trial_start(trial, &event.attr);
+    reserve->attrs[reserve->count] = event.attr;
     if (fd >= 0)
         reserve->fds[reserve->count++] = fd;
     return fd >= 0;

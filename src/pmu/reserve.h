@@ -5,7 +5,8 @@
 #include "pmu/trial.h"
 
 struct reserve {
-    int fds[TRIAL_MAX_EVENTS];
+    int fds[LAYOUT_MAX_COUNTERS];
+    struct perf_event_attr attrs[LAYOUT_MAX_COUNTERS];
     size_t count;
 };
 

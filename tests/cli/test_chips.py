@@ -17,11 +17,12 @@ SLOT_METRICS = "bpfpmu_topdown_slots_total", "bpfpmu_topdown_level2_slots_total"
 TASKS = sum(map(len, CROWDS)) + 2
 
 
-def write_load(machine):
+def write_load(machine, scale=1):
     """Each crowd in turn shares one CPU, and then two tasks that switch all the time."""
-    crowds = "".join("".join(f"bottleneck spin {name} {MILLIONS[name]} & " for name in crowd) +
-                     "wait\n" for crowd in CROWDS)
-    machine.write("crowds", f"{crowds}bottleneck pingpong memory branchy {ROUNDS} {TURN} >ops\n")
+    crowds = "".join("".join(f"bottleneck spin {name} {MILLIONS[name] * scale} & "
+                             for name in crowd) + "wait\n" for crowd in CROWDS)
+    machine.write("crowds", f"{crowds}bottleneck pingpong memory branchy "
+                            f"{ROUNDS * scale} {TURN} >ops\n")
     machine.write("load", "".join(f"taskset -c {cpu} sh crowds\n" for cpu in range(machine.cpus)))
 
 
@@ -52,8 +53,10 @@ def from_top(machine, options):
     return tasks_of_rows(shown.json("stderr"))
 
 
-def from_recording(machine, options):
-    return tasks_of_rows(machine.run(f"bpfpmu record {options} -o out -- sh load && "
+def from_recording(machine, options, rate="-F 166"):
+    """The model's cores run at 0.5 GHz, so this rate samples as many cycles apart as the default
+    does at 3 GHz."""
+    return tasks_of_rows(machine.run(f"bpfpmu record {options} {rate} -o out -- sh load && "
                                      "bpfpmu report -j out").json())
 
 
@@ -85,9 +88,9 @@ def expected_parts(machine, level, on_e_core):
     return {*LEVEL_1, *(details if level == 2 else ())}
 
 
-def allowed_points(machine, level):
+def rotates(machine, level):
     """Level 1 never takes turns, and level 2 only where no set of counters holds it."""
-    return 3 if level == 2 and machine.chip in ("zen4", "skl", "spr-guest") else 0.5
+    return level == 2 and machine.chip in ("zen4", "skl", "spr-guest")
 
 
 @pytest.mark.chips
@@ -95,12 +98,14 @@ def allowed_points(machine, level):
 @pytest.mark.parametrize("read", [from_stat, from_top, from_serve, from_recording],
                          ids=["stat", "top", "serve", "record"])
 def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdog, read, level):
-    write_load(machine)
+    # Starting a task is a burst of kernel code that only one group sees.
+    scale, allowed_points = (2, 3) if rotates(machine, level) else (1, 0.5)
+    write_load(machine, scale)
     tasks = list(read(machine, f"--td-level {level}"))
     assert len(tasks) == TASKS * machine.cpus
     for task in tasks:
         switching = task.sleeps > ROUNDS / 10
-        own = ROUNDS * TURN if switching else MILLIONS[task.name] * 1e6
+        own = scale * (ROUNDS * TURN if switching else MILLIONS[task.name] * 1e6)
         # The rest is the kernel's, with our own programs at each switch.
         assert own <= task.instructions <= own * 2, task
         truth = known(task.name, own, task.instructions)
@@ -111,4 +116,16 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
         assert parts >= expected_parts(machine, level, task.on_e_core), task
         assert not (task.on_e_core and "memory_bound" in parts)
         if parts:
-            assert worst_points(task.topdown, truth) <= allowed_points(machine, level), task
+            assert worst_points(task.topdown, truth) <= allowed_points, task
+
+
+@pytest.mark.machines("zen4", "skl")
+def test_sampling_at_the_default_rate_moves_the_results_little(machine):
+    """With the watchdog on, these chips take cycles from APERF, which counts the interrupts too."""
+    write_load(machine)
+    tasks = [task for task in from_recording(machine, "", rate="") if task.sleeps < ROUNDS / 10]
+    assert len(tasks) == TASKS - 2
+    for task in tasks:
+        truth = known(task.name, MILLIONS[task.name] * 1e6, task.instructions)
+        assert task.cycles / task.instructions == approx(truth.cpi, rel=0.02), task
+        assert worst_points(task.topdown, truth) <= 1.5, task

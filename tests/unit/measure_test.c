@@ -181,7 +181,7 @@ static void a_spinning_task_with_395_instructions_is_implausible(void **state)
     assert_int_equal(measures.flags, FLAG_IMPLAUSIBLE);
 
     /* The same is ordinary for a task that lives in the kernel, when only user mode counts. */
-    layout->user_only = true;
+    layout->kinds[0].counters[MADE_CYCLES].no_kernel = true;
     row->usage.user_ns = 0;
     assert_int_equal(column("ipc").flags, 0);
 }

@@ -28,37 +28,45 @@ static bool gets_counter(int fd)
     return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0 && read(fd, &reading, sizeof(reading)) > 0;
 }
 
-/* A pinned copy displaces the groups that take turns, so it gets what one turn can have. */
-static bool gets_turns(const struct plan_kind *kind, const struct plan_group *group, int cpu,
-                       const char *procfs)
+/* Pins copies of the events, as one group or each by itself. They displace the groups that take
+ * turns, and so get what one turn can have. */
+static bool all_get_counters(const struct perf_event_attr *attrs, size_t count, bool as_group,
+                             int cpu, const char *procfs)
 {
     int fds[LAYOUT_MAX_COUNTERS];
-    size_t count = 0;
+    size_t open = 0;
     struct failure ignored;
 
-    for (; count < group->count; count++) {
-        struct perf_event_attr attr = kind->attrs[group->first + count];
+    for (; open < count; open++) {
+        struct perf_event_attr attr = attrs[open];
 
-        attr.pinned = attr.disabled = !count;
-        fds[count] = plan_open_event(&attr, cpu, count ? fds[0] : -1, procfs, &ignored);
-        if (fds[count] < 0)
+        attr.pinned = attr.disabled = !as_group || !open;
+        fds[open] = plan_open_event(&attr, cpu, attr.pinned ? -1 : fds[0], procfs, &ignored);
+        if (fds[open] < 0)
             break;
     }
-    bool runs = count && count == group->count && gets_counter(fds[0]);
+    bool run = open == count;
 
-    while (count)
-        close(fds[--count]);
-    return runs;
+    for (size_t i = 0; i < open && (!as_group || !i); i++)
+        run &= gets_counter(fds[i]);
+    while (open)
+        close(fds[--open]);
+    return run;
 }
 
 /* Pinned groups need no trial: they were opened first, and so keep their counters. */
-static bool all_get_turns(const struct plan *plan, int cpu, const char *procfs)
+static bool leaves_room(const struct plan *plan, int cpu, const char *procfs)
 {
-    for (const struct plan_kind *kind = plan->kinds; kind < plan->kinds + plan->kind_count; kind++)
-        for (size_t g = 0; cpuset_has(&kind->cpus, cpu) && g < kind->group_count; g++)
-            if (kind->groups[g].rotates && !gets_turns(kind, &kind->groups[g], cpu, procfs))
-                return false;
-    return true;
+    const struct plan_kind *kind = plan->kinds;
+
+    while (!cpuset_has(&kind->cpus, cpu))
+        kind++;
+    for (const struct plan_group *group = kind->groups; group < kind->groups + kind->group_count;
+         group++)
+        if (group->rotates &&
+            !all_get_counters(kind->attrs + group->first, group->count, true, cpu, procfs))
+            return false;
+    return all_get_counters(kind->reserved, kind->reserved_count, false, cpu, procfs);
 }
 
 int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
@@ -77,7 +85,7 @@ int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
         if (fd < 0)
             return fd;
         bool fits = gets_counter(fd) &&
-                    (!plan || attr->type == PERF_TYPE_SOFTWARE || all_get_turns(plan, cpu, procfs));
+                    (!plan || attr->type == PERF_TYPE_SOFTWARE || leaves_room(plan, cpu, procfs));
 
         close(fd);
         if (!fits)
