@@ -70,17 +70,10 @@ static int live_next(struct source *source, struct snapshot **out, struct failur
 static void live_service(struct source *source)
 {
     struct live *live = live_of(source);
-    struct epoll_event ready[3];
-    /* The wake-ups are taken first, so that one which comes meanwhile isn't lost. */
-    int count = epoll_wait(source->fd, ready, ARRAY_SIZE(ready), 0);
+    struct epoll_event ready[2];
 
-    for (int i = 0; i < count; i++) {
-        if (ready[i].data.fd != counting_turn_fd(live->counting))
-            continue;
-        counting_turn(live->counting);
-        if (count == 1)
-            return;
-    }
+    /* The wake-ups are taken first, so that one which comes meanwhile isn't lost. */
+    epoll_wait(source->fd, ready, ARRAY_SIZE(ready), 0);
     counting_service(live->counting);
     if (live->sampler)
         sampler_service(live->sampler);
@@ -94,7 +87,7 @@ static bool live_target_ended(struct source *source)
 static int poll_on(struct live *live, int fd, struct failure *failure)
 {
     if (epoll_ctl(live->source.fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.fd = fd}))
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
         return fail(failure, errno, "can't wait for the kernel's records: %s", strerror(errno));
     return 0;
 }
@@ -209,8 +202,6 @@ int live_open(struct source **source, const struct live_options *options, struct
                               failure);
     if (!error)
         error = poll_on(live, counting_fd(live->counting), failure);
-    if (!error && counting_turn_fd(live->counting) >= 0)
-        error = poll_on(live, counting_turn_fd(live->counting), failure);
     free(container_cgroup);
     if (error) {
         live_close(&live->source);

@@ -36,8 +36,10 @@ struct identity_string {
 /* Ends with a NULL name. */
 extern const struct identity_string identity_strings[];
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `string` is being declared
 #define identity_for_each_string(string) \
     for (const struct identity_string *string = identity_strings; string->name; string++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 const char *identity_get(const struct identity *who, const struct identity_string *string);
 void identity_set(struct identity *who, const struct identity_string *string, const char *text);

@@ -29,17 +29,21 @@ def write_load(machine, scale=1):
 @dataclass
 class Task:
     name: str
-    sleeps: int
+    switches: int
     cycles: float
     instructions: float
     topdown: dict | None
     on_e_core: bool
 
+    @property
+    def own_instructions(self):
+        return ROUNDS * TURN if self.switches >= ROUNDS else MILLIONS[self.name] * 1e6
+
 
 def tasks_of_rows(out):
     for row in out["row"]:
         for pmu, kind in row["pmus"].items() if row["comm"] in PROFILES else ():
-            yield Task(row["comm"], row["voluntary_switches"], kind["counts"]["cycles"],
+            yield Task(row["comm"], row["switches"], kind["counts"]["cycles"],
                        kind["counts"]["instructions"], kind.get("topdown"), pmu == "cpu_atom")
 
 
@@ -72,8 +76,8 @@ def from_serve(machine, options):
                  for found, value in page.series(name, **labels)}
         whole = sum(slots.get(part, 0) for part in (*LEVEL_1, "smt_contention"))
         yield Task(labels["comm"],
-                   page.one("bpfpmu_voluntary_switches_total", pid=labels["pid"],
-                            comm=labels["comm"]),
+                   sum(page.one(f"bpfpmu_{kind}_switches_total", pid=labels["pid"],
+                                comm=labels["comm"]) for kind in ("voluntary", "involuntary")),
                    cycles, page.one("bpfpmu_instructions_total", **labels),
                    {part: value / whole for part, value in slots.items()} if whole else None,
                    labels.get("pmu") == "cpu_atom")
@@ -104,8 +108,7 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
     tasks = list(read(machine, f"--td-level {level}"))
     assert len(tasks) == TASKS * machine.cpus
     for task in tasks:
-        switching = task.sleeps > ROUNDS / 10
-        own = scale * (ROUNDS * TURN if switching else MILLIONS[task.name] * 1e6)
+        own = scale * task.own_instructions
         # The rest is the kernel's, with our own programs at each switch.
         assert own <= task.instructions <= own * 2, task
         truth = known(task.name, own, task.instructions)
@@ -123,9 +126,9 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
 def test_sampling_at_the_default_rate_moves_the_results_little(machine):
     """With the watchdog on, these chips take cycles from APERF, which counts the interrupts too."""
     write_load(machine)
-    tasks = [task for task in from_recording(machine, "", rate="") if task.sleeps < ROUNDS / 10]
-    assert len(tasks) == TASKS - 2
+    tasks = list(from_recording(machine, "", rate=""))
+    assert len(tasks) == TASKS
     for task in tasks:
-        truth = known(task.name, MILLIONS[task.name] * 1e6, task.instructions)
+        truth = known(task.name, task.own_instructions, task.instructions)
         assert task.cycles / task.instructions == approx(truth.cpi, rel=0.02), task
         assert worst_points(task.topdown, truth) <= 1.5, task

@@ -115,16 +115,20 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->stuck = stuck_watch_new(programs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
     if ((error = entry_reader_open(&counting->reader, programs, counting->paths, failure)) ||
-        (error = rotation_open(&counting->rotation, programs, counting->events, failure)))
+        (error = rotation_open(&counting->rotation, programs, counting->events,
+                               counting->options->procfs, failure)))
         return error;
     if (counting->initial &&
         (error = initial_targets_publish(counting->initial, programs, failure)))
         return error;
     __atomic_store_n(&programs->control->initial_targets_listed, true, __ATOMIC_SEQ_CST);
     counting_await_exec(counting, counting->options->target.command_pid);
+    rotation_pause(counting->rotation);
     cpuset_for_each(cpu, online)
-        if ((error = watch_cpu(counting, cpu, failure)))
-            return error;
+        error = error ?: watch_cpu(counting, cpu, failure);
+    rotation_resume(counting->rotation);
+    if (error)
+        return error;
     counting->clock_skew = programs->clock_skew;
     error = begin_interval(counting, failure);
     counting->run_start_ns = counting->interval_start_ns;
@@ -201,16 +205,6 @@ void counting_service(struct counting *counting)
     entry_reader_drain(counting->reader);
 }
 
-int counting_turn_fd(const struct counting *counting)
-{
-    return rotation_fd(counting->rotation);
-}
-
-void counting_turn(struct counting *counting)
-{
-    rotation_service(counting->rotation);
-}
-
 static void fill_statistics(struct counting *counting, struct snapshot *snapshot)
 {
     struct cpu_statistics now = {0}, *before = &counting->statistics;
@@ -250,6 +244,7 @@ static bool follow_hotplug(struct counting *counting)
 
     if (read_online(counting->options, &online, &ignored))
         return false;
+    rotation_pause(counting->rotation);
     cpuset_for_each(cpu, &online) {
         if (cpuset_has(&counting->cpus, cpu)) {
             cpu_events_repair(counting->events, cpu);
@@ -259,6 +254,7 @@ static bool follow_hotplug(struct counting *counting)
             programs_flush(counting->programs, cpu);
         }
     }
+    rotation_resume(counting->rotation);
     return missed;
 }
 

@@ -18,9 +18,6 @@ void counting_close(struct counting *counting);
 /* Call counting_service() when this descriptor is readable. */
 int counting_fd(const struct counting *counting);
 void counting_service(struct counting *counting);
-/* Call counting_turn() when this descriptor is readable. -1 unless groups take turns. */
-int counting_turn_fd(const struct counting *counting);
-void counting_turn(struct counting *counting);
 /* Ends the interval, and fills in an empty snapshot. */
 int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure);
 bool counting_target_ended(struct counting *counting);

@@ -1,17 +1,18 @@
 /* The kernel would rotate the groups itself, but in step with the scheduler's tick, so that each of
  * two busy tasks meets only one of two groups. Here both the times and the order are random. The
  * order matters too, because our own wake-up often makes the scheduler change tasks. Turns grow
- * long when the loader has to wait for a CPU, and the errors then say so. */
+ * long when the thread has to wait for a CPU, and the errors then say so. */
 #include "collect/count/rotation.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "collect/drop_privileges.h"
 
 #define MEAN_TURN_NS (4 * NS_PER_MS)
 #define MAX_COST 0.05    /* of one CPU; turns are made longer to stay within it */
@@ -28,7 +29,10 @@ struct rotation {
     const struct programs *programs;
     struct cpu_events *events;
     struct deck *decks; /* by CPU */
-    int timer;
+    const char *procfs;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    bool has_thread, closing;
     uint32_t turns;
     double round_cost_ns;
     unsigned short random[3];
@@ -57,51 +61,6 @@ static int deck_deal(struct deck *deck, unsigned short *random)
     return group;
 }
 
-static void set_timer(struct rotation *rotation)
-{
-    double mean_ns = fmax(MEAN_TURN_NS, rotation->round_cost_ns / MAX_COST);
-    uint64_t ns = (uint64_t)(mean_ns * (0.5 + erand48(rotation->random)));
-    struct itimerspec when = {.it_value = {.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S}};
-
-    timerfd_settime(rotation->timer, 0, &when, NULL);
-}
-
-int rotation_open(struct rotation **out, const struct programs *programs, struct cpu_events *events,
-                  struct failure *failure)
-{
-    bool takes_turns = false;
-
-    for (size_t k = 0; k < programs->setup.kind_count; k++)
-        takes_turns |= deck_of(&programs->setup.kinds[k]).count > 1;
-
-    int timer = takes_turns ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
-
-    if (takes_turns && timer < 0)
-        return fail(failure, errno, "can't make a timer to rotate the events: %s", strerror(errno));
-
-    struct rotation *rotation = *out = memory_new(1, sizeof(*rotation));
-    uint64_t seed = duration_now(CLOCK_REALTIME);
-
-    *rotation = (struct rotation){.programs = programs,
-                                  .events = events,
-                                  .decks = memory_new(programs->cpu_count, sizeof(struct deck)),
-                                  .timer = timer,
-                                  .random = {seed, seed >> 16, seed >> 32}};
-    if (takes_turns)
-        set_timer(rotation);
-    return 0;
-}
-
-void rotation_close(struct rotation *rotation)
-{
-    if (!rotation)
-        return;
-    if (rotation->timer >= 0)
-        close(rotation->timer);
-    free(rotation->decks);
-    free(rotation);
-}
-
 /* The slice ends between the two groups, so that none spans two turns. */
 static void begin_turn(struct rotation *rotation, int cpu)
 {
@@ -128,11 +87,6 @@ void rotation_add_cpu(struct rotation *rotation, int cpu)
         begin_turn(rotation, cpu);
 }
 
-int rotation_fd(const struct rotation *rotation)
-{
-    return rotation->timer;
-}
-
 /* A turn lasts until a counted task has run in it, so other CPUs aren't interrupted. */
 static bool turn_was_used(const volatile struct cpu_state *state)
 {
@@ -141,7 +95,7 @@ static bool turn_was_used(const volatile struct cpu_state *state)
            state->pieces[OWNER_OUTSIDE].group_turn == state->group_turn;
 }
 
-void rotation_service(struct rotation *rotation)
+static void end_used_turns(struct rotation *rotation)
 {
     uint64_t start_ns = duration_now(CLOCK_THREAD_CPUTIME_ID);
 
@@ -152,5 +106,83 @@ void rotation_service(struct rotation *rotation)
     double cost_ns = duration_now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 
     rotation->round_cost_ns = COST_MEMORY * rotation->round_cost_ns + (1 - COST_MEMORY) * cost_ns;
-    set_timer(rotation);
+}
+
+static void *give_turns(void *context)
+{
+    struct rotation *rotation = context;
+    struct failure ignored;
+
+    /* Capabilities belong to threads, so a server that gives up its own would leave these. */
+    drop_privileges(rotation->procfs, &ignored);
+    rotation_pause(rotation);
+    while (!rotation->closing) {
+        double mean_ns = fmax(MEAN_TURN_NS, rotation->round_cost_ns / MAX_COST);
+        uint64_t ns = (uint64_t)(mean_ns * (0.5 + erand48(rotation->random)));
+
+        rotation_resume(rotation);
+        nanosleep(&(struct timespec){ns / NS_PER_S, ns % NS_PER_S}, NULL);
+        rotation_pause(rotation);
+        end_used_turns(rotation);
+    }
+    rotation_resume(rotation);
+    return NULL;
+}
+
+/* With every signal blocked, as the loader takes those through a descriptor. */
+static int start_thread(struct rotation *rotation, struct failure *failure)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    int error = pthread_create(&rotation->thread, NULL, give_turns, rotation);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    rotation->has_thread = !error;
+    return error ? fail(failure, error, "can't start a thread to rotate the events: %s",
+                        strerror(error))
+                 : 0;
+}
+
+int rotation_open(struct rotation **out, const struct programs *programs, struct cpu_events *events,
+                  const char *procfs, struct failure *failure)
+{
+    struct rotation *rotation = *out = memory_new(1, sizeof(*rotation));
+    uint64_t seed = duration_now(CLOCK_REALTIME);
+
+    *rotation = (struct rotation){.programs = programs,
+                                  .events = events,
+                                  .procfs = procfs,
+                                  .decks = memory_new(programs->cpu_count, sizeof(struct deck)),
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .random = {seed, seed >> 16, seed >> 32}};
+    for (size_t k = 0; k < programs->setup.kind_count; k++)
+        if (deck_of(&programs->setup.kinds[k]).count > 1)
+            return start_thread(rotation, failure);
+    return 0;
+}
+
+void rotation_close(struct rotation *rotation)
+{
+    if (!rotation)
+        return;
+    rotation_pause(rotation);
+    rotation->closing = true;
+    rotation_resume(rotation);
+    if (rotation->has_thread)
+        pthread_join(rotation->thread, NULL);
+    free(rotation->decks);
+    free(rotation);
+}
+
+void rotation_pause(struct rotation *rotation)
+{
+    pthread_mutex_lock(&rotation->lock);
+}
+
+void rotation_resume(struct rotation *rotation)
+{
+    pthread_mutex_unlock(&rotation->lock);
 }

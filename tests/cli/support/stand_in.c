@@ -8,15 +8,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define MAX_FDS 4096
@@ -176,10 +175,18 @@ FILE *fopen(const char *path, const char *mode)
 }
 
 /* Groups that rotate all count all the time, so that formulas can be checked exactly. For that the
- * timer of their turns, the only one that blocks, never fires. */
-int timerfd_create(int clock, int flags)
+ * thread that gives them turns is given nothing to do. */
+static void *do_nothing(void *context)
 {
-    return flags & TFD_NONBLOCK ? REAL(timerfd_create)(clock, flags) : eventfd(0, EFD_CLOEXEC);
+    return context;
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*work)(void *),
+                   void *context)
+{
+    bool is_bpfpmu = !strcmp(program_invocation_short_name, "bpfpmu");
+
+    return REAL(pthread_create)(thread, attr, is_bpfpmu ? do_nothing : work, context);
 }
 
 int close(int fd)
