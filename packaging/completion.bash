@@ -7,7 +7,8 @@ _bpfpmu_values() {
     --by) echo thread process comm pool cgroup container cpu ;;
     --accuracy) echo exact auto ;;
     --td-level) echo 0 1 2 ;;
-    --format) echo table json csv "$([ "$2" = report ] && echo folded pprof bolt profgen html)" ;;
+    --format) ARGP_HELP_FMT=rmargin=999 "$3" "$2" --help 2>/dev/null |
+        sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;
     --sort | --require) "$3" "$2" --help 2>/dev/null | sed -n '/^Columns/,$s/^  \([a-z0-9_]\+\) .*/\1/p' ;;
     --show) echo tasks functions branches ;;
     -p | --pid) cd /proc && echo [0-9]* ;;

@@ -109,3 +109,19 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
     *number = strtoull(text, &end, 10);
     return !errno && *number <= max && !end[strspn(end, spaces)];
 }
+
+bool text_is_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+
+    text += strspn(text, " \t");
+    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t\r\n")];
+}
+
+void text_append(char **list, const char *separator, const char *item)
+{
+    char *longer = *list ? memory_printf("%s%s%s", *list, separator, item) : memory_strdup(item);
+
+    free(*list);
+    *list = longer;
+}

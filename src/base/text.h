@@ -25,3 +25,7 @@ char *text_trim(char *text);
 char *text_next_item(char **list);
 /* A whole decimal number from 0 to `max`, with white space allowed around the digits. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);
+/* Whatever the letter case of `text` and the white space around it. */
+bool text_is_word(const char *text, const char *word);
+/* Lengthens an allocated list, which starts as NULL. The first item gets no separator. */
+void text_append(char **list, const char *separator, const char *item);

@@ -224,7 +224,7 @@ static int print_recording_comparison(const struct compare_options *options,
         error = view_options_open_output(&options->view, false, &out, failure);
     if (!error) {
         compare_recordings_print(out, &options->view.print, comparison, options->subjects);
-        error = lines_flush(out, failure);
+        error = records_flush(out, failure);
     }
     compare_recordings_free(comparison);
     return view_options_close_output(&options->view, out, error, failure);

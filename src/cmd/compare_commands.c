@@ -149,7 +149,7 @@ static int run_and_print(struct race *race, FILE *out, struct failure *failure)
                            &(struct compare_runs_result){race->comparison,
                                                          session_source(race->session)->layout,
                                                          options->subjects, race->end});
-    return error ? error : lines_flush(out, failure);
+    return error ? error : records_flush(out, failure);
 }
 
 static int report_gates(const struct run_comparison *comparison)

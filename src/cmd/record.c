@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/run/session.h"
 #include "metric/metric.h"
@@ -75,7 +76,7 @@ static uint64_t parse_size(const char *text)
 
     for (size_t power = 0; power < ARRAY_SIZE(units); power++)
         for (size_t i = 0; i < ARRAY_SIZE(units[power]); i++)
-            if (options_word_is(unit, units[power][i]))
+            if (text_is_word(unit, units[power][i]))
                 bytes = amount * (double)(1ULL << (10 * power));
     if (!(bytes >= RECORDER_MIN_BYTES && bytes <= MAX_BYTES))
         options_refuse("--max-size: '%s' isn't a size from %dk up, such as 100M or 2G", text,

@@ -14,15 +14,14 @@
 #include "view/print/report.h"
 
 enum {
-    OPTION_FORMAT = 0x100,
-    OPTION_SHOW,
+    OPTION_SHOW = 0x100,
     OPTION_BINARY
 };
 
 struct report_options {
     const char *input, *pids, *tids;
     struct view_options view;
-    struct export_options export; /* `format` is NULL unless exporting */
+    struct export_options export;
     struct time_range range;
     unsigned parts; /* enum report_part; 0 for the format's default */
 };
@@ -35,7 +34,7 @@ static const struct argp_option option_table[] = {
      "tasks, functions, branches; by default all that were recorded. CSV holds one: tasks, unless "
      "told otherwise",
      0},
-    {"format", OPTION_FORMAT, "FORMAT", 0, "table, json or csv; or an export: " EXPORT_FORMATS, 0},
+    {"format", VIEW_OPTION_FORMAT, "FORMAT", 0, NULL, 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
     {"field-separator", 'x', "SEP", 0, "CSV with this separator", 0},
     {"output", 'o', "FILE", 0, "Write to this file", 0},
@@ -44,21 +43,15 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
-static void set_format(struct report_options *options, char *name)
+static char *filter_help(int key, const char *text, void *input)
 {
-    static const char *const names[] = {
-        [PRINT_TABLE] = "table", [PRINT_JSON] = "json", [PRINT_CSV] = "csv"};
+    if (key != VIEW_OPTION_FORMAT)
+        return view_options_help(key, text, input);
+    char *help = format_names(false, " or "), *exports = format_names(true, ", ");
 
-    name = text_trim(name);
-    options->export.format = export_has_format(name) ? name : NULL;
-    for (size_t format = 0; format < ARRAY_SIZE(names); format++) {
-        if (strcasecmp(name, names[format]) == 0) {
-            options->view.print.format = format;
-            return;
-        }
-    }
-    if (!options->export.format)
-        options_refuse("--format takes table, json, csv, " EXPORT_FORMATS "; not '%s'", name);
+    text_append(&help, "; or an export: ", exports);
+    free(exports);
+    return help;
 }
 
 static unsigned part_named(const char *name)
@@ -73,21 +66,21 @@ static unsigned part_named(const char *name)
 
 static void check_options(struct report_options *options)
 {
-    bool csv = options->view.print.format == PRINT_CSV;
+    const struct format *format = options->view.print.format;
 
     if (!options->input)
         options->input = RECORDING_DEFAULT_PATH;
-    if (options->export.format &&
+    if (format->export &&
         (options->parts || options->view.print.sort || options->view.print.limit >= 0))
-        options_refuse("--show, --sort and --limit don't apply to --format %s",
-                       options->export.format);
-    if (!options->export.format && options->export.binary)
+        options_refuse("--show, --sort and --limit don't apply to --format %s", format->name);
+    if (!format->export && options->export.binary)
         options_refuse("--binary applies only to --format bolt and profgen");
-    if (csv && options->parts & (options->parts - 1))
+    if (format->one_table && options->parts & (options->parts - 1))
         options_refuse("CSV holds one table: give --show one of tasks, functions and branches");
-    if (csv && !options->parts)
+    if (format->one_table && !options->parts)
         options->parts = REPORT_TASKS;
     options->view.print.advice = true;
+    options->export.format = format;
     options->export.title = options->input;
     options->export.comm = options->view.comm;
 }
@@ -118,13 +111,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
         for (const char *name; (name = text_next_item(&arg));)
             options->parts |= part_named(name);
         return 0;
-    case OPTION_FORMAT:
-        set_format(options, arg);
-        return 0;
-    case 'j':
-    case 'x':
-        options->export.format = NULL;
-        return format_argp.parser(key, arg, &(struct argp_state){.input = &options->view});
     case 'o':
         options->view.output = arg;
         return 0;
@@ -135,7 +121,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
         check_options(options);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return view_options_parse_format(&options->view, key, arg);
     }
 }
 
@@ -246,7 +232,7 @@ static int report_source(struct source *source, struct report_options *options,
     struct sums sums = {0};
     int error = choose_keys(source, options, failure);
 
-    if (!error && options->export.format)
+    if (!error && options->export.format->export)
         error = exporter_new(&sums.exporter, source->layout, &options->export, failure);
     else if (!error)
         error = report_new(&sums.report, source->layout, &options->view.print, failure);
@@ -271,7 +257,7 @@ int report_main(int argc, char **argv)
         .doc = "Shows the tasks, functions and branches of a recording (" RECORDING_DEFAULT_PATH
                ", or - for standard input), or exports it. Needs no privileges.",
         .children = children,
-        .help_filter = view_options_help,
+        .help_filter = filter_help,
     };
     struct report_options options = {0};
     struct task_filter *filter = NULL;
@@ -280,6 +266,7 @@ int report_main(int argc, char **argv)
 
     view_options_init(&options.view);
     options.view.print.keys = 0;
+    options.view.offers_exports = true;
     options_parse(&argp, argc, argv, &options);
     int error = check_output(&options, &failure);
 

@@ -81,7 +81,7 @@ static bool is_interactive(const struct top_options *options)
 {
     const struct view_options *view = &options->batch.view;
 
-    return !options->plain && !view->output && view->print.format == PRINT_TABLE &&
+    return !options->plain && !view->output && view->print.format->for_people &&
            isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 }
 

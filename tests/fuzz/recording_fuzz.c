@@ -29,8 +29,9 @@ static void report(struct source *source, unsigned keys, FILE *out)
         profile_merge(profile, snapshot->profile, NULL, NULL);
         snapshot_free(snapshot);
     }
-    for (int format = PRINT_TABLE; format <= PRINT_CSV; format++) {
-        struct print_options options = {.format = format, .keys = keys, .limit = 2, .advice = true};
+    for (const char **format = (const char *[]){"table", "json", "csv", NULL}; *format; format++) {
+        struct print_options options = {
+            .format = format_find(*format), .keys = keys, .limit = 2, .advice = true};
         struct printer *printer;
 
         if (printer_new(&printer, out, source->layout, &options, &failure) ||
@@ -55,7 +56,8 @@ static void export(const char *path, const char *format, FILE *out)
 
     if (recording_open(&source, path, NULL, &failure) ||
         exporter_new(&exporter, source->layout,
-                     &(struct export_options){.format = format, .title = path}, &failure))
+                     &(struct export_options){.format = format_find(format), .title = path},
+                     &failure))
         abort();
     struct profile *profile = profile_new();
 

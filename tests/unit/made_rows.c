@@ -99,6 +99,7 @@ char *made_print(const struct snapshot *snapshot, struct print_options options)
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
+    options.format = options.format ?: format_find("table");
     options.keys = options.keys ? options.keys : KEY_PROCESS;
     assert_int_equal(rollup_new(&rollup, snapshot->layout, options.keys, NULL, &failure), 0);
     assert_int_equal(printer_new(&printer, out, snapshot->layout, &options, &failure), 0);

@@ -35,9 +35,10 @@ static const char *print_with(struct print_options options)
     return text;
 }
 
-static const char *print(enum print_format format)
+static const char *print(const char *format)
 {
-    return print_with((struct print_options){.format = format, .limit = -1, .advice = true});
+    return print_with(
+        (struct print_options){.format = format_find(format), .limit = -1, .advice = true});
 }
 
 static struct row *add_task(int pid, const char *comm, unsigned ms, double ipc)
@@ -66,7 +67,7 @@ static void qualities_differ_in_a_table(void **state)
     (void)state;
     start(1);
     add_each_quality();
-    print(PRINT_TABLE);
+    print("table");
     assert_contains(text, "0.50     12.5       5.0    10.0   72.5");
     assert_contains(text, "4,000* scaled  (scaled from 25%)");
     assert_contains(text, "2.00~");
@@ -81,7 +82,7 @@ static void qualities_differ_in_json(void **state)
     (void)state;
     start(1);
     add_each_quality();
-    print(PRINT_JSON);
+    print("json");
     assert_contains(text,
                     "\"ipc\":0.5,\"topdown\":{\"retiring\":0.125,\"bad_speculation\":0.05,"
                     "\"frontend_bound\":0.1,\"backend_bound\":0.725},\"flags\":[],\"missing\":{}");
@@ -97,7 +98,7 @@ static void qualities_differ_in_csv(void **state)
     (void)state;
     start(1);
     add_each_quality();
-    print(PRINT_CSV);
+    print("csv");
     assert_contains(text, ",ipc,retiring,bad_speculation,frontend_bound,backend_bound,cycles,"
                           "instructions,cache-misses,flags,coverage,error,missing,margin\n");
     assert_contains(text, ",0.5,0.125,0.05,0.1,0.725,1800000000,900000000,1000,,,,,\n");
@@ -114,7 +115,7 @@ static void without_a_pmu_one_line_says_why(void **state)
     snapshot->lost.tasks = 7;
     snapshot->cost = (struct cost){.loader_cpu_ns = 2 * NS_PER_MS, .bpf_ns = NS_PER_MS};
     made_total(snapshot);
-    print(PRINT_TABLE);
+    print("table");
     assert_contains(text, "PID  TASKS   %CPU    TIME    USER     SYS    WAIT   VCSW   ICSW   MIGR  "
                           "FAULTS  MAJFLT  NAME\n");
     assert_contains(text,
@@ -122,7 +123,7 @@ static void without_a_pmu_one_line_says_why(void **state)
     assert_lacks(strstr(text, "no PMU") + 1, "no PMU");
     assert_contains(text, "7 times, so its counts went to \"unattributed\"; raise --max-tasks");
     assert_contains(text, "0.30% of a CPU");
-    assert_contains(print(PRINT_JSON), "{\"type\":\"end\",\"lost\":{\"tasks\":7,\"samples\":0,");
+    assert_contains(print("json"), "{\"type\":\"end\",\"lost\":{\"tasks\":7,\"samples\":0,");
 }
 
 static void each_kind_of_core_has_its_own_line(void **state)
@@ -132,13 +133,13 @@ static void each_kind_of_core_has_its_own_line(void **state)
     made_counts(add_task(1, "both", 500, 2), 1, 1000000000, 1);
     made_counts(made_thread(snapshot, 2, 2, "small", 100), 1, 200000000, 0.4);
     made_total(snapshot);
-    print(PRINT_TABLE);
+    print("table");
     assert_contains(text, "1.50        -         -       -      -");
     assert_contains(text, "2.00     50.0");
     assert_contains(text, "1.00     25.0");
     assert_contains(text, "small on cpu_atom\n");
-    assert_contains(print(PRINT_JSON), "\"ipc\":1.5,\"topdown\":null");
-    assert_contains(print(PRINT_CSV), ",cpu_atom.ipc,cpu_atom.retiring,");
+    assert_contains(print("json"), "\"ipc\":1.5,\"topdown\":null");
+    assert_contains(print("csv"), ",cpu_atom.ipc,cpu_atom.retiring,");
 }
 
 static void stall_ratios_are_not_called_topdown(void **state)
@@ -150,9 +151,9 @@ static void stall_ratios_are_not_called_topdown(void **state)
     strcpy(layout->kinds[0].topdown.method, "stalls");
     add_task(1, "work", 500, 1);
     made_total(snapshot);
-    assert_contains(print(PRINT_JSON), "\"stalls\":{\"frontend\":0.4},\"topdown\":null");
-    assert_contains(print(PRINT_CSV), ",stalls.frontend,");
-    assert_contains(print(PRINT_TABLE), "%FRONTEND");
+    assert_contains(print("json"), "\"stalls\":{\"frontend\":0.4},\"topdown\":null");
+    assert_contains(print("csv"), ",stalls.frontend,");
+    assert_contains(print("table"), "%FRONTEND");
     assert_lacks(text, "%RETIRE");
 }
 
@@ -166,15 +167,16 @@ static void hostile_names_stay_text(void **state)
     for (int i = 0; i < 5; i++)
         made_thread(snapshot, i + 1, i + 1, names[i], 1);
     made_total(snapshot);
-    assert_contains(print(PRINT_TABLE), "\\x1b[2J\\u202e\n");
+    assert_contains(print("table"), "\\x1b[2J\\u202e\n");
     assert_contains(text, "caf\xef\xbf\xbd\n");
-    assert_contains(print(PRINT_CSV), ",'=cmd|' /C'!A0,");
+    assert_contains(print("csv"), ",'=cmd|' /C'!A0,");
     assert_contains(text, ",' @SUM(1),");
     assert_contains(text, ",\"a,\"\"b\"\"\\x0ac\",");
     assert_lacks(text, "\x1b");
-    assert_contains(print_with((struct print_options){.format = PRINT_CSV, .separator = "|"}),
-                    "|\"'=cmd|' /C'!A0\"|");
-    assert_contains(print(PRINT_JSON), "\"comm\":\"caf\\uFFFD\"");
+    assert_contains(
+        print_with((struct print_options){.format = format_find("csv"), .separator = "|"}),
+        "|\"'=cmd|' /C'!A0\"|");
+    assert_contains(print("json"), "\"comm\":\"caf\\uFFFD\"");
     assert_contains(text, "\\u001B[2J\\u202E");
 }
 
@@ -184,7 +186,7 @@ static void counts_from_two_to_the_63_still_parse(void **state)
     start(1);
     add_task(1, "old", 1000, 1)->readings[MADE_MISSES].count = UINT64_MAX;
     made_total(snapshot);
-    print(PRINT_JSON);
+    print("json");
     assert_contains(text, "\"cache-misses\":1.84467440737096e19");
     for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n")) {
         json_t *parsed = json_loads(line, 0, NULL);
@@ -201,14 +203,14 @@ static void only_tables_have_a_default_limit(void **state)
     for (int pid = 1; pid <= 30; pid++)
         made_thread(snapshot, pid, pid, "task", pid);
     made_total(snapshot);
-    assert_contains(print(PRINT_TABLE), "[other] 10 more");
-    assert_lacks(print(PRINT_JSON), "\"other\"");
-    assert_lacks(print(PRINT_CSV), "other");
+    assert_contains(print("table"), "[other] 10 more");
+    assert_lacks(print("json"), "\"other\"");
+    assert_lacks(print("csv"), "other");
 }
 
 static void a_table_fits_a_terminal_of_80_columns(void **state)
 {
-    struct print_options options = {.keys = KEY_PROCESS, .advice = true};
+    struct print_options options = {format_find("table"), .keys = KEY_PROCESS, .advice = true};
     struct printer *printer;
     struct failure failure;
     char screen[4096] = "";

@@ -132,7 +132,7 @@ static void assert_next_is(struct source *source, unsigned second)
 
 static void what_is_read_back_prints_the_same(void **state)
 {
-    struct print_options options = {.format = PRINT_JSON, .keys = KEY_THREAD | KEY_CGROUP};
+    struct print_options options = {.format = format_find("json"), .keys = KEY_THREAD | KEY_CGROUP};
     struct snapshot *snapshot = made_snapshot(layout, 1);
     struct row *row = made_thread(snapshot, 10, 11, "\xff\xfe\xfd abcdefghi\xc3", 300);
     struct recorder *recorder = start(0, 0);

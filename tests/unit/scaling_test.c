@@ -245,12 +245,12 @@ static void topdown_is_missing_with_one_of_its_inputs(void **state)
 static void every_format_gives_the_error(void **state)
 {
     static const struct {
-        enum print_format format;
+        const char *format;
         const char *parts[2];
     } cases[] = {
-        {PRINT_TABLE, {"(scaled ±2.6% from 33%)", "60.0*"}},
-        {PRINT_JSON, {"\"error\":{\"cache-misses\":0.020", "\"margin\":{\"retiring\":0.012"}},
-        {PRINT_CSV, {" cache-misses=0.0201,", ",retiring=0.012 bad_speculation=0.025 "}},
+        {"table", {"(scaled ±2.6% from 33%)", "60.0*"}},
+        {"json", {"\"error\":{\"cache-misses\":0.020", "\"margin\":{\"retiring\":0.012"}},
+        {"csv", {" cache-misses=0.0201,", ",retiring=0.012 bad_speculation=0.025 "}},
     };
     struct snapshot *snapshot = made_snapshot(layout, 1);
     struct row *row = made_thread(snapshot, 10, 10, "work", 0);
@@ -260,7 +260,8 @@ static void every_format_gives_the_error(void **state)
         add_piece(row, TURN_NS, turn % GROUPS);
     made_total(snapshot);
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
-        char *text = made_print(snapshot, (struct print_options){.format = cases[i].format});
+        char *text =
+            made_print(snapshot, (struct print_options){.format = format_find(cases[i].format)});
 
         assert_contains(text, cases[i].parts[0]);
         assert_contains(text, cases[i].parts[1]);

@@ -197,8 +197,8 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
                            "neither for both modes");
         return 0;
     case OPTION_ACCURACY:
-        live->estimate = options_word_is(arg, "auto");
-        if (!live->estimate && !options_word_is(arg, "exact"))
+        live->estimate = text_is_word(arg, "auto");
+        if (!live->estimate && !text_is_word(arg, "exact"))
             options_refuse("--accuracy takes exact or auto, not '%s'", arg);
         return 0;
     case OPTION_REQUIRE:

@@ -59,11 +59,3 @@ const char *options_folder(const char *option, const char *path)
         options_refuse("%s takes a directory, and '%s' isn't one", option, path);
     return path;
 }
-
-bool options_word_is(const char *text, const char *word)
-{
-    size_t length = strlen(word);
-
-    text += strspn(text, " \t");
-    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t\r\n")];
-}

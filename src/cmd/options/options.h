@@ -22,15 +22,18 @@ struct view_options {
     struct print_options print;
     const char *comm;
     const char *output;
+    bool offers_exports; /* --format takes the exports too */
 };
+
+#define VIEW_OPTION_FORMAT 0x1180 /* the key of --format */
 
 /* Targets, events, --accuracy, --duration, --require, paths and -v, into a struct count_options. */
 extern const struct argp count_argp;
-/* Takes the arguments after the options as the command to run, into the same. */
+/* Takes the arguments after the options as the command to run, into a struct count_options. */
 extern const struct argp command_argp;
 /* --by, --per-thread, --sort, --limit and --comm, into a struct view_options. */
 extern const struct argp rows_argp;
-/* --format, -j, -x and --output, into the same. */
+/* --format, -j, -x and --output, into a struct view_options. */
 extern const struct argp format_argp;
 
 /* The defaults, which a command may change before it parses. */
@@ -40,6 +43,8 @@ void view_options_init(struct view_options *options);
 /* The keys that the source must keep apart for these rows. */
 unsigned view_options_keys(const struct view_options *options);
 
+/* Parses --format, -j and -x for a command that lists them among its own options. */
+error_t view_options_parse_format(struct view_options *options, int key, char *arg);
 /* An argp help filter that ends the help with the columns. */
 char *view_options_help(int key, const char *text, void *input);
 /* Where results go: --output, or stderr beside a command, or stdout. */
@@ -58,5 +63,3 @@ uint64_t options_time(const char *option, const char *text, uint64_t bare_unit_n
 uint64_t options_number(const char *option, const char *text, uint64_t min, uint64_t max);
 const char *options_folder(const char *option, const char *path);
 void options_refuse(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
-/* Whatever the letter case and the white space around it. */
-bool options_word_is(const char *text, const char *word);

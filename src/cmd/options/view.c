@@ -14,7 +14,6 @@ enum {
     OPTION_SORT,
     OPTION_LIMIT,
     OPTION_COMM,
-    OPTION_FORMAT,
     OPTION_OUTPUT,
 };
 
@@ -32,19 +31,17 @@ static const struct argp_option rows_table[] = {
 
 static const struct argp_option format_table[] = {
     {NULL, 0, NULL, 0, "Output:", 21},
-    {"format", OPTION_FORMAT, "FORMAT", 0, "table, json or csv", 0},
+    {"format", VIEW_OPTION_FORMAT, "FORMAT", 0, NULL, 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
     {"field-separator", 'x', "SEP", 0, "CSV with this separator", 0},
     {"output", OPTION_OUTPUT, "FILE", 0, "Write to this file; - for standard output", 0},
     {0},
 };
 
-static const char *const format_names[] = {
-    [PRINT_TABLE] = "table", [PRINT_JSON] = "json", [PRINT_CSV] = "csv"};
-
 void view_options_init(struct view_options *options)
 {
-    *options = (struct view_options){.print = {.keys = KEY_PROCESS, .limit = -1}};
+    *options = (struct view_options){
+        .print = {.format = format_find("table"), .keys = KEY_PROCESS, .limit = -1}};
 }
 
 unsigned view_options_keys(const struct view_options *options)
@@ -79,27 +76,29 @@ static error_t parse_rows(int key, char *arg, struct argp_state *state)
     }
 }
 
-static enum print_format format_named(const char *name)
+static const struct format *format_named(const char *name, bool or_export)
 {
-    for (size_t format = 0; format < ARRAY_SIZE(format_names); format++)
-        if (options_word_is(name, format_names[format]))
-            return format;
-    options_refuse("--format takes table, json or csv, not '%s'", name);
+    const struct format *format = format_find(name);
+
+    if (format && (or_export || !format->export))
+        return format;
+    if (or_export)
+        options_refuse("--format takes %s, %s; not '%s'", format_names(false, ", "),
+                       format_names(true, ", "), name);
+    options_refuse("--format takes %s, not '%s'", format_names(false, " or "), name);
 }
 
-static error_t parse_format(int key, char *arg, struct argp_state *state)
+error_t view_options_parse_format(struct view_options *options, int key, char *arg)
 {
-    struct view_options *options = state->input;
-
     switch (key) {
-    case OPTION_FORMAT:
-        options->print.format = format_named(arg);
+    case VIEW_OPTION_FORMAT:
+        options->print.format = format_named(arg, options->offers_exports);
         return 0;
     case 'j':
-        options->print.format = PRINT_JSON;
+        options->print.format = format_find("json");
         return 0;
     case 'x':
-        options->print.format = PRINT_CSV;
+        options->print.format = format_find("csv");
         options->print.separator = strcmp(arg, "\\t") != 0 ? arg : "\t";
         if (!*arg || strpbrk(arg, "\"\r\n"))
             options_refuse("-x takes a separator with no quote or line break in it, such as ';'");
@@ -112,8 +111,20 @@ static error_t parse_format(int key, char *arg, struct argp_state *state)
     }
 }
 
+static error_t parse_format(int key, char *arg, struct argp_state *state)
+{
+    return view_options_parse_format(state->input, key, arg);
+}
+
+static char *describe_format(int key, const char *text, void *input)
+{
+    (void)input;
+    return key == VIEW_OPTION_FORMAT ? format_names(false, " or ") : (char *)text;
+}
+
 const struct argp rows_argp = {.options = rows_table, .parser = parse_rows};
-const struct argp format_argp = {.options = format_table, .parser = parse_format};
+const struct argp format_argp = {
+    .options = format_table, .parser = parse_format, .help_filter = describe_format};
 
 int view_options_open_output(const struct view_options *options, bool has_command, FILE **out,
                              struct failure *failure)

@@ -35,7 +35,7 @@ static int batch_open(struct batch *batch, const struct layout *layout, struct f
     if (options->neighbours)
         batch->neighbours = neighbour_printer_new(batch->out, &view->print);
     /* A CSV file has one shape, so there the neighbours take the tasks' place. */
-    if (options->neighbours && view->print.format == PRINT_CSV)
+    if (options->neighbours && view->print.format->one_table)
         return 0;
     return printer_new(&batch->printer, batch->out, layout, &view->print, failure);
 }

@@ -66,7 +66,7 @@ static int run_and_print(struct session *session, const struct count_options *op
     if (runs->count)
         runs_print(out, print, layout, runs);
     runs_free(runs);
-    return result < 0 ? result : lines_flush(out, failure);
+    return result < 0 ? result : records_flush(out, failure);
 }
 
 int repeat_run(struct count_options *options, const struct view_options *view, unsigned runs)

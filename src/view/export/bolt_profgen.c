@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "symbol/process/recorded_binary.h"
-#include "view/export/formats.h"
+#include "view/export/writers.h"
 
 #define PROFGEN_PAGE_SIZE 4096
 

@@ -4,44 +4,13 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "view/export/formats.h"
 #include "view/export/html/history.h"
-
-static const struct format {
-    const char *name;
-    int (*write)(const struct export_job *job, struct failure *failure);
-    enum {
-        NEEDS_ROWS,
-        NEEDS_SAMPLES,
-        NEEDS_BRANCHES
-    } needs;
-    int (*prepare)(struct export_job *job, struct failure *failure);
-} formats[] = {
-    {"folded", folded_write, NEEDS_SAMPLES, NULL},
-    {"pprof", pprof_write, NEEDS_SAMPLES, NULL},
-    {"bolt", bolt_write, NEEDS_BRANCHES, bolt_prepare},
-    {"profgen", profgen_write, NEEDS_BRANCHES, profgen_prepare},
-    {"html", html_write, NEEDS_ROWS, NULL},
-};
+#include "view/export/writers.h"
 
 struct exporter {
-    const struct format *format;
     struct export_options options;
     struct export_job job;
 };
-
-static const struct format *find_format(const char *name)
-{
-    for (size_t i = 0; name && i < ARRAY_SIZE(formats); i++)
-        if (!strcasecmp(formats[i].name, name))
-            return &formats[i];
-    return NULL;
-}
-
-bool export_has_format(const char *format)
-{
-    return find_format(format);
-}
 
 bool export_period_is_time(const struct profile *profile)
 {
@@ -53,21 +22,17 @@ bool export_period_is_time(const struct profile *profile)
 int exporter_new(struct exporter **result, const struct layout *layout,
                  const struct export_options *options, struct failure *failure)
 {
-    const struct format *format = find_format(options->format);
+    const struct format *format = options->format;
     unsigned keys = options->keys ? options->keys : KEY_PROCESS;
 
     *result = NULL;
-    if (!format)
-        return fail_usage(failure, "unknown format '%s'; the exports are " EXPORT_FORMATS,
-                          options->format);
-    if (options->binary && format->needs != NEEDS_BRANCHES)
+    if (options->binary && format->needs != EXPORT_BRANCHES)
         return fail_usage(failure, "--binary is for the formats bolt and profgen");
     struct exporter *exporter = memory_new(1, sizeof(*exporter));
-    exporter->format = format;
     exporter->options = *options;
     exporter->options.keys = keys;
     exporter->job.options = &exporter->options;
-    if (format->needs == NEEDS_ROWS)
+    if (format->needs == EXPORT_ROWS)
         exporter->job.history = history_new(layout, keys);
     *result = exporter;
     return 0;
@@ -94,13 +59,13 @@ void exporter_add(struct exporter *exporter, const struct snapshot *snapshot)
 int exporter_prepare(struct exporter *exporter, const struct profile *profile,
                      struct failure *failure)
 {
-    const struct format *format = exporter->format;
+    const struct format *format = exporter->options.format;
 
-    if (format->needs == NEEDS_SAMPLES && (!profile || !profile->samples.count))
+    if (format->needs == EXPORT_SAMPLES && (!profile || !profile->samples.count))
         return fail(failure, ENODATA,
                     "there are no samples to export; they come from 'bpfpmu record', of tasks "
                     "that run for long enough");
-    if (format->needs == NEEDS_BRANCHES && (!profile || !profile->branches.count))
+    if (format->needs == EXPORT_BRANCHES && (!profile || !profile->branches.count))
         return fail(failure, ENODATA,
                     "--format %s needs branch records, and there are none; they come from "
                     "'bpfpmu record -b'",
@@ -112,7 +77,7 @@ int exporter_prepare(struct exporter *exporter, const struct profile *profile,
 int exporter_write(struct exporter *exporter, FILE *out, struct failure *failure)
 {
     exporter->job.out = out;
-    int error = exporter->format->write(&exporter->job, failure);
+    int error = exporter->options.format->export(&exporter->job, failure);
     if (!error && (fflush(out) || ferror(out)))
         return fail(failure, errno, "can't write the export: %s", strerror(errno));
     return error;

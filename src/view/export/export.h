@@ -5,11 +5,10 @@
 
 #include "base/failure.h"
 #include "model/snapshot.h"
-
-#define EXPORT_FORMATS "folded, pprof, bolt, profgen, html"
+#include "view/format.h"
 
 struct export_options {
-    const char *format;
+    const struct format *format;
     const char *title;  /* the recording's name */
     const char *binary; /* bolt and profgen: the program to optimise; NULL for the busiest one */
     const char *comm;   /* html: --comm */
@@ -18,13 +17,10 @@ struct export_options {
 
 struct exporter;
 
-/* Whether `format` is one of EXPORT_FORMATS, in any letter case. */
-bool export_has_format(const char *format);
-
 int exporter_new(struct exporter **exporter, const struct layout *layout,
                  const struct export_options *options, struct failure *failure);
 void exporter_free(struct exporter *exporter);
-/* Each interval as the source gave it, in order. Only its time and rows are used. */
+/* Each interval as the source gave it, in order. Only the time and the rows are used. */
 void exporter_add(struct exporter *exporter, const struct snapshot *snapshot);
 /* Finds all that the format needs, so that a refusal comes before any file is written over.
  * `profile` is the sum of the intervals' profiles, or NULL if there are none. */

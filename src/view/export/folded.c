@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "view/export/call_tree.h"
-#include "view/export/formats.h"
+#include "view/export/writers.h"
 
 static char *spell(const struct call_node *node)
 {

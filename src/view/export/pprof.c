@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "view/export/call_tree.h"
-#include "view/export/formats.h"
 #include "view/export/protobuf.h"
+#include "view/export/writers.h"
 
 /* Field numbers of profile.proto. */
 enum {

@@ -11,14 +11,6 @@
 
 #define TABLE_LIMIT 10
 
-static size_t within_limit(const struct print_options *options, size_t count)
-{
-    long limit =
-        options->limit < 0 && options->format == PRINT_TABLE ? TABLE_LIMIT : options->limit;
-
-    return limit > 0 && (size_t)limit < count ? (size_t)limit : count;
-}
-
 static void print_cut(FILE *out, size_t shown, size_t count)
 {
     if (shown < count)
@@ -66,7 +58,7 @@ static void print_tasks(FILE *out, const struct print_options *options,
                         const struct recording_comparison *comparison, struct footnotes *notes)
 {
     struct table *table = table_new();
-    size_t shown = within_limit(options, comparison->task_count);
+    size_t shown = print_limit(options, TABLE_LIMIT, comparison->task_count);
 
     table_add_column(table, "TASK", TABLE_LEFT, 0);
     for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
@@ -96,7 +88,7 @@ static void print_functions(FILE *out, const struct print_options *options,
 {
     const char *event = comparison->profiles[OLD]->setup.event;
     enum metric_unit unit = strstr(event, "-clock") ? UNIT_NS : UNIT_COUNT;
-    size_t shown = within_limit(options, comparison->functions.count);
+    size_t shown = print_limit(options, TABLE_LIMIT, comparison->functions.count);
     struct table *table = table_new();
 
     table_print_note(out, "Functions by %s, with each change as a share of the old total:", event);
@@ -221,17 +213,17 @@ void compare_recordings_print(FILE *out, const struct print_options *options,
         NULL,
     };
 
-    if (options->format == PRINT_TABLE) {
+    if (options->format->for_people) {
         print_table(out, options, comparison, paths);
         return;
     }
-    struct lines lines = lines_start(out, options, columns);
+    struct records records = records_start(out, options, columns);
 
-    if (options->format == PRINT_JSON)
+    if (options->format->has_context)
         jsonl_write(out, recordings_line(comparison, paths));
-    for (size_t i = 0; i < within_limit(options, comparison->task_count); i++)
-        lines_write(&lines, task_line("task_change", comparison->tasks[i]));
-    lines_write(&lines, task_line("total_change", comparison->total));
-    for (size_t i = 0; i < within_limit(options, comparison->functions.count); i++)
-        lines_write(&lines, function_line(&comparison->functions.entries[i]));
+    for (size_t i = 0; i < print_limit(options, TABLE_LIMIT, comparison->task_count); i++)
+        records_write(&records, task_line("task_change", comparison->tasks[i]));
+    records_write(&records, task_line("total_change", comparison->total));
+    for (size_t i = 0; i < print_limit(options, TABLE_LIMIT, comparison->functions.count); i++)
+        records_write(&records, function_line(&comparison->functions.entries[i]));
 }

@@ -269,16 +269,16 @@ void compare_runs_print(FILE *out, const struct print_options *options,
     };
     const struct run_comparison *comparison = result->comparison;
 
-    if (options->format == PRINT_TABLE) {
+    if (options->format->for_people) {
         print_table(out, result);
         return;
     }
-    struct lines lines = lines_start(out, options, columns);
+    struct records records = records_start(out, options, columns);
 
-    if (options->format == PRINT_JSON)
+    if (options->format->has_context)
         write_json_start(out, result);
     for (size_t i = 0; i < comparison->change_count; i++)
-        lines_write(&lines, change_line(comparison, &comparison->changes[i]));
-    if (options->format == PRINT_JSON)
+        records_write(&records, change_line(comparison, &comparison->changes[i]));
+    if (options->format->has_context)
         write_json_end(out, comparison);
 }

@@ -16,7 +16,7 @@
 struct neighbour_printer {
     FILE *out;
     struct print_options options;
-    struct lines lines; /* started with the first sum */
+    struct records records; /* started with the first sum */
     struct neighbours *sum;
     uint64_t time, interval_ns;
 };
@@ -27,8 +27,6 @@ struct neighbour_printer *neighbour_printer_new(FILE *out, const struct print_op
 
     printer->out = out;
     printer->options = *options;
-    if (options->limit < 0)
-        printer->options.limit = options->format == PRINT_TABLE ? TABLE_LIMIT : 0;
     printer->sum = neighbours_new(options->keys);
     return printer;
 }
@@ -221,7 +219,7 @@ static void write_line(struct neighbour_printer *printer, json_t *line)
 {
     json_object_set_new(line, "time", jsonl_time(printer->time));
     json_object_set_new(line, "interval_ns", jsonl_count(printer->interval_ns));
-    lines_write(&printer->lines, line);
+    records_write(&printer->records, line);
 }
 
 static void write_lines(struct neighbour_printer *printer, const struct shown *shown)
@@ -234,8 +232,8 @@ static void write_lines(struct neighbour_printer *printer, const struct shown *s
     };
     uint64_t all_ns = neighbours_wait_ns(printer->sum);
 
-    if (!printer->lines.csv.out)
-        printer->lines = lines_start(printer->out, &printer->options, columns);
+    if (!printer->records.csv.out)
+        printer->records = records_start(printer->out, &printer->options, columns);
     for (size_t i = 0; i < shown->count; i++)
         write_line(printer, neighbour_to_json(shown->list[i], all_ns));
     write_line(printer, waits_to_json(&printer->sum->waits));
@@ -245,8 +243,8 @@ int neighbour_printer_print(struct neighbour_printer *printer, struct failure *f
 {
     struct shown shown;
 
-    choose_shown(&shown, printer->sum, printer->options.limit);
-    if (printer->options.format == PRINT_TABLE)
+    choose_shown(&shown, printer->sum, print_limit(&printer->options, TABLE_LIMIT, SIZE_MAX));
+    if (printer->options.format->for_people)
         print_table(printer->out, printer->sum, &shown);
     else
         write_lines(printer, &shown);
@@ -254,5 +252,5 @@ int neighbour_printer_print(struct neighbour_printer *printer, struct failure *f
     neighbours_free(printer->sum);
     printer->sum = neighbours_new(printer->options.keys);
     printer->interval_ns = 0;
-    return lines_flush(printer->out, failure);
+    return records_flush(printer->out, failure);
 }

@@ -9,6 +9,14 @@
 
 #define TABLE_LIMIT 20
 
+size_t print_limit(const struct print_options *options, size_t usual, size_t count)
+{
+    size_t by_default = options->format->for_people ? usual : 0;
+    size_t limit = options->limit < 0 ? by_default : (size_t)options->limit;
+
+    return limit && limit < count ? limit : count;
+}
+
 int printer_new(struct printer **out, FILE *file, const struct layout *layout,
                 const struct print_options *options, struct failure *failure)
 {
@@ -17,8 +25,6 @@ int printer_new(struct printer **out, FILE *file, const struct layout *layout,
 
     printer->out = file;
     printer->options = *options;
-    if (options->limit < 0)
-        printer->options.limit = options->format == PRINT_TABLE && !only_cpus ? TABLE_LIMIT : 0;
     printer->metrics = metric_table_new(layout, options->keys);
     int error = ranking_parse_order(&printer->order, printer->metrics,
                                     !options->sort && only_cpus ? "cpu" : options->sort, failure);
@@ -45,7 +51,7 @@ static void write_json_header(const struct printer *printer)
         header_line_write(printer->out, printer->metrics->layout, printer->options.keys);
 }
 
-static void write_json(const struct printer *printer, const struct listing *listing)
+void printer_write_json(const struct printer *printer, const struct listing *listing)
 {
     write_json_header(printer);
     for (size_t i = 0; i < listing->count; i++)
@@ -55,14 +61,11 @@ static void write_json(const struct printer *printer, const struct listing *list
 
 int printer_print(struct printer *printer, const struct snapshot *snapshot, struct failure *failure)
 {
-    static void (*const writers[])(const struct printer *, const struct listing *) = {
-        [PRINT_TABLE] = printer_write_table,
-        [PRINT_JSON] = write_json,
-        [PRINT_CSV] = printer_write_csv,
-    };
+    size_t usual = printer->options.keys == KEY_CPU ? 0 : TABLE_LIMIT;
     struct ranking ranking;
 
-    ranking_make(&ranking, snapshot, &printer->order, printer->options.limit);
+    ranking_make(&ranking, snapshot, &printer->order,
+                 print_limit(&printer->options, usual, snapshot->row_count));
     const struct row *closing[] = {ranking.other, snapshot->unattributed, snapshot->outside,
                                    snapshot->idle, snapshot->total};
 
@@ -73,22 +76,22 @@ int printer_print(struct printer *printer, const struct snapshot *snapshot, stru
     for (size_t i = 0; i < ARRAY_SIZE(closing); i++)
         if (closing[i])
             listing.rows[listing.count++] = closing[i];
-    writers[printer->options.format](printer, &listing);
+    printer->options.format->write_rows(printer, &listing);
     printer->printed++;
     losses_add(&printer->lost, &snapshot->lost);
     cost_add(&printer->cost, &snapshot->cost);
     ranking_release(&ranking);
-    return lines_flush(printer->out, failure);
+    return records_flush(printer->out, failure);
 }
 
 int printer_finish(struct printer *printer, struct failure *failure)
 {
-    if (printer->options.format == PRINT_JSON) {
+    if (printer->options.format->has_context) {
         write_json_header(printer);
         end_line_write(printer->out, &printer->lost, &printer->cost);
     }
     /* CSV has no place for prose, and a warning mustn't land in the middle of it. */
-    if (printer->options.format == PRINT_CSV && fileno(printer->out) != fileno(stderr))
+    if (printer->options.format->one_table && fileno(printer->out) != fileno(stderr))
         printer_warn_of_losses(&printer->lost);
-    return lines_flush(printer->out, failure);
+    return records_flush(printer->out, failure);
 }

@@ -1,4 +1,4 @@
-/* What the printer's three formats share. */
+/* What the writers of rows share. */
 #pragma once
 
 #include "metric/ranking.h"
@@ -9,12 +9,12 @@ struct printer {
     struct print_options options;
     struct metric_table *metrics;
     struct ranking_order order;
-    size_t printed; /* snapshots before this one */
+    size_t printed; /* snapshots so far */
     struct losses lost;
     struct cost cost;
 };
 
-/* One snapshot in the order that it is printed: tasks, then the rows that close it. */
+/* A snapshot's rows in printing order: the tasks, then other, idle, the total and the like. */
 struct listing {
     const struct snapshot *snapshot;
     const struct row **rows;
@@ -23,6 +23,7 @@ struct listing {
 };
 
 void printer_write_table(const struct printer *printer, const struct listing *listing);
+void printer_write_json(const struct printer *printer, const struct listing *listing);
 void printer_write_csv(const struct printer *printer, const struct listing *listing);
 
 /* Under a table: what its marks and dashes mean, what was lost, and what bpfpmu cost. */

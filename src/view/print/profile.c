@@ -6,14 +6,6 @@
 #include "recording/jsonl/value.h"
 #include "view/print/table.h"
 
-size_t profile_print_limit(const struct print_options *options, size_t count)
-{
-    size_t by_default = options->format == PRINT_TABLE ? PROFILE_TABLE_LIMIT : 0;
-    size_t limit = options->limit < 0 ? by_default : (size_t)options->limit;
-
-    return limit && limit < count ? limit : count;
-}
-
 static void write_profile_line(FILE *out, const struct profile *profile)
 {
     json_t *line = profile_setup_to_json(profile, "profile");
@@ -32,18 +24,18 @@ static void write_profile_line(FILE *out, const struct profile *profile)
 void profile_print_losses(FILE *out, const struct profile *profile,
                           const struct print_options *options)
 {
-    if (options->format == PRINT_JSON) {
+    if (options->format->has_context) {
         write_profile_line(out, profile);
         return;
     }
-    if (profile->setup.no_counter && options->format == PRINT_CSV)
+    if (profile->setup.no_counter && options->format->one_table)
         failure_warn(PROFILE_NO_COUNTER);
     else if (profile->setup.no_counter)
         table_print_note(out, PROFILE_NO_COUNTER);
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++) {
         uint64_t count = profile_loss(&profile->lost, kind);
 
-        if (count && options->format == PRINT_CSV)
+        if (count && options->format->one_table)
             failure_warn("%s: %" PRIu64, profile_loss_kinds[kind].words, count);
         else if (count)
             table_print_note(out, "%s: %" PRIu64 ".", profile_loss_kinds[kind].words, count);

@@ -16,6 +16,3 @@ void profile_print_branches(FILE *out, const struct profile *profile,
  * warnings. */
 void profile_print_losses(FILE *out, const struct profile *profile,
                           const struct print_options *options);
-
-/* How many of `count` entries to show. */
-size_t profile_print_limit(const struct print_options *options, size_t count);

@@ -5,17 +5,15 @@
 
 #include "analysis/profile_summary.h"
 #include "base/memory.h"
-#include "recording/jsonl/value.h"
-#include "view/print/csv.h"
 #include "view/print/profile.h"
+#include "view/print/records.h"
 #include "view/print/table.h"
 
 #define NO_PREDICTIONS "this CPU's branch records don't tell mispredicts"
 #define NO_CYCLES "these branch records have no cycle count"
 #define ADDRESS_SIZE 19
-#define NAME_COLUMNS                                                             \
-    40 /* of the first name in a table, which would push the second off the line \
-        */
+/* Of the first name in a table, which would push the second off the line. */
+#define NAME_COLUMNS 40
 
 static bool tells_mispredicts(const struct profile_outcomes *outcomes)
 {
@@ -101,11 +99,11 @@ static void write_by_mispredicts(FILE *out, const struct profile *profile,
     else
         table_print_note(out, "No branches by mispredicts: " NO_PREDICTIONS ".");
     if (missed)
-        write_table(out, &summary, profile_print_limit(options, missed));
+        write_table(out, &summary, print_limit(options, PROFILE_TABLE_LIMIT, missed));
     free(summary.entries);
 }
 
-static void write_json(FILE *out, const struct branch_entry *entry)
+static json_t *branch_record(const struct branch_entry *entry)
 {
     const struct profile_outcomes *outcomes = &entry->outcomes;
     json_t *line = jsonl_new("branch");
@@ -128,48 +126,23 @@ static void write_json(FILE *out, const struct branch_entry *entry)
                         json_pack("{ss* ss*}", "mispredicts",
                                   tells_mispredicts(outcomes) ? NULL : NO_PREDICTIONS,
                                   "mean_cycles", outcomes->timed ? NULL : NO_CYCLES));
-    jsonl_write(out, line);
-}
-
-static void write_csv(struct csv *csv, const struct branch_summary *summary, size_t shown)
-{
-    static const char *const headings[] = {
-        "from",      "to",    "from_function", "to_function", "from_binary",
-        "to_binary", "count", "share",         "mispredicts", "mean_cycles"};
-    char address[ADDRESS_SIZE];
-
-    for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
-        csv_text(csv, headings[i]);
-    csv_end_line(csv);
-    for (const struct branch_entry *entry = summary->entries; entry < summary->entries + shown;
-         entry++) {
-        const struct profile_outcomes *outcomes = &entry->outcomes;
-
-        csv_text(csv, address_text(address, entry->from));
-        csv_text(csv, address_text(address, entry->to));
-        csv_text(csv, entry->from->function->name);
-        csv_text(csv, entry->to->function->name);
-        csv_text(csv, entry->from->function->binary->path);
-        csv_text(csv, entry->to->function->binary->path);
-        csv_number(csv, (double)outcomes->count);
-        csv_number(csv, entry->share);
-        csv_number(csv, tells_mispredicts(outcomes) ? (double)outcomes->mispredicts : NAN);
-        csv_number(csv, mean_cycles(outcomes));
-        csv_end_line(csv);
-    }
+    return line;
 }
 
 void profile_print_branches(FILE *out, const struct profile *profile,
                             const struct print_options *options)
 {
+    static const char *const columns[] = {
+        "from",  "to",    "from_function", "to_function", "from_binary", "to_binary",
+        "count", "share", "mispredicts",   "mean_cycles", NULL};
     struct branch_summary summary = profile_summarize_branches(profile, BRANCHES_BY_COUNT);
-    size_t shown = profile_print_limit(options, summary.count);
+    size_t shown = print_limit(options, PROFILE_TABLE_LIMIT, summary.count);
 
-    if (options->format == PRINT_JSON) {
+    if (!options->format->for_people) {
+        struct records records = records_start(out, options, columns);
+
         for (size_t i = 0; i < shown; i++)
-            write_json(out, &summary.entries[i]);
-    } else if (options->format == PRINT_CSV) {
-        write_csv(&(struct csv){.out = out, .separator = options->separator}, &summary, shown);
+            records_write(&records, branch_record(&summary.entries[i]));
     } else if (summary.total.count) {
         table_print_note(out, "Branches by count: %" PRIu64 " records of %zu taken branches",
                          summary.total.count, summary.count);

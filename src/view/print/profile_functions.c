@@ -4,9 +4,8 @@
 
 #include "analysis/profile_summary.h"
 #include "base/memory.h"
-#include "recording/jsonl/value.h"
-#include "view/print/csv.h"
 #include "view/print/profile.h"
+#include "view/print/records.h"
 #include "view/print/table.h"
 
 #define NO_IPC "cycles and instructions weren't counted between its samples"
@@ -94,7 +93,7 @@ static void write_table(FILE *out, const struct listing *listing)
                          metric_mark((struct value){.flags = FLAG_ESTIMATED}));
 }
 
-static void write_json(FILE *out, const struct listing *listing, const struct function_entry *entry)
+static json_t *function_record(const struct listing *listing, const struct function_entry *entry)
 {
     const struct profile_binary *binary = entry->function->binary;
     json_t *line = jsonl_new("function");
@@ -113,32 +112,19 @@ static void write_json(FILE *out, const struct listing *listing, const struct fu
     json_object_set_new(line, "flags", has_ipc ? json_pack("[s]", "estimated") : json_array());
     json_object_set_new(line, "missing",
                         has_ipc ? json_object() : json_pack("{ss}", "ipc", NO_IPC));
-    jsonl_write(out, line);
+    return line;
 }
 
-static void write_csv(struct csv *csv, const struct listing *listing)
+static void write_records(FILE *out, const struct print_options *options,
+                          const struct listing *listing)
 {
-    static const char *const headings[] = {"function",    "binary", "build_id",
-                                           "samples",     "period", "share",
-                                           "total_share", "ipc",    "flags"};
+    static const char *const columns[] = {"function", "binary", "build_id",    "samples",
+                                          "period",   "share",  "total_share", "ipc",
+                                          "flags",    NULL};
+    struct records records = records_start(out, options, columns);
 
-    for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
-        csv_text(csv, headings[i]);
-    csv_end_line(csv);
-    for (size_t i = 0; i < listing->shown; i++) {
-        const struct function_entry *entry = &listing->summary.entries[i];
-
-        csv_text(csv, entry->function->name);
-        csv_text(csv, entry->function->binary->path);
-        csv_text(csv, entry->function->binary->build_id);
-        csv_number(csv, (double)entry->self.samples);
-        csv_number(csv, (double)entry->self.period);
-        csv_number(csv, entry->share);
-        csv_number(csv, listing->setup->stacks ? entry->inclusive_share : NAN);
-        csv_number(csv, profile_weight_ipc(&entry->self));
-        csv_text(csv, entry->self.cycles ? "estimated" : NULL);
-        csv_end_line(csv);
-    }
+    for (size_t i = 0; i < listing->shown; i++)
+        records_write(&records, function_record(listing, &listing->summary.entries[i]));
 }
 
 void profile_print_functions(FILE *out, const struct profile *profile,
@@ -146,13 +132,10 @@ void profile_print_functions(FILE *out, const struct profile *profile,
 {
     struct listing listing = {&profile->setup, profile_summarize_functions(profile), 0};
 
-    listing.shown = profile_print_limit(options, listing.summary.count);
-    if (options->format == PRINT_TABLE)
+    listing.shown = print_limit(options, PROFILE_TABLE_LIMIT, listing.summary.count);
+    if (options->format->for_people)
         write_table(out, &listing);
-    else if (options->format == PRINT_CSV)
-        write_csv(&(struct csv){.out = out, .separator = options->separator}, &listing);
     else
-        for (size_t i = 0; i < listing.shown; i++)
-            write_json(out, &listing, &listing.summary.entries[i]);
+        write_records(out, options, &listing);
     free(listing.summary.entries);
 }

@@ -2,55 +2,60 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
+#include "base/text.h"
 
-struct lines lines_start(FILE *out, const struct print_options *options, const char *const *columns)
+struct records records_start(FILE *out, const struct print_options *options,
+                             const char *const *columns)
 {
-    struct lines lines = {.csv = {.out = out, .separator = options->separator}};
+    struct records records = {options->format, {out, .separator = options->separator}, columns};
 
-    if (options->format == PRINT_CSV) {
-        lines.columns = columns;
-        while (*columns)
-            csv_text(&lines.csv, *columns++);
-        csv_end_line(&lines.csv);
+    if (options->format->one_table) {
+        json_t *headings = json_object();
+
+        for (; *columns; columns++)
+            json_object_set_new(headings, *columns, json_string(*columns));
+        records_write(&records, headings);
     }
-    return lines;
+    return records;
+}
+
+void records_write(struct records *records, json_t *record)
+{
+    records->format->write_record(records, record);
+    json_decref(record);
+}
+
+int records_flush(FILE *out, struct failure *failure)
+{
+    return fflush(out) || ferror(out) ? fail(failure, errno, "can't write the output: %m") : 0;
+}
+
+void records_write_json(struct records *records, json_t *record)
+{
+    jsonl_write(records->csv.out, json_incref(record));
 }
 
 static void write_list(struct csv *csv, const json_t *list)
 {
-    char *text;
-    size_t size;
-    FILE *joined = memory_check(open_memstream(&text, &size));
+    char *text = NULL;
 
     for (size_t i = 0; i < json_array_size(list); i++)
-        fprintf(joined, "%s%s", i ? " " : "", json_string_value(json_array_get(list, i)));
-    fclose(joined);
-    csv_text(csv, memory_check(text));
+        text_append(&text, " ", json_string_value(json_array_get(list, i)));
+    csv_text(csv, text);
     free(text);
 }
 
-void lines_write(struct lines *lines, json_t *line)
+void records_write_csv(struct records *records, json_t *record)
 {
-    if (!lines->columns) {
-        jsonl_write(lines->csv.out, line);
-        return;
-    }
-    for (const char *const *key = lines->columns; *key; key++) {
-        const json_t *value = json_object_get(line, *key);
+    for (const char *const *key = records->columns; *key; key++) {
+        const json_t *value = json_object_get(record, *key);
 
         if (json_is_number(value))
-            csv_number(&lines->csv, json_number_value(value));
+            csv_number(&records->csv, json_number_value(value));
         else if (json_is_array(value))
-            write_list(&lines->csv, value);
+            write_list(&records->csv, value);
         else
-            csv_text(&lines->csv, json_string_value(value));
+            csv_text(&records->csv, json_string_value(value));
     }
-    csv_end_line(&lines->csv);
-    json_decref(line);
-}
-
-int lines_flush(FILE *out, struct failure *failure)
-{
-    return fflush(out) || ferror(out) ? fail(failure, errno, "can't write the output: %m") : 0;
+    csv_end_line(&records->csv);
 }

@@ -51,7 +51,7 @@ void report_add(struct report *report, const struct snapshot *snapshot)
 static void write_profile(const struct report *report, const struct profile *profile,
                           unsigned parts, FILE *out)
 {
-    bool table = report->options.format == PRINT_TABLE;
+    bool table = report->options.format->for_people;
 
     if (table && parts & REPORT_TASKS)
         fputc('\n', out);
@@ -76,7 +76,7 @@ static int write_without_tasks(struct report *report, const struct profile *prof
                                FILE *out, struct failure *failure)
 {
     const struct snapshot *sums = rollup_result(report->rollup);
-    bool json = report->options.format == PRINT_JSON;
+    bool json = report->options.format->has_context;
 
     if (json)
         header_line_write(out, report->layout, report->options.keys);
@@ -101,9 +101,9 @@ int report_write(struct report *report, const struct profile *profile, unsigned 
     if (!error && !(error = printer_print(printer, rollup_result(report->rollup), failure))) {
         if (parts != REPORT_TASKS)
             write_profile(report, profile, parts, out);
-        if (report->options.format == PRINT_TABLE)
+        if (report->options.format->for_people)
             outliers_print(out, report->outliers);
-        else if (report->options.format == PRINT_JSON)
+        else if (report->options.format->has_context)
             outliers_print_json(out, report->outliers);
         error = printer_finish(printer, failure);
     }

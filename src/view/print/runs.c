@@ -76,8 +76,8 @@ static void write_lines(FILE *out, const struct print_options *options, const st
     static const char *const columns[] = {
         "metric", "runs", "mean", "deviation", "median", "min", "max", "flags", "missing", NULL,
     };
-    struct lines lines = lines_start(out, options, columns);
-    bool json = options->format == PRINT_JSON;
+    struct records records = records_start(out, options, columns);
+    bool json = options->format->has_context;
 
     if (json) {
         header_line_write(out, layout, 0);
@@ -85,7 +85,7 @@ static void write_lines(FILE *out, const struct print_options *options, const st
             jsonl_write(out, run_to_json(runs, i));
     }
     for (size_t i = 0; i < runs->series_count; i++)
-        lines_write(&lines, summary_line(runs, i));
+        records_write(&records, summary_line(runs, i));
     if (json)
         end_line_write(out, &runs->lost, &runs->cost);
 }
@@ -138,7 +138,7 @@ static void print_table(FILE *out, const struct layout *layout, const struct run
 void runs_print(FILE *out, const struct print_options *options, const struct layout *layout,
                 const struct runs *runs)
 {
-    if (options->format == PRINT_TABLE)
+    if (options->format->for_people)
         print_table(out, layout, runs);
     else
         write_lines(out, options, layout, runs);

@@ -3,6 +3,6 @@
 
 #include <jansson.h>
 
-#include "view/export/formats.h"
+#include "view/export/writers.h"
 
 json_t *page_data_new(const struct export_job *job);

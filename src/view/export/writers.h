@@ -1,4 +1,4 @@
-/* The writers behind export.h. Each writes nothing if it fails. */
+/* The exports that view/format.c lists. A writer that fails has written nothing. */
 #pragma once
 
 #include "model/profile.h"
