@@ -1,17 +1,6 @@
 #include "arch/formula.h"
 
-#include <assert.h>
 #include <string.h>
-
-static const struct {
-    const char *parent, *name, *sibling;
-} details[] = {
-    [HEAVY_OPERATIONS] = {"retiring", "heavy_operations", "light_operations"},
-    [BRANCH_MISPREDICTS] = {"bad_speculation", "branch_mispredicts", "machine_clears"},
-    [FETCH_LATENCY] = {"frontend_bound", "fetch_latency", "fetch_bandwidth"},
-    [MEMORY_BOUND] = {"backend_bound", "memory_bound", "core_bound"},
-    [RESOURCE_BOUND] = {"backend_bound", "resource_bound", "core_bound"},
-};
 
 static double count_or(const struct formula *formula, const char *event, double otherwise)
 {
@@ -41,14 +30,18 @@ double formula_fraction(double part, double whole)
     return part == 0 && whole == 0 ? 0 : part / whole;
 }
 
-void formula_add_part(struct formula *formula, enum topdown_family family, const char *name,
-                      const char *parent, double value)
+static void add_value(struct topdown *result, const struct part *part, double value)
 {
-    struct topdown *result = formula->result;
+    /* With each part there at most once, all of them fit. */
+    if (!isfinite(value) || topdown_find(result, part->name))
+        return;
+    result->family = part->family;
+    result->parts[result->part_count++] = (struct part_value){part, value};
+}
 
-    assert(result->part_count < TOPDOWN_MAX_PARTS);
-    if (isfinite(value))
-        result->parts[result->part_count++] = (struct topdown_part){name, parent, family, value};
+void formula_add_part(struct formula *formula, enum part_id id, double value)
+{
+    add_value(formula->result, &part_tree[id], value);
 }
 
 void formula_add_level1(struct formula *formula, double slots, struct slot_shares shares)
@@ -57,27 +50,28 @@ void formula_add_level1(struct formula *formula, double slots, struct slot_share
                   shares.backend_bound))
         return;
     formula->result->slots = slots;
-    formula_add_part(formula, TOPDOWN_SLOTS, "retiring", NULL, shares.retiring);
-    formula_add_part(formula, TOPDOWN_SLOTS, "bad_speculation", NULL, shares.bad_speculation);
-    formula_add_part(formula, TOPDOWN_SLOTS, "frontend_bound", NULL, shares.frontend_bound);
-    formula_add_part(formula, TOPDOWN_SLOTS, "backend_bound", NULL, shares.backend_bound);
+    formula_add_part(formula, PART_RETIRING, shares.retiring);
+    formula_add_part(formula, PART_BAD_SPECULATION, shares.bad_speculation);
+    formula_add_part(formula, PART_FRONTEND_BOUND, shares.frontend_bound);
+    formula_add_part(formula, PART_BACKEND_BOUND, shares.backend_bound);
 }
 
-void formula_add_level2(struct formula *formula, enum slot_detail detail, double share)
+void formula_split(struct formula *formula, enum part_id id, double share)
 {
-    const struct topdown_part *parent = topdown_find(formula->result, details[detail].parent);
+    const struct part *part = &part_tree[id];
+    const struct part_value *parent = topdown_find(formula->result, part->parent->name);
 
     if (!parent)
         return;
-    formula_add_part(formula, TOPDOWN_SLOTS, details[detail].name, parent->name, share);
-    formula_add_part(formula, TOPDOWN_SLOTS, details[detail].sibling, parent->name,
-                     parent->value - share);
+    add_value(formula->result, part, share);
+    if (part->rest)
+        add_value(formula->result, part->rest, parent->value - share);
 }
 
 void formula_stall_ratios(struct formula *formula)
 {
     for (const struct method_event *event = formula->method->events; event->name; event++)
         if (!formula_is_stuck(formula, event->name))
-            formula_add_part(formula, TOPDOWN_STALLS, event->part, NULL,
+            formula_add_part(formula, event->part,
                              formula_count(formula, event->name) / formula->cycles);
 }

@@ -7,22 +7,23 @@
 enum method_style {
     STYLE_PLAIN,  /* ordinary counters */
     STYLE_SLOTS,  /* Intel's metrics register, in a group that `slots` leads */
-    STYLE_STALLS, /* stall ratios, of which any one is worth having */
+    STYLE_STALLS, /* stall ratios, each useful without the others */
 };
 
 enum method_role {
     ROLE_NEEDED,
     ROLE_WHERE_OFFERED, /* needed, but some CPUs have no such slots and no such event */
-    ROLE_CORRECTION,    /* the formulas are a little off without it */
-    ROLE_SPARE,         /* the formulas can derive it from the others */
+    ROLE_CORRECTION,    /* the formulas are a little off without the event */
+    ROLE_SPARE,         /* the formulas can derive the count from other events */
 };
 
 struct method_event {
     const char *name;
     unsigned level;
     enum method_role role;
-    const char *otherwise;     /* the same count from a general counter */
-    const char *part, *parent; /* where one event is one part */
+    const char *otherwise; /* the same count from a general counter */
+    /* The part that can't be had without this event. Level 1 of slots names none. */
+    enum part_id part;
 };
 
 #define METHOD_MAX_EVENTS 12
@@ -30,12 +31,14 @@ struct method_event {
 struct formula;
 
 struct method {
-    const char *name; /* recordings hold it, so it never changes */
+    const char *name; /* stored in recordings, so never changed */
     enum method_style style;
     void (*compute)(struct formula *formula);
+    /* Where level 1 differs from what the events name, or from the four usual parts of slots. */
+    enum part_id extra_part, absent_part;
     bool needs_width;
     bool blind_to_sibling; /* with SMT, the other thread's slots look like this one's stalls */
-    bool needs_whole_core; /* it takes for granted that there is no other thread */
+    bool needs_whole_core; /* the formulas assume that there is no other thread */
     const char *remainder; /* for a method that saves a counter: what that costs, as a note */
     const char *unless;    /* an event whose presence rules the method out */
     /* Where a part is a remainder, dead events would inflate it. A PMU that works moves one of
@@ -47,6 +50,9 @@ struct method {
 };
 
 const struct method *method_find(const char *name);
+/* Sets `given` for each part that the method gives from these counters. Clears none. */
+void method_list_parts(const struct method *method, const char *const *counters, size_t count,
+                       bool given[PART_COUNT]);
 unsigned method_deepest_level(const struct method *method);
 /* Whether some method counts an event of that name. */
 bool method_event_is_known(const char *name);

@@ -11,12 +11,22 @@
 
 #define NOT_COUNTED "a topdown event had too few turns while this ran, or its counter stood still"
 
-const struct topdown_part *topdown_find(const struct topdown *topdown, const char *name)
+const struct part_value *topdown_find(const struct topdown *topdown, const char *name)
 {
     for (size_t i = 0; i < topdown->part_count; i++)
-        if (!strcmp(topdown->parts[i].name, name))
+        if (!strcmp(topdown->parts[i].part->name, name))
             return &topdown->parts[i];
     return NULL;
+}
+
+double topdown_sum(const struct topdown *topdown)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < topdown->part_count; i++)
+        if (!topdown->parts[i].part->parent)
+            sum += topdown->parts[i].value;
+    return sum;
 }
 
 static bool has_witness(const struct formula *formula)
@@ -76,16 +86,12 @@ static const char *why_unusable(const struct formula *formula)
 
 static void check_parts(struct topdown *result)
 {
-    enum topdown_family family = result->parts[0].family;
-    double sum = 0;
+    double sum = topdown_sum(result);
 
-    for (size_t i = 0; i < result->part_count; i++)
-        if (!result->parts[i].parent)
-            sum += result->parts[i].value;
-    if (family == TOPDOWN_SLOTS && fabs(sum - 1) > SUM_TOLERANCE)
+    if (result->family == TOPDOWN_SLOTS && fabs(sum - 1) > SUM_TOLERANCE)
         result->invalid = true;
 
-    double whole = family == TOPDOWN_CPI_STACK ? sum : 1;
+    double whole = result->family == TOPDOWN_CPI_STACK ? sum : 1;
     for (size_t i = 0; i < result->part_count; i++)
         if (fabs(result->parts[i].value / whole - 0.5) > 0.5 + PART_TOLERANCE)
             result->invalid = true;

@@ -57,14 +57,14 @@ static void compute_n2_erratum(struct formula *f)
 /* Arm gives level 2 as shares of stalled cycles, which split the parent's slots here. */
 static void add_level2(struct formula *f, struct slot_shares shares)
 {
-    formula_add_level2(f, FETCH_LATENCY,
-                       shares.frontend_bound *
-                           formula_fraction(formula_count(f, "stall_frontend_membound"),
-                                            formula_count(f, "stall_frontend")));
-    formula_add_level2(f, MEMORY_BOUND,
-                       shares.backend_bound *
-                           formula_fraction(formula_count(f, "stall_backend_membound"),
-                                            formula_count(f, "stall_backend")));
+    formula_split(f, PART_FETCH_LATENCY,
+                  shares.frontend_bound *
+                      formula_fraction(formula_count(f, "stall_frontend_membound"),
+                                       formula_count(f, "stall_frontend")));
+    formula_split(f, PART_MEMORY_BOUND,
+                  shares.backend_bound *
+                      formula_fraction(formula_count(f, "stall_backend_membound"),
+                                       formula_count(f, "stall_backend")));
 }
 
 static void compute_n3(struct formula *f)
@@ -82,10 +82,10 @@ static void compute_n3(struct formula *f)
     {"stall_slot_frontend", 1}, \
     {"stall_slot_backend", 1}
 #define LEVEL2 \
-    {"stall_backend_membound", 2}, \
-    {"stall_backend", 2}, \
-    {"stall_frontend_membound", 2}, \
-    {"stall_frontend", 2}
+    {"stall_backend_membound", 2, .part = PART_MEMORY_BOUND}, \
+    {"stall_backend", 2, .part = PART_MEMORY_BOUND}, \
+    {"stall_frontend_membound", 2, .part = PART_FETCH_LATENCY}, \
+    {"stall_frontend", 2, .part = PART_FETCH_LATENCY}
 #define NEOVERSE_EVENTS \
     LEVEL1, \
     {"br_mis_pred", 1, ROLE_CORRECTION}, \
@@ -176,7 +176,7 @@ static void compute_ampere(struct formula *f)
     formula_add_level1(f, slots,
                        (struct slot_shares){retired / slots, (issued - retired) / slots,
                                             1 - (issued + backend) / slots, backend / slots});
-    formula_add_level2(f, MEMORY_BOUND, memory / f->cycles);
+    formula_split(f, PART_MEMORY_BOUND, memory / f->cycles);
 }
 
 const struct method ampere_one = {
@@ -187,13 +187,13 @@ const struct method ampere_one = {
     .events = {{"op_retired", 1},
                {"op_spec", 1},
                {"stall_slot_backend", 1},
-               {"stall_backend_cache", 2},
-               {"stall_backend_tlb", 2}},
+               {"stall_backend_cache", 2, .part = PART_MEMORY_BOUND},
+               {"stall_backend_tlb", 2, .part = PART_MEMORY_BOUND}},
 };
 
 const struct method ampere_stalls = {
     .name = "ampere-stalls",
     .style = STYLE_STALLS,
     .compute = formula_stall_ratios,
-    .events = {{"stalled-cycles-backend", 1, .part = "backend"}},
+    .events = {{"stalled-cycles-backend", 1, .part = PART_STALL_BACKEND}},
 };

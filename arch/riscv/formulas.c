@@ -6,14 +6,14 @@ const struct method sifive_u74 = {
     .name = "sifive-u74",
     .style = STYLE_STALLS,
     .compute = formula_stall_ratios,
-    .events = {{"icache_itim_busy", 1, .part = "instruction_cache"},
-               {"dcache_dtim_busy", 1, .part = "data_cache"}},
+    .events = {{"icache_itim_busy", 1, .part = PART_STALL_INSTRUCTION_CACHE},
+               {"dcache_dtim_busy", 1, .part = PART_STALL_DATA_CACHE}},
 };
 
 const struct method thead_c9xx = {
     .name = "thead-c9xx",
     .style = STYLE_STALLS,
     .compute = formula_stall_ratios,
-    .events = {{"ifu_stalled_cycle", 1, .part = "frontend"},
-               {"idu_stalled_cycle", 1, .part = "backend"}},
+    .events = {{"ifu_stalled_cycle", 1, .part = PART_STALL_FRONTEND},
+               {"idu_stalled_cycle", 1, .part = PART_STALL_BACKEND}},
 };

@@ -1,8 +1,6 @@
 /* Intel's top-down microarchitecture analysis, and AMD's pipeline utilisation. */
 #include "arch/x86/formulas.h"
 
-#include <string.h>
-
 #include "arch/formula.h"
 
 #define DROPPED "int_misc.uop_dropping"
@@ -21,9 +19,9 @@ static void add_early_level2(struct formula *f, double slots, double bad_specula
     double flushes = mispredicts + formula_count(f, MACHINE_CLEARS);
     double starved = f->width * formula_count(f, NONE_DELIVERED);
 
-    formula_add_level2(f, BRANCH_MISPREDICTS,
-                       bad_speculation * formula_fraction(mispredicts, flushes));
-    formula_add_level2(f, FETCH_LATENCY, (starved - formula_correction(f, DROPPED)) / slots);
+    formula_split(f, PART_BRANCH_MISPREDICTS,
+                  bad_speculation * formula_fraction(mispredicts, flushes));
+    formula_split(f, PART_FETCH_LATENCY, (starved - formula_correction(f, DROPPED)) / slots);
 }
 
 static struct slot_shares shares_from_issue(double slots, double issued, double retired,
@@ -59,9 +57,9 @@ const struct method intel_sandybridge = {
                {"uops_retired.retire_slots", 1},
                {"idq_uops_not_delivered.core", 1},
                {"int_misc.recovery_cycles", 1},
-               {MISPREDICTS, 2},
-               {MACHINE_CLEARS, 2},
-               {NONE_DELIVERED, 2}},
+               {MISPREDICTS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {NONE_DELIVERED, 2, .part = PART_FETCH_LATENCY}},
 };
 
 static void compute_total_slots(struct formula *f)
@@ -117,11 +115,11 @@ static void add_plain_level2(struct formula *f, double fetch_latency)
 {
     double slots = count_slots(f);
 
-    formula_add_level2(f, HEAVY_OPERATIONS, formula_count(f, "uops_retired.heavy") / slots);
-    formula_add_level2(f, BRANCH_MISPREDICTS,
-                       formula_count(f, "topdown.br_mispredict_slots") / slots);
-    formula_add_level2(f, FETCH_LATENCY, fetch_latency);
-    formula_add_level2(f, MEMORY_BOUND, formula_count(f, "topdown.memory_bound_slots") / slots);
+    formula_split(f, PART_HEAVY_OPERATIONS, formula_count(f, "uops_retired.heavy") / slots);
+    formula_split(f, PART_BRANCH_MISPREDICTS,
+                  formula_count(f, "topdown.br_mispredict_slots") / slots);
+    formula_split(f, PART_FETCH_LATENCY, fetch_latency);
+    formula_split(f, PART_MEMORY_BOUND, formula_count(f, "topdown.memory_bound_slots") / slots);
 }
 
 static void compute_icelake(struct formula *f)
@@ -152,9 +150,9 @@ static void compute_lioncove(struct formula *f)
     {"uops_retired.slots", 1}, \
     {"topdown.backend_bound_slots", 1}
 #define PLAIN_LEVEL2 \
-    {"uops_retired.heavy", 2}, \
-    {"topdown.br_mispredict_slots", 2}, \
-    {"topdown.memory_bound_slots", 2}
+    {"uops_retired.heavy", 2, .part = PART_HEAVY_OPERATIONS}, \
+    {"topdown.br_mispredict_slots", 2, .part = PART_BRANCH_MISPREDICTS}, \
+    {"topdown.memory_bound_slots", 2, .part = PART_MEMORY_BOUND}
 /* clang-format on */
 
 const struct method intel_icelake = {
@@ -166,9 +164,9 @@ const struct method intel_icelake = {
                {"idq_uops_not_delivered.core", 1},
                {CLEARS, 1, ROLE_CORRECTION},
                {DROPPED, 1, ROLE_CORRECTION},
-               {MISPREDICTS, 2},
-               {MACHINE_CLEARS, 2},
-               {NONE_DELIVERED, 2}},
+               {MISPREDICTS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {NONE_DELIVERED, 2, .part = PART_FETCH_LATENCY}},
 };
 
 const struct method intel_goldencove = {
@@ -180,7 +178,7 @@ const struct method intel_goldencove = {
                {"idq_uops_not_delivered.core", 1},
                {DROPPED, 1, ROLE_CORRECTION},
                PLAIN_LEVEL2,
-               {NONE_DELIVERED, 2}},
+               {NONE_DELIVERED, 2, .part = PART_FETCH_LATENCY}},
 };
 
 const struct method intel_lioncove = {
@@ -190,7 +188,7 @@ const struct method intel_lioncove = {
     .events = {PLAIN_LEVEL1,
                {"idq_bubbles.core", 1},
                PLAIN_LEVEL2,
-               {"idq_bubbles.fetch_latency", 2}},
+               {"idq_bubbles.fetch_latency", 2, .part = PART_FETCH_LATENCY}},
 };
 
 static double sum_of_metrics(const struct formula *f)
@@ -222,12 +220,12 @@ static void compute_slots(struct formula *f)
         shares =
             correct_shares(f, slots, shares.retiring, shares.frontend_bound, shares.backend_bound);
     formula_add_level1(f, slots, shares);
-    formula_add_level2(f, HEAVY_OPERATIONS, formula_count(f, "topdown-heavy-ops") / whole);
-    formula_add_level2(f, BRANCH_MISPREDICTS, formula_count(f, "topdown-br-mispredict") / whole);
-    formula_add_level2(f, FETCH_LATENCY,
-                       formula_count(f, "topdown-fetch-lat") / whole -
-                           formula_correction(f, DROPPED) / slots);
-    formula_add_level2(f, MEMORY_BOUND, formula_count(f, "topdown-mem-bound") / whole);
+    formula_split(f, PART_HEAVY_OPERATIONS, formula_count(f, "topdown-heavy-ops") / whole);
+    formula_split(f, PART_BRANCH_MISPREDICTS, formula_count(f, "topdown-br-mispredict") / whole);
+    formula_split(f, PART_FETCH_LATENCY,
+                  formula_count(f, "topdown-fetch-lat") / whole -
+                      formula_correction(f, DROPPED) / slots);
+    formula_split(f, PART_MEMORY_BOUND, formula_count(f, "topdown-mem-bound") / whole);
 }
 
 /* clang-format off */
@@ -237,10 +235,10 @@ static void compute_slots(struct formula *f)
     {"topdown-fe-bound", 1}, \
     {"topdown-be-bound", 1}
 #define METRICS_LEVEL2 \
-    {"topdown-heavy-ops", 2}, \
-    {"topdown-br-mispredict", 2}, \
-    {"topdown-fetch-lat", 2}, \
-    {"topdown-mem-bound", 2}
+    {"topdown-heavy-ops", 2, .part = PART_HEAVY_OPERATIONS}, \
+    {"topdown-br-mispredict", 2, .part = PART_BRANCH_MISPREDICTS}, \
+    {"topdown-fetch-lat", 2, .part = PART_FETCH_LATENCY}, \
+    {"topdown-mem-bound", 2, .part = PART_MEMORY_BOUND}
 /* clang-format on */
 
 const struct method intel_slots = {
@@ -278,11 +276,11 @@ static void add_atom_levels(struct formula *f, double slots, struct slot_shares 
     double core_bound = formula_count(f, "topdown_be_bound.alloc_restrictions") / slots;
 
     formula_add_level1(f, slots, shares);
-    formula_add_level2(f, BRANCH_MISPREDICTS,
-                       formula_count(f, "topdown_bad_speculation.mispredict") / slots);
-    formula_add_level2(f, FETCH_LATENCY,
-                       formula_count(f, "topdown_fe_bound.frontend_latency") / slots);
-    formula_add_level2(f, RESOURCE_BOUND, shares.backend_bound - core_bound);
+    formula_split(f, PART_BRANCH_MISPREDICTS,
+                  formula_count(f, "topdown_bad_speculation.mispredict") / slots);
+    formula_split(f, PART_FETCH_LATENCY,
+                  formula_count(f, "topdown_fe_bound.frontend_latency") / slots);
+    formula_split(f, PART_RESOURCE_BOUND, shares.backend_bound - core_bound);
 }
 
 static void compute_gracemont(struct formula *f)
@@ -303,9 +301,9 @@ static void compute_crestmont(struct formula *f)
 
 /* clang-format off */
 #define ATOM_LEVEL2 \
-    {"topdown_bad_speculation.mispredict", 2}, \
-    {"topdown_fe_bound.frontend_latency", 2}, \
-    {"topdown_be_bound.alloc_restrictions", 2}
+    {"topdown_bad_speculation.mispredict", 2, .part = PART_BRANCH_MISPREDICTS}, \
+    {"topdown_fe_bound.frontend_latency", 2, .part = PART_FETCH_LATENCY}, \
+    {"topdown_be_bound.alloc_restrictions", 2, .part = PART_RESOURCE_BOUND}
 /* clang-format on */
 
 const struct method intel_atom = {
@@ -356,15 +354,15 @@ static void add_zen_levels(struct formula *f, const char *resync_event)
         sibling = 1 - shares.retiring - shares.bad_speculation - shares.frontend_bound -
                   shares.backend_bound;
     formula_add_level1(f, slots, shares);
-    formula_add_part(f, TOPDOWN_SLOTS, "smt_contention", NULL, sibling);
-    formula_add_level2(f, HEAVY_OPERATIONS, formula_count(f, "ex_ret_ucode_ops") / slots);
-    formula_add_level2(f, BRANCH_MISPREDICTS,
-                       shares.bad_speculation * formula_fraction(mispredicts, flushes));
-    formula_add_level2(f, FETCH_LATENCY, formula_count(f, ZEN_STARVED) / f->cycles);
-    formula_add_level2(f, MEMORY_BOUND,
-                       shares.backend_bound *
-                           formula_fraction(formula_count(f, "ex_no_retire.load_not_complete"),
-                                            formula_count(f, "ex_no_retire.not_complete")));
+    formula_add_part(f, PART_SMT_CONTENTION, sibling);
+    formula_split(f, PART_HEAVY_OPERATIONS, formula_count(f, "ex_ret_ucode_ops") / slots);
+    formula_split(f, PART_BRANCH_MISPREDICTS,
+                  shares.bad_speculation * formula_fraction(mispredicts, flushes));
+    formula_split(f, PART_FETCH_LATENCY, formula_count(f, ZEN_STARVED) / f->cycles);
+    formula_split(f, PART_MEMORY_BOUND,
+                  shares.backend_bound *
+                      formula_fraction(formula_count(f, "ex_no_retire.load_not_complete"),
+                                       formula_count(f, "ex_no_retire.not_complete")));
 }
 
 static void compute_zen4(struct formula *f)
@@ -384,18 +382,19 @@ static void compute_zen5(struct formula *f)
     {"de_src_op_disp.all", 1}, \
     {ZEN_FRONTEND, 1}, \
     {ZEN_BACKEND, 1}, \
-    {"ex_no_retire.load_not_complete", 2}, \
-    {"ex_no_retire.not_complete", 2}, \
-    {"ex_ret_brn_misp", 2}, \
-    {resync_event, 2}, \
-    {"ex_ret_ucode_ops", 2}, \
-    {ZEN_STARVED, 2}, \
+    {"ex_no_retire.load_not_complete", 2, .part = PART_MEMORY_BOUND}, \
+    {"ex_no_retire.not_complete", 2, .part = PART_MEMORY_BOUND}, \
+    {"ex_ret_brn_misp", 2, .part = PART_BRANCH_MISPREDICTS}, \
+    {resync_event, 2, .part = PART_BRANCH_MISPREDICTS}, \
+    {"ex_ret_ucode_ops", 2, .part = PART_HEAVY_OPERATIONS}, \
+    {ZEN_STARVED, 2, .part = PART_FETCH_LATENCY}, \
     {ZEN_SIBLING, 1, ROLE_SPARE}
 /* clang-format on */
 
 const struct method amd_zen4 = {
     .name = "amd-zen4",
     .compute = compute_zen4,
+    .extra_part = PART_SMT_CONTENTION,
     .needs_width = true,
     .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
     .events = {ZEN_EVENTS("resyncs_or_nc_redirects")},
@@ -404,6 +403,7 @@ const struct method amd_zen4 = {
 const struct method amd_zen5 = {
     .name = "amd-zen5",
     .compute = compute_zen5,
+    .extra_part = PART_SMT_CONTENTION,
     .needs_width = true,
     .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
     .events = {ZEN_EVENTS("bp_redirects.resync")},
@@ -423,20 +423,21 @@ static void compute_zen_whole_core(struct formula *f)
 {
     formula_add_level1(f, f->width * f->cycles, zen_shares_by_remainder(f));
     if (f->result->part_count)
-        formula_add_part(f, TOPDOWN_SLOTS, "smt_contention", NULL, 0);
+        formula_add_part(f, PART_SMT_CONTENTION, 0);
 }
 
 static void compute_zen_shared_core(struct formula *f)
 {
     formula_add_level1(f, f->width * f->cycles, zen_shares_by_remainder(f));
     for (size_t i = 0; i < f->result->part_count; i++)
-        if (!strcmp(f->result->parts[i].name, "bad_speculation"))
-            f->result->parts[i].name = "bad_speculation_or_smt";
+        if (f->result->parts[i].part == &part_tree[PART_BAD_SPECULATION])
+            f->result->parts[i].part = &part_tree[PART_BAD_SPECULATION_OR_SMT];
 }
 
 const struct method amd_zen_whole_core = {
     .name = "amd-zen-whole-core",
     .compute = compute_zen_whole_core,
+    .extra_part = PART_SMT_CONTENTION,
     .needs_width = true,
     .needs_whole_core = true,
     .remainder = "bad speculation is what the other parts leave",
@@ -447,6 +448,8 @@ const struct method amd_zen_whole_core = {
 const struct method amd_zen_shared_core = {
     .name = "amd-zen-shared-core",
     .compute = compute_zen_shared_core,
+    .extra_part = PART_BAD_SPECULATION_OR_SMT,
+    .absent_part = PART_BAD_SPECULATION,
     .needs_width = true,
     .remainder = "bad speculation and SMT contention are shown as one part",
     .witnesses = {ZEN_BACKEND, ZEN_FRONTEND},
@@ -457,5 +460,5 @@ const struct method amd_zen2 = {
     .name = "amd-zen2",
     .style = STYLE_STALLS,
     .compute = formula_stall_ratios,
-    .events = {{"de_dis_uop_queue_empty_di0", 1, .part = "frontend"}},
+    .events = {{"de_dis_uop_queue_empty_di0", 1, .part = PART_STALL_FRONTEND}},
 };

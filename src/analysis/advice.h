@@ -1,5 +1,4 @@
-/* What limits a row, and what to try next. Both say nothing unless the counts are enough to tell.
- */
+/* What limits a row, and what to try next. There is no advice from too few counts. */
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +8,7 @@
 struct advice_evidence {
     uint64_t cpu_ns; /* the row's */
     double coverage; /* the lowest among the topdown inputs; 1 where nothing rotates */
-    unsigned flags;  /* the row's, with those that the metrics derive */
+    unsigned flags;  /* the row's, with the flags that measuring adds */
 };
 
 #define ADVICE_BOTTLENECK_WIDTH 16

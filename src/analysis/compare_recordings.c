@@ -8,14 +8,15 @@
 #include "analysis/profile_summary.h"
 #include "base/duration.h"
 #include "base/memory.h"
+#include "metric/columns.h"
 #include "metric/rollup.h"
 
-const struct figure_name figure_names[FIGURE_COUNT] = {
-    [FIGURE_CPU] = {"cpu_ns", "TIME", UNIT_NS},
-    [FIGURE_WAIT] = {"wait_ns", "WAIT", UNIT_NS},
-    [FIGURE_INSTRUCTIONS] = {"instructions", "INSTR", UNIT_COUNT},
-    [FIGURE_IPC] = {"ipc", "IPC", UNIT_RATIO},
-};
+static void add_column(struct recording_comparison *comparison, const struct metric *metric)
+{
+    comparison->columns = memory_grow(comparison->columns, comparison->column_count,
+                                      &comparison->column_capacity, sizeof(*metric));
+    comparison->columns[comparison->column_count++] = *metric;
+}
 
 /* Takes the name. */
 static struct task_comparison *task_new(const struct recording_comparison *comparison, char *name,
@@ -24,8 +25,10 @@ static struct task_comparison *task_new(const struct recording_comparison *compa
     struct task_comparison *task = memory_new(1, sizeof(*task));
 
     task->name = name;
-    for (enum side side = OLD; side < SIDES; side++)
+    for (enum side side = OLD; side < SIDES; side++) {
         task->rows[side] = row_new(comparison->layouts[side], type);
+        task->figures[side] = memory_new(comparison->column_count, sizeof(struct value));
+    }
     return task;
 }
 
@@ -33,6 +36,8 @@ static void task_free(struct task_comparison *task)
 {
     free(task->rows[OLD]);
     free(task->rows[NEW]);
+    free(task->figures[OLD]);
+    free(task->figures[NEW]);
     free(task->name);
     free(task);
 }
@@ -108,21 +113,15 @@ static void measure_task(const struct recording_comparison *comparison,
                          struct task_comparison *task)
 {
     for (enum side side = OLD; side < SIDES; side++) {
-        const struct layout *layout = comparison->layouts[side];
-        const struct row *row = task->rows[side];
-        struct value *figures = task->figures[side];
         struct measures measures;
 
-        measure_row(&measures, layout, row, comparison->duration_ns[side]);
-        figures[FIGURE_CPU] = measure_cpu_time(row);
-        figures[FIGURE_WAIT] = (struct value){.number = (double)row->usage.wait_ns,
-                                              .missing = layout->wait_missing.text};
-        figures[FIGURE_INSTRUCTIONS] = measure_instructions(layout, row, ALL_KINDS);
-        figures[FIGURE_INSTRUCTIONS].flags |= measures.flags & FLAG_IMPLAUSIBLE;
-        figures[FIGURE_IPC] = measures.ipc;
-        for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++)
-            if (figure_names[figure].unit != UNIT_RATIO)
-                figures[figure].number *= scale_of(comparison, side);
+        measure_row(&measures, comparison->layouts[side], task->rows[side],
+                    comparison->duration_ns[side]);
+        for (size_t i = 0; i < comparison->column_count; i++) {
+            task->figures[side][i] = metric_value(&comparison->columns[i], &measures);
+            if (comparison->columns[i].traits & TRAIT_ADDITIVE)
+                task->figures[side][i].number *= scale_of(comparison, side);
+        }
     }
 }
 
@@ -167,11 +166,6 @@ static void rank(struct recording_comparison *comparison)
             compare_functions(comparison->profiles, scales, comparison->confidence);
 }
 
-static bool is_of_command(const struct layout *layout)
-{
-    return layout->target_is_command;
-}
-
 int compare_recordings_new(struct recording_comparison **result,
                            struct source *const sources[SIDES],
                            const struct compare_recordings_options *options,
@@ -185,8 +179,13 @@ int compare_recordings_new(struct recording_comparison **result,
     for (enum side side = OLD; side < SIDES; side++) {
         comparison->layouts[side] = sources[side]->layout;
         comparison->profiles[side] = profile_new();
-        commands &= is_of_command(sources[side]->layout);
+        commands &= sources[side]->layout->target_is_command;
     }
+    for (const struct metric *metric = plain_metrics; metric->name; metric++)
+        if (metric->traits & TRAIT_COMPARED)
+            add_column(comparison, metric);
+    add_column(comparison, &instructions_metric);
+    add_column(comparison, &ipc_metric);
     comparison->per_second = options->scale ? options->scale == SCALE_PER_SECOND : !commands;
     comparison->confidence = options->confidence;
     comparison->total = task_new(comparison, memory_strdup("[total]"), ROW_TOTAL);
@@ -210,6 +209,7 @@ void compare_recordings_free(struct recording_comparison *comparison)
         task_free(comparison->tasks[i]);
     task_free(comparison->total);
     free(comparison->tasks);
+    free(comparison->columns);
     free(comparison->functions.entries);
     free(comparison->functions_missing);
     profile_free(comparison->profiles[OLD]);

@@ -17,30 +17,19 @@ struct compare_recordings_options {
     double confidence;
 };
 
-enum task_figure {
-    FIGURE_CPU,
-    FIGURE_WAIT,
-    FIGURE_INSTRUCTIONS,
-    FIGURE_IPC,
-    FIGURE_COUNT,
-};
-
-struct figure_name {
-    const char *name, *heading;
-    enum metric_unit unit;
-};
-
-extern const struct figure_name figure_names[FIGURE_COUNT];
+#define FIGURE_CPU 0 /* CPU time is the first figure, and ranks the tasks */
 
 struct task_comparison {
-    char *name;              /* raw, untrusted bytes */
-    struct row *rows[SIDES]; /* of zeros where it didn't run */
-    struct value figures[SIDES][FIGURE_COUNT];
+    char *name;                   /* raw, untrusted bytes */
+    struct row *rows[SIDES];      /* of zeros where the task didn't run */
+    struct value *figures[SIDES]; /* one for each of the comparison's columns */
 };
 
 struct recording_comparison {
     const struct layout *layouts[SIDES];
     uint64_t duration_ns[SIDES];
+    struct metric *columns;
+    size_t column_count, column_capacity;
     bool per_second;
     double confidence;
     struct task_comparison *total;

@@ -9,15 +9,7 @@
 
 const char *series_label(const struct run_values *series)
 {
-    static const char *const labels[][2] = {
-        {"elapsed_ns", "time"},       {"cpu_ns", "CPU time"}, {"user_ns", "user time"},
-        {"system_ns", "system time"}, {"wait_ns", "wait"},    {"ipc", "IPC"},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-        if (!strcmp(series->name, labels[i][0]))
-            return labels[i][1];
-    return series->name;
+    return series->label ?: series->name;
 }
 
 static bool is_quantity(const struct metric *metric)
@@ -29,8 +21,8 @@ static bool is_quantity(const struct metric *metric)
 static bool is_minor(const struct metric *metric)
 {
     if (metric->group == GROUP_TOPDOWN)
-        return metric->missing && (metric->parent || metric->is_rare);
-    return metric->group == GROUP_USAGE && strcmp(metric->name, "cpu_ns") != 0;
+        return metric->missing && (metric->level > 1 || metric->part->is_rare);
+    return metric->group == GROUP_USAGE && !(metric->traits & TRAIT_MAIN);
 }
 
 struct runs *runs_new(const struct layout *layout)
@@ -39,13 +31,14 @@ struct runs *runs_new(const struct layout *layout)
     struct runs *runs = memory_new(1, sizeof(*runs));
 
     runs->series = memory_new(table->count + 1, sizeof(*runs->series));
-    runs->series[runs->series_count++] =
-        (struct run_values){memory_strdup("elapsed_ns"), UNIT_NS, .group = GROUP_USAGE};
+    runs->series[runs->series_count++] = (struct run_values){memory_strdup("elapsed_ns"), UNIT_NS,
+                                                             .label = "time", .group = GROUP_USAGE};
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++) {
         if (is_quantity(metric))
             runs->series[runs->series_count++] = (struct run_values){
                 .name = memory_strdup(metric->name),
+                .label = metric->label,
                 .unit = metric->unit,
                 .group = metric->group,
                 .minor = is_minor(metric),

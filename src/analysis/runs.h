@@ -12,10 +12,11 @@ struct run_values {
     char *name; /* as in JSON */
     enum metric_unit unit;
     enum metric_group group;
-    bool minor;     /* a table leaves it out unless asked */
-    double *values; /* one per run; NAN where it wasn't measured */
-    unsigned flags; /* enum row_flag, of any run */
-    char *missing;  /* why some run lacks it, or NULL */
+    const char *label; /* static, or NULL */
+    bool minor;        /* a table leaves the series out unless asked */
+    double *values;    /* one per run; NAN where it wasn't measured */
+    unsigned flags;    /* enum row_flag, of any run */
+    char *missing;     /* why some run lacks it, or NULL */
 };
 
 struct runs {
@@ -26,7 +27,7 @@ struct runs {
     struct cost cost;
 };
 
-/* What a table calls it: "time", "CPU time", "retiring". */
+/* What a table calls the series: "time", "CPU time", "retiring". */
 const char *series_label(const struct run_values *series);
 
 /* Has a series for the wall-clock time, and for each number that the layout's totals have. */
@@ -36,5 +37,5 @@ void runs_free(struct runs *runs);
 void runs_add(struct runs *runs, const struct snapshot *run, uint64_t elapsed_ns);
 /* The index of a series, by its label or any name that its column goes by. -1 if there is none. */
 int runs_find(const struct runs *runs, const struct layout *layout, const char *name);
-/* Returns how many runs measured it. With none, all of `spread` is NAN. */
+/* Returns how many runs measured the series. With none, all of `spread` is NAN. */
 size_t runs_spread(const struct runs *runs, size_t series, struct spread *spread);

@@ -1,92 +1,10 @@
-/* Rows and values in words. */
+/* Values as the cells of a table. */
 #include "metric/metric.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
-
-#define SHORT_ID_LENGTH 12 /* as the container runtimes print it */
-
-const char *row_type_name(enum row_type type)
-{
-    static const char *const names[] = {
-        [ROW_TASK] = "row",        [ROW_OTHER] = "other", [ROW_UNATTRIBUTED] = "unattributed",
-        [ROW_OUTSIDE] = "outside", [ROW_IDLE] = "idle",   [ROW_TOTAL] = "total",
-    };
-
-    return names[type];
-}
-
-const char *row_comm(const struct row *row, unsigned keys)
-{
-    return keys & (KEY_THREAD | KEY_COMM) ? row->who.comm : row->who.process_comm;
-}
-
-uint64_t row_voluntary_switches(const struct row *row)
-{
-    const struct usage *usage = &row->usage;
-
-    return usage->switches > usage->involuntary_switches
-               ? usage->switches - usage->involuntary_switches
-               : 0;
-}
-
-static char *task_name(const struct identity *who, unsigned keys)
-{
-    size_t pool = row_pool_length(who->comm);
-
-    if (keys & (KEY_THREAD | KEY_COMM))
-        return memory_strdup(who->comm);
-    if (keys & KEY_POOL)
-        return memory_printf("%.*s%s", (int)pool, who->comm, who->comm[pool] ? "*" : "");
-    return keys & KEY_PROCESS ? memory_strdup(who->process_comm) : NULL;
-}
-
-static char *container_name(const struct identity *who)
-{
-    if (!who->container_id)
-        return memory_strdup("[host]");
-    char *name = who->container ? memory_strdup(who->container)
-                                : memory_printf("%.*s", SHORT_ID_LENGTH, who->container_id);
-
-    if (!who->pod)
-        return name;
-    char *path = memory_printf("%s%s%s/%s", who->pod_namespace ? who->pod_namespace : "",
-                               who->pod_namespace ? "/" : "", who->pod, name);
-
-    free(name);
-    return path;
-}
-
-/* Takes both; either may be NULL. */
-static char *join(char *first, char *second)
-{
-    if (!first || !second)
-        return first ? first : second;
-    char *both = memory_printf("%s in %s", first, second);
-
-    free(first);
-    free(second);
-    return both;
-}
-
-char *row_name(const struct row *row, unsigned keys)
-{
-    const struct identity *who = &row->who;
-
-    if (row->type != ROW_TASK)
-        return memory_printf("[%s]", row_type_name(row->type));
-    char *name = task_name(who, keys);
-
-    if (keys & KEY_CONTAINER)
-        name = join(name, container_name(who));
-    if (keys & KEY_CGROUP)
-        name = join(name, memory_strdup(who->cgroup ? who->cgroup : "[unknown]"));
-    return name ? name : memory_printf("cpu%d", who->last_cpu);
-}
 
 static void format_three_digits(char *cell, double number, const char *unit)
 {

@@ -16,17 +16,12 @@ static struct value exact(double number)
     return (struct value){.number = number};
 }
 
-static struct value absent(const char *reason)
-{
-    return (struct value){.missing = reason};
-}
-
 static struct value id_value(const struct metric *metric, const struct measures *measures)
 {
     int32_t id;
 
     memcpy(&id, (const char *)&measures->row->who + metric->index, sizeof(id));
-    return measures->row->type == ROW_TASK ? exact(id) : absent(NO_TASK);
+    return measures->row->type == ROW_TASK ? exact(id) : value_absent(NO_TASK);
 }
 
 static char *name_text(const struct metric *metric, const struct row *row)
@@ -56,23 +51,20 @@ static char *place_text(const struct metric *metric, const struct row *row)
 static struct value tasks_value(const struct metric *metric, const struct measures *measures)
 {
     (void)metric;
-    return measures->row->tasks ? exact(measures->row->tasks) : absent(NO_THREADS);
+    return measures->row->tasks ? exact(measures->row->tasks) : value_absent(NO_THREADS);
 }
 
 static struct value usage_value(const struct metric *metric, const struct measures *measures)
 {
-    uint64_t amount;
-
-    memcpy(&amount, (const char *)&measures->row->usage + metric->index, sizeof(amount));
-    if ((metric->index == offsetof(struct usage, user_ns) ||
-         metric->index == offsetof(struct usage, system_ns)) &&
-        measure_split_missing(measures->row))
-        return absent(measure_split_missing(measures->row));
+    if (metric->traits & TRAIT_NEEDS_WAIT && measures->layout->wait_missing.text)
+        return value_absent(measures->layout->wait_missing.text);
+    if (metric->traits & TRAIT_NEEDS_SPLIT && measure_split_missing(measures->row))
+        return value_absent(measure_split_missing(measures->row));
     if (metric->unit == UNIT_PERCENT && !measures->interval_ns)
-        return absent(NO_INTERVAL);
+        return value_absent(NO_INTERVAL);
     struct value value = metric->index == offsetof(struct usage, cpu_ns)
                              ? measure_cpu_time(measures->row)
-                             : exact((double)amount);
+                             : exact((double)usage_get(&measures->row->usage, metric->index));
 
     if (metric->unit == UNIT_PERCENT)
         value.number = 100 * value.number / (double)measures->interval_ns;
@@ -90,9 +82,17 @@ static struct value ipc_value(const struct metric *metric, const struct measures
     return metric->kind == ALL_KINDS ? measures->ipc : measures->kinds[metric->kind].ipc;
 }
 
+static struct value instructions_value(const struct metric *metric, const struct measures *measures)
+{
+    struct value value = measure_instructions(measures->layout, measures->row, metric->kind);
+
+    value.flags |= measures->flags & FLAG_IMPLAUSIBLE;
+    return value;
+}
+
 static struct value part_value(const struct metric *metric, const struct measures *measures)
 {
-    return measure_part(measures, metric->kind, metric->family, metric->part);
+    return measure_part(measures, metric->kind, metric->part);
 }
 
 static struct value event_value(const struct metric *metric, const struct measures *measures)
@@ -120,14 +120,14 @@ static struct value event_value(const struct metric *metric, const struct measur
 #define USAGE(name, heading, help, unit, priority, member)    \
     COLUMN(name, heading, help, unit, GROUP_USAGE, priority), \
         .value = usage_value, .index = offsetof(struct usage, member)
-#define SLOTS(name, parent_, heading, help, priority)                 \
-    COLUMN(name, heading, help, UNIT_SHARE, GROUP_TOPDOWN, priority), \
-        .value = part_value, .family = TOPDOWN_SLOTS, .part = (name), .parent = (parent_)
+#define STORED(member, heading, help, unit, priority, traits_) \
+    USAGE(#member, heading, help, unit, priority, member),     \
+        .traits = TRAIT_STORED | TRAIT_ADDITIVE | (traits_)
 
 #define KEYS_OF_PLACE (KEY_CGROUP | KEY_CONTAINER)
 #define OPTIONAL METRIC_OPTIONAL
 #define LEVEL_1_PRIORITY 5
-#define LEVEL_2_PRIORITY 90
+#define DEEPER_PRIORITY 90
 
 /* clang-format off */
 const struct metric plain_metrics[] = {
@@ -139,7 +139,8 @@ const struct metric plain_metrics[] = {
               KEY_CPU)},
     {NUMBER("last_cpu", "LAST", "the CPU that it last ran on", OPTIONAL, last_cpu,
               KEY_THREAD | KEY_PROCESS)},
-    {TEXT("name", "NAME", "what the row is called", 0, 0), .text = name_text},
+    {TEXT("name", "NAME", "what the row is called", 0, 0), .text = name_text,
+     .traits = TRAIT_LEADS},
     {TEXT("comm", "COMM", "the name of the thread or process", OPTIONAL,
           KEYS_OF_ONE_PROCESS | KEY_COMM), .text = comm_text},
     {TEXT("pool", "POOL", "a thread's name less trailing digits", OPTIONAL, KEY_POOL),
@@ -150,71 +151,48 @@ const struct metric plain_metrics[] = {
     {PLACE("pod", "POD", "the Kubernetes pod", pod, KEYS_OF_PLACE)},
     {PLACE("namespace", "NAMESPACE", "the pod's namespace", pod_namespace, KEYS_OF_PLACE)},
     {COLUMN("tasks", "TASKS", "threads that ran", UNIT_COUNT, GROUP_USAGE, 55),
-     .value = tasks_value},
-    {USAGE("cpu_percent", "%CPU", "CPU use; 100 is one CPU", UNIT_PERCENT, 0, cpu_ns)},
-    {USAGE("cpu_ns", "TIME", "time on a CPU", UNIT_NS, 20, cpu_ns)},
-    {USAGE("user_ns", "USER", "CPU time in user mode", UNIT_NS, 70, user_ns)},
-    {USAGE("system_ns", "SYS", "CPU time in the kernel", UNIT_NS, 70, system_ns)},
-    {USAGE("wait_ns", "WAIT", "time ready to run, but without a CPU", UNIT_NS, 10, wait_ns)},
-    {USAGE("wait_percent", "%WAIT", "waiting; 100 is one thread's worth", UNIT_PERCENT, OPTIONAL, wait_ns)},
-    {USAGE("switches", "CSW", "context switches", UNIT_COUNT, OPTIONAL, switches)},
+     .value = tasks_value, .traits = TRAIT_NEEDS_THREADS},
+    {USAGE("cpu_percent", "%CPU", "CPU use; 100 is one CPU", UNIT_PERCENT, 0, cpu_ns),
+     .traits = TRAIT_LEADS},
+    {STORED(cpu_ns, "TIME", "time on a CPU", UNIT_NS, 20, TRAIT_MAIN | TRAIT_COMPARED),
+     .label = "CPU time"},
+    {STORED(user_ns, "USER", "CPU time in user mode", UNIT_NS, 70, TRAIT_NEEDS_SPLIT),
+     .label = "user time"},
+    {STORED(system_ns, "SYS", "CPU time in the kernel", UNIT_NS, 70, TRAIT_NEEDS_SPLIT),
+     .label = "system time"},
+    {STORED(wait_ns, "WAIT", "time ready to run, but without a CPU", UNIT_NS, 10,
+            TRAIT_NEEDS_WAIT | TRAIT_LEADS | TRAIT_COMPARED), .label = "wait"},
+    {USAGE("wait_percent", "%WAIT", "waiting; 100 is one thread's worth", UNIT_PERCENT, OPTIONAL,
+           wait_ns), .traits = TRAIT_NEEDS_WAIT},
+    {STORED(switches, "CSW", "context switches", UNIT_COUNT, OPTIONAL, 0)},
     {COLUMN("voluntary_switches", "VCSW", "times that it went to sleep", UNIT_COUNT, GROUP_USAGE,
-            30), .value = voluntary_value},
-    {USAGE("involuntary_switches", "ICSW", "times that it was preempted", UNIT_COUNT, 30,
-           involuntary_switches)},
-    {USAGE("migrations", "MIGR", "moves to another CPU", UNIT_COUNT, 60, migrations)},
-    {USAGE("faults", "FAULTS", "page faults", UNIT_COUNT, 50, faults)},
-    {USAGE("major_faults", "MAJFLT", "page faults that waited for I/O", UNIT_COUNT, 80, major_faults)},
-    {0},
-};
-
-const struct metric ipc_metric = {
-    COLUMN("ipc", "IPC", "instructions per cycle", UNIT_RATIO, GROUP_IPC, 0), .value = ipc_value};
-
-const struct metric slot_metrics[] = {
-    {SLOTS("retiring", NULL, "%RETIRE", "slots that did useful work", LEVEL_1_PRIORITY)},
-    {SLOTS("bad_speculation", NULL, "%BADSPEC", "slots spent on work thrown away",
-           LEVEL_1_PRIORITY)},
-    {SLOTS("frontend_bound", NULL, "%FRONT", "slots short of instructions", LEVEL_1_PRIORITY)},
-    {SLOTS("backend_bound", NULL, "%BACK", "slots waiting for data or a unit", LEVEL_1_PRIORITY)},
-    {SLOTS("smt_contention", NULL, "%SMT", "slots given to the sibling (AMD)", LEVEL_1_PRIORITY),
-     .is_rare = true},
-    {SLOTS("bad_speculation_or_smt", NULL, "%BAD+SMT", "those two, where not told apart (AMD)",
-           LEVEL_1_PRIORITY), .is_rare = true},
-    {SLOTS("heavy_operations", "retiring", "%HEAVY", "retiring: instructions of several uops",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("light_operations", "retiring", "%LIGHT", "retiring: the rest", LEVEL_2_PRIORITY)},
-    {SLOTS("branch_mispredicts", "bad_speculation", "%MISPRED", "bad speculation: wrong branches",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("machine_clears", "bad_speculation", "%CLEARS", "bad speculation: pipeline flushes",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("fetch_latency", "frontend_bound", "%FETCHLAT", "frontend: nothing delivered",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("fetch_bandwidth", "frontend_bound", "%FETCHBW", "frontend: too little delivered",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("memory_bound", "backend_bound", "%MEMORY", "backend: caches and memory",
-           LEVEL_2_PRIORITY)},
-    {SLOTS("resource_bound", "backend_bound", "%RESOURCE", "backend: full buffers (E-cores)",
-           LEVEL_2_PRIORITY), .is_rare = true},
-    {SLOTS("core_bound", "backend_bound", "%CORE", "backend: dependencies and busy units",
-           LEVEL_2_PRIORITY)},
+            30), .value = voluntary_value, .traits = TRAIT_ADDITIVE},
+    {STORED(involuntary_switches, "ICSW", "times that it was preempted", UNIT_COUNT, 30, 0)},
+    {STORED(migrations, "MIGR", "moves to another CPU", UNIT_COUNT, 60, TRAIT_OFTEN_ZERO)},
+    {STORED(faults, "FAULTS", "page faults", UNIT_COUNT, 50, TRAIT_OFTEN_ZERO)},
+    {STORED(major_faults, "MAJFLT", "page faults that waited for I/O", UNIT_COUNT, 80,
+            TRAIT_OFTEN_ZERO)},
     {0},
 };
 /* clang-format on */
 
-struct metric metric_for_part(const struct topdown_part *part)
-{
-    bool cpi = part->family == TOPDOWN_CPI_STACK;
-    const char *help =
-        cpi ? "cycles per instruction spent on this" : "share of cycles stalled on this";
+const struct metric instructions_metric = {
+    COLUMN("instructions", "INSTR", "instructions retired", UNIT_COUNT, GROUP_EVENT, 0),
+    .value = instructions_value, .traits = TRAIT_ADDITIVE};
 
+const struct metric ipc_metric = {
+    COLUMN("ipc", "IPC", "instructions per cycle", UNIT_RATIO, GROUP_IPC, 0), .value = ipc_value,
+    .label = "IPC", .traits = TRAIT_LEADS};
+
+struct metric metric_for_part(const struct part *part)
+{
     return (struct metric){
-        COLUMN(part->name, part->name, help, cpi ? UNIT_RATIO : UNIT_SHARE, GROUP_TOPDOWN,
-               part->parent ? LEVEL_2_PRIORITY : LEVEL_1_PRIORITY),
+        COLUMN(part->name, part->heading, part->help,
+               part->family == TOPDOWN_CPI_STACK ? UNIT_RATIO : UNIT_SHARE, GROUP_TOPDOWN,
+               part->parent ? DEEPER_PRIORITY : LEVEL_1_PRIORITY),
         .value = part_value,
-        .family = part->family,
-        .part = part->name,
-        .parent = part->parent,
+        .part = part,
+        .level = part_level(part),
     };
 }
 
@@ -230,10 +208,9 @@ struct metric metric_for_event(const struct layout *layout, size_t event)
     };
 }
 
-static void describe(FILE *out, const struct metric *metrics, size_t count)
+static void describe(FILE *out, struct metric metric)
 {
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %-22s %-12s %s\n", metrics[i].name, metrics[i].heading, metrics[i].help);
+    fprintf(out, "  %-22s %-12s %s\n", metric.name, metric.heading, metric.help);
 }
 
 char *metric_help(void)
@@ -242,9 +219,12 @@ char *metric_help(void)
     size_t size;
     FILE *out = memory_check(open_memstream(&text, &size));
 
-    describe(out, plain_metrics, ARRAY_SIZE(plain_metrics) - 1);
-    describe(out, &ipc_metric, 1);
-    describe(out, slot_metrics, ARRAY_SIZE(slot_metrics) - 1);
+    for (const struct metric *metric = plain_metrics; metric->name; metric++)
+        describe(out, *metric);
+    describe(out, ipc_metric);
+    for (enum part_id id = PART_NONE + 1; id < PART_COUNT; id++)
+        if (part_tree[id].family == TOPDOWN_SLOTS)
+            describe(out, metric_for_part(&part_tree[id]));
     fputs("Also each event as typed, cpi_stack.PART, stalls.PART, and on a hybrid CPU\n"
           "KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n",
           out);
@@ -255,22 +235,17 @@ char *metric_help(void)
 struct value metric_value(const struct metric *metric, const struct measures *measures)
 {
     if (!metric->value)
-        return absent("it isn't a number");
-    return metric->missing ? absent(metric->missing) : metric->value(metric, measures);
+        return value_absent("it isn't a number");
+    return metric->missing ? value_absent(metric->missing) : metric->value(metric, measures);
 }
 
 struct value metric_of_row(const struct metric *metric, const struct layout *layout,
                            const struct row *row, uint64_t interval_ns)
 {
-    struct measures measures;
+    struct measures measures = {.layout = layout, .row = row, .interval_ns = interval_ns};
 
-    if (metric->group == GROUP_IPC || metric->group == GROUP_TOPDOWN) {
+    if (metric->group > GROUP_USAGE)
         measure_row(&measures, layout, row, interval_ns);
-    } else {
-        measures.layout = layout;
-        measures.row = row;
-        measures.interval_ns = interval_ns;
-    }
     return metric_value(metric, &measures);
 }
 

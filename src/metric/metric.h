@@ -4,7 +4,7 @@
 #include "metric/measure.h"
 
 enum metric_unit {
-    UNIT_TEXT,    /* metric_text has it */
+    UNIT_TEXT,    /* read with metric_text */
     UNIT_ID,      /* a PID or a CPU number */
     UNIT_COUNT,   /* 1.23M */
     UNIT_NS,      /* 12.3ms */
@@ -21,40 +21,53 @@ enum metric_group {
     GROUP_EVENT,
 };
 
+/* What the views need to know of a column, so that none has to test its name. */
+enum metric_trait {
+    TRAIT_STORED = 1 << 0,        /* the member of struct usage at `index`; recordings hold it */
+    TRAIT_ADDITIVE = 1 << 1,      /* adds up over time: a JSON field and a Prometheus counter */
+    TRAIT_OFTEN_ZERO = 1 << 2,    /* recordings leave out a 0 */
+    TRAIT_NEEDS_WAIT = 1 << 3,    /* missing if the kernel doesn't time waits */
+    TRAIT_NEEDS_SPLIT = 1 << 4,   /* missing if CPU time isn't split into user and system */
+    TRAIT_NEEDS_THREADS = 1 << 5, /* says nothing unless a row sums several known threads */
+    TRAIT_LEADS = 1 << 6,         /* on the screen, comes before topdown */
+    TRAIT_MAIN = 1 << 7,          /* usage that a comparison of runs shows unasked */
+    TRAIT_COMPARED = 1 << 8,      /* usage that a comparison of recordings shows */
+};
+
 struct metric {
     const char *name;    /* as in JSON and CSV: "cpu_ns", "ipc", "retiring", "cpu_atom.ipc" */
     const char *heading; /* short, for tables: "%CPU" */
+    const char *label;   /* in a sentence: "CPU time"; NULL if the name will do */
     const char *help;
+    unsigned traits; /* enum metric_trait */
     enum metric_unit unit;
     enum metric_group group;
-    bool ascending; /* how it sorts unless told otherwise */
-    /* When a table is too narrow, the highest goes first. From METRIC_OPTIONAL, it is shown only
-     * on request. */
+    bool ascending; /* the default order of --sort */
+    /* When a table is too narrow, the highest is dropped first. From METRIC_OPTIONAL, a column is
+     * shown only on request. */
     unsigned priority;
-    const char *missing; /* why no row of this run can have it, or NULL */
-    int kind;            /* of core, or ALL_KINDS */
-    /* In GROUP_TOPDOWN: the part's own name, and its parent's at level 2. */
-    enum topdown_family family;
-    const char *part, *parent;
-    bool is_rare; /* few CPUs give this part, so its absence is worth no column and no mention */
+    const char *missing;     /* why no row of this run has a value, or NULL */
+    int kind;                /* of core, or ALL_KINDS */
+    const struct part *part; /* of topdown, or NULL */
+    unsigned level;          /* the part's, or 0 */
     /* The rest is for metric_value and metric_text. */
     struct value (*value)(const struct metric *metric, const struct measures *measures);
     char *(*text)(const struct metric *metric, const struct row *row);
     size_t index;
-    unsigned keys; /* in the table of all columns, those that give it; in a run's, the run's */
+    unsigned keys; /* as declared, the --by keys that give the column; in a table, the run's keys */
 };
 
 #define METRIC_OPTIONAL 100
 
 /* The columns that rows of this layout have when summed by `keys`, in the order to show them:
  * identity, usage, IPC, topdown, events. On a hybrid CPU, IPC and topdown come once overall and
- * once for each kind of core. It borrows the layout. */
+ * once for each kind of core. Borrows the layout. */
 struct metric_table {
     const struct layout *layout;
     unsigned keys;
     struct metric *metrics;
     size_t count, capacity;
-    char **names; /* those that had to be made */
+    char **names; /* the names that were allocated */
     size_t name_count, name_capacity;
 };
 
@@ -65,25 +78,16 @@ const struct metric *metric_find(const struct metric_table *table, const char *n
 /* The columns that don't depend on the machine, one a line with its help, for the caller to free.
  */
 char *metric_help(void);
-/* The names of those that can be measured, joined by commas, for the caller to free. */
+/* The names of the columns that can be measured, joined by commas, for the caller to free. */
 char *metric_names(const struct metric_table *table);
 
 /* Of any column that isn't UNIT_TEXT. */
 struct value metric_value(const struct metric *metric, const struct measures *measures);
-/* The same for one column of many rows: it measures no more than that column needs. */
+/* The same for one column of many rows: skips the counters where the column needs none. */
 struct value metric_of_row(const struct metric *metric, const struct layout *layout,
                            const struct row *row, uint64_t interval_ns);
 /* Of a UNIT_TEXT column: raw, untrusted bytes for the caller to free, or NULL. */
 char *metric_text(const struct metric *metric, const struct row *row);
-
-/* The "name" column: what people call a row that was summed by `keys`, such as "nginx",
- * "worker-*" or "[idle]". Raw, untrusted bytes for the caller to free; never NULL. */
-char *row_name(const struct row *row, unsigned keys);
-/* Its "type" in JSON: "row", "idle", "total". */
-const char *row_type_name(enum row_type type);
-/* Its "comm": the thread's name where the keys keep that apart, and otherwise the process's. */
-const char *row_comm(const struct row *row, unsigned keys);
-uint64_t row_voluntary_switches(const struct row *row);
 
 #define METRIC_CELL_SIZE 24
 #define METRIC_CELL_WIDTH 7 /* holds any ordinary value, without its mark */

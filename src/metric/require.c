@@ -45,7 +45,7 @@ static const struct metric *find_family(const struct metric_table *table, const 
 {
     for (size_t i = 0; i < table->count; i++)
         if (table->metrics[i].part &&
-            !strcasecmp(name, measure_family_name(table->metrics[i].family)))
+            !strcasecmp(name, topdown_family_names[table->metrics[i].part->family]))
             return &table->metrics[i];
     return NULL;
 }

@@ -2,11 +2,12 @@
 #include "metric/columns.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/method.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 static struct metric *add_metric(struct metric_table *table, const struct metric *metric)
 {
@@ -24,11 +25,11 @@ static const char *keep_name(struct metric_table *table, char *name)
 }
 
 /* A thread is always one task, and a CPU's row doesn't know its tasks. */
-static bool says_nothing(const char *name, unsigned keys)
+static bool says_nothing(const struct metric *metric, unsigned keys)
 {
-    if (!strcmp(name, "tasks"))
+    if (metric->traits & TRAIT_NEEDS_THREADS)
         return (keys & KEY_THREAD) || keys == KEY_CPU;
-    return keys == KEY_CPU && (!strcmp(name, "user_ns") || !strcmp(name, "system_ns"));
+    return keys == KEY_CPU && metric->traits & TRAIT_NEEDS_SPLIT;
 }
 
 static void add_plain_metrics(struct metric_table *table)
@@ -38,61 +39,35 @@ static void add_plain_metrics(struct metric_table *table)
             continue;
         struct metric *metric = add_metric(table, &plain_metrics[i]);
 
-        if (!strncmp(metric->name, "wait_", strlen("wait_")))
+        if (metric->traits & TRAIT_NEEDS_WAIT)
             metric->missing = table->layout->wait_missing.text;
-        if (says_nothing(metric->name, table->keys))
+        if (says_nothing(metric, table->keys))
             metric->priority = METRIC_OPTIONAL;
     }
 }
 
-static bool has_part(const struct topdown *topdown, enum topdown_family family, const char *name)
+static void list_parts(const struct core_kind *kind, bool given[PART_COUNT])
 {
-    for (size_t i = 0; i < topdown->part_count; i++)
-        if (topdown->parts[i].family == family && !strcmp(topdown->parts[i].name, name))
-            return true;
-    return false;
+    const struct method *method = method_find(kind->topdown.method);
+    const char *counters[LAYOUT_MAX_COUNTERS];
+
+    for (size_t c = 0; c < kind->counter_count; c++)
+        counters[c] = kind->counters[c].name;
+    if (method)
+        method_list_parts(method, counters, kind->counter_count, given);
 }
 
-/* The parts that the formulas give when every counter counts. Only their names are used. */
-static void list_parts(const struct layout *layout, int only, struct topdown *all)
-{
-    all->part_count = 0;
-    for (size_t k = 0; k < layout->kind_count; k++) {
-        const struct core_kind *kind = &layout->kinds[k];
-        struct topdown_input inputs[LAYOUT_MAX_COUNTERS];
-        struct topdown topdown;
-
-        if (!*kind->topdown.method || (only != ALL_KINDS && only != (int)k))
-            continue;
-        for (size_t c = 0; c < kind->counter_count; c++)
-            inputs[c] = (struct topdown_input){kind->counters[c].name, 1e9};
-        topdown_compute(&kind->topdown, inputs, kind->counter_count, &topdown);
-        for (size_t i = 0; i < topdown.part_count && all->part_count < TOPDOWN_MAX_PARTS; i++)
-            if (!has_part(all, topdown.parts[i].family, topdown.parts[i].name))
-                all->parts[all->part_count++] = topdown.parts[i];
-    }
-}
-
-static bool is_listed_slot(const struct topdown_part *part)
-{
-    for (size_t i = 0; part->family == TOPDOWN_SLOTS && slot_metrics[i].name; i++)
-        if (!strcmp(slot_metrics[i].part, part->name))
-            return true;
-    return false;
-}
-
-/* A part of a CPI stack, or a stall ratio. */
-static void add_other_part(struct metric_table *table, const struct topdown_part *part)
+/* The parts of slots have a column even where they are missing, so that a script can name them. */
+static void add_part(struct metric_table *table, const struct part *part, const char *missing)
 {
     struct metric metric = metric_for_part(part);
-    char *heading = memory_printf("%s%s", metric.unit == UNIT_SHARE ? "%" : "", part->name);
 
-    for (char *letter = heading; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    metric.name =
-        keep_name(table, memory_printf("%s.%s", measure_family_name(part->family), part->name));
-    metric.heading = keep_name(table, heading);
-    add_metric(table, &metric);
+    if (missing && part->family != TOPDOWN_SLOTS)
+        return;
+    if (part->family != TOPDOWN_SLOTS)
+        metric.name = keep_name(
+            table, memory_printf("%s.%s", topdown_family_names[part->family], part->name));
+    add_metric(table, &metric)->missing = missing;
 }
 
 static void add_core_metrics(struct metric_table *table, int kind)
@@ -100,21 +75,17 @@ static void add_core_metrics(struct metric_table *table, int kind)
     const struct layout *layout = table->layout;
     const char *missing = measure_topdown_missing(layout);
     size_t first = table->count;
-    struct topdown parts;
+    bool given[PART_COUNT] = {0};
 
     if (!missing)
         missing = layout->topdown_missing.text ? layout->topdown_missing.text : MEASURE_NO_PART;
     add_metric(table, &ipc_metric)->missing = measure_ipc_missing(layout);
-    list_parts(layout, kind, &parts);
-    for (size_t i = 0; slot_metrics[i].name; i++) {
-        if (has_part(&parts, TOPDOWN_SLOTS, slot_metrics[i].part))
-            add_metric(table, &slot_metrics[i]);
-        else if (kind == ALL_KINDS)
-            add_metric(table, &slot_metrics[i])->missing = missing;
-    }
-    for (size_t i = 0; i < parts.part_count; i++)
-        if (!is_listed_slot(&parts.parts[i]))
-            add_other_part(table, &parts.parts[i]);
+    for (size_t k = 0; k < layout->kind_count; k++)
+        if (kind == ALL_KINDS || kind == (int)k)
+            list_parts(&layout->kinds[k], given);
+    for (enum part_id id = PART_NONE + 1; id < PART_COUNT; id++)
+        if (given[id] || kind == ALL_KINDS)
+            add_part(table, &part_tree[id], given[id] ? NULL : missing);
     for (size_t i = first; kind != ALL_KINDS && i < table->count; i++) {
         struct metric *metric = &table->metrics[i];
         const char *prefix = layout->kinds[kind].name;
@@ -123,6 +94,8 @@ static void add_core_metrics(struct metric_table *table, int kind)
         metric->name = keep_name(table, memory_printf("%s.%s", prefix, metric->name));
         metric->heading = keep_name(table, memory_printf("%s.%s", prefix, metric->heading));
         metric->priority = METRIC_OPTIONAL;
+        metric->label = NULL;
+        metric->traits &= ~TRAIT_LEADS;
     }
 }
 
@@ -192,7 +165,7 @@ const struct metric *metric_find(const struct metric_table *table, const char *n
         if (spells(name, metric->name, ""))
             return metric;
         if (spells(name, metric->name, "_ns") || spells(name, metric->heading, "") ||
-            (metric->part && spells(name, metric->part, "")) ||
+            (metric->part && spells(name, metric->part->name, "")) ||
             (metric->unit == UNIT_SHARE && spells(name, metric->heading + 1, "")))
             alias = !alias || alias->missing || !metric->missing ? metric : alias;
     }
@@ -201,13 +174,10 @@ const struct metric *metric_find(const struct metric_table *table, const char *n
 
 char *metric_names(const struct metric_table *table)
 {
-    char *text;
-    size_t size;
-    FILE *out = memory_check(open_memstream(&text, &size));
+    char *names = NULL;
 
     for (size_t i = 0; i < table->count; i++)
         if (!table->metrics[i].missing)
-            fprintf(out, "%s%s", i ? ", " : "", table->metrics[i].name);
-    fclose(out);
-    return memory_check(text);
+            text_append(&names, ", ", table->metrics[i].name);
+    return names;
 }

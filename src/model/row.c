@@ -1,9 +1,12 @@
 #include "model/row.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+
+#define SHORT_ID_LENGTH 12 /* as the container runtimes print it */
 
 struct row *row_new(const struct layout *layout, enum row_type type)
 {
@@ -13,18 +16,16 @@ struct row *row_new(const struct layout *layout, enum row_type type)
     return row;
 }
 
+uint64_t usage_get(const struct usage *usage, size_t offset)
+{
+    return *(const uint64_t *)((const char *)usage + offset);
+}
+
 void row_add(struct row *sum, const struct row *row, const struct layout *layout)
 {
     sum->flags |= row->flags;
-    sum->usage.cpu_ns += row->usage.cpu_ns;
-    sum->usage.wait_ns += row->usage.wait_ns;
-    sum->usage.user_ns += row->usage.user_ns;
-    sum->usage.system_ns += row->usage.system_ns;
-    sum->usage.switches += row->usage.switches;
-    sum->usage.involuntary_switches += row->usage.involuntary_switches;
-    sum->usage.migrations += row->usage.migrations;
-    sum->usage.faults += row->usage.faults;
-    sum->usage.major_faults += row->usage.major_faults;
+    for (size_t offset = 0; offset < sizeof(struct usage); offset += sizeof(uint64_t))
+        *(uint64_t *)((char *)&sum->usage + offset) += usage_get(&row->usage, offset);
     sum->pieces.own += row->pieces.own;
     sum->pieces.shared += row->pieces.shared;
     for (size_t i = 0; i < layout->reading_count; i++) {
@@ -43,4 +44,82 @@ size_t row_pool_length(const char *comm)
     while (length && isdigit((unsigned char)comm[length - 1]))
         length--;
     return length;
+}
+
+const char *row_type_name(enum row_type type)
+{
+    static const char *const names[] = {
+        [ROW_TASK] = "row",        [ROW_OTHER] = "other", [ROW_UNATTRIBUTED] = "unattributed",
+        [ROW_OUTSIDE] = "outside", [ROW_IDLE] = "idle",   [ROW_TOTAL] = "total",
+    };
+
+    return names[type];
+}
+
+const char *row_comm(const struct row *row, unsigned keys)
+{
+    return keys & (KEY_THREAD | KEY_COMM) ? row->who.comm : row->who.process_comm;
+}
+
+uint64_t row_voluntary_switches(const struct row *row)
+{
+    const struct usage *usage = &row->usage;
+
+    return usage->switches > usage->involuntary_switches
+               ? usage->switches - usage->involuntary_switches
+               : 0;
+}
+
+static char *task_name(const struct identity *who, unsigned keys)
+{
+    size_t pool = row_pool_length(who->comm);
+
+    if (keys & (KEY_THREAD | KEY_COMM))
+        return memory_strdup(who->comm);
+    if (keys & KEY_POOL)
+        return memory_printf("%.*s%s", (int)pool, who->comm, who->comm[pool] ? "*" : "");
+    return keys & KEY_PROCESS ? memory_strdup(who->process_comm) : NULL;
+}
+
+static char *container_name(const struct identity *who)
+{
+    if (!who->container_id)
+        return memory_strdup("[host]");
+    char *name = who->container ? memory_strdup(who->container)
+                                : memory_printf("%.*s", SHORT_ID_LENGTH, who->container_id);
+
+    if (!who->pod)
+        return name;
+    char *path = memory_printf("%s%s%s/%s", who->pod_namespace ? who->pod_namespace : "",
+                               who->pod_namespace ? "/" : "", who->pod, name);
+
+    free(name);
+    return path;
+}
+
+/* Takes both; either may be NULL. */
+static char *join(char *first, char *second)
+{
+    if (!first || !second)
+        return first ? first : second;
+    char *both = memory_printf("%s in %s", first, second);
+
+    free(first);
+    free(second);
+    return both;
+}
+
+char *row_name(const struct row *row, unsigned keys)
+{
+    const struct identity *who = &row->who;
+
+    if (row->type != ROW_TASK)
+        return memory_printf("[%s]", row_type_name(row->type));
+    char *name = task_name(who, keys);
+
+    if (keys & KEY_CONTAINER)
+        name = join(name, container_name(who));
+    if (keys & KEY_CGROUP)
+        name = join(name, memory_strdup(who->cgroup ? who->cgroup : "[unknown]"));
+    return name ? name : memory_printf("cpu%d", who->last_cpu);
 }

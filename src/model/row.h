@@ -38,13 +38,15 @@ enum row_flag {
     FLAG_INVALID = 1 << 4,
 };
 
-/* A number with either says nothing about the program. */
+/* A number with either flag says nothing about the program. */
 #define FLAGS_UNTRUSTED (FLAG_IMPLAUSIBLE | FLAG_INVALID)
 
+/* What the scheduler counts. Every member is a uint64_t that adds up, and has a column in
+ * metric/metric.c. JSON gives the members in this order. */
 struct usage {
     uint64_t cpu_ns, wait_ns;
     uint64_t user_ns, system_ns; /* cpu_ns, split as the scheduler's ticks fell */
-    uint64_t switches;           /* all of them, the involuntary ones included */
+    uint64_t switches;           /* voluntary and involuntary */
     uint64_t involuntary_switches, migrations;
     uint64_t faults; /* minor and major */
     uint64_t major_faults;
@@ -54,14 +56,14 @@ struct usage {
 struct reading {
     uint64_t count, enabled_ns, running_ns;
     double variance; /* of an estimated count; outputs give two standard deviations */
-    double squares;  /* if it rotates: count * count / running_ns of each read, summed */
+    double squares;  /* if the counter rotates: count * count / running_ns of each read, summed */
 };
 
 /* A piece is the time that something ran within one turn of the rotating groups. These are sums of
  * the squares of pieces, in square nanoseconds, and 0 where nothing rotates. */
 struct pieces {
-    double own;    /* each thread's by itself */
-    double shared; /* the row's part of those of all the tasks that were counted beside it */
+    double own;    /* of each thread's own pieces */
+    double shared; /* the row's share of the pieces of all tasks counted together */
 };
 
 struct row {
@@ -74,8 +76,21 @@ struct row {
     struct reading readings[]; /* layout->reading_count of them */
 };
 
+/* The member at `offset`. */
+uint64_t usage_get(const struct usage *usage, size_t offset);
+
 struct row *row_new(const struct layout *layout, enum row_type type);
 /* Adds usage, pieces, readings and flags; not `tasks` or the identity. */
 void row_add(struct row *sum, const struct row *row, const struct layout *layout);
 /* The length of a thread's name without its trailing digits. */
 size_t row_pool_length(const char *comm);
+
+/* The "name" column: what people call a row that was summed by `keys`, such as "nginx",
+ * "worker-*" or "[idle]". Raw, untrusted bytes for the caller to free; never NULL. */
+char *row_name(const struct row *row, unsigned keys);
+/* The "type" in JSON: "row", "idle", "total". */
+const char *row_type_name(enum row_type type);
+/* The "comm": the thread's name where the keys tell thread names apart, and otherwise the
+ * process's. */
+const char *row_comm(const struct row *row, unsigned keys);
+uint64_t row_voluntary_switches(const struct row *row);

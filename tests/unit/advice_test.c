@@ -13,20 +13,20 @@
 
 static const struct advice_evidence plenty = {NS_PER_S, 1, 0};
 
-static void add(struct topdown *topdown, enum topdown_family family, const char *name,
-                const char *parent, double value)
+static void add(struct topdown *topdown, enum part_id id, double value)
 {
-    topdown->parts[topdown->part_count++] = (struct topdown_part){name, parent, family, value};
+    topdown->family = part_tree[id].family;
+    topdown->parts[topdown->part_count++] = (struct part_value){&part_tree[id], value};
 }
 
 static struct topdown level1(double retiring, double bad, double frontend, double backend)
 {
     struct topdown topdown = {.slots = 1e9};
 
-    add(&topdown, TOPDOWN_SLOTS, "retiring", NULL, retiring);
-    add(&topdown, TOPDOWN_SLOTS, "bad_speculation", NULL, bad);
-    add(&topdown, TOPDOWN_SLOTS, "frontend_bound", NULL, frontend);
-    add(&topdown, TOPDOWN_SLOTS, "backend_bound", NULL, backend);
+    add(&topdown, PART_RETIRING, retiring);
+    add(&topdown, PART_BAD_SPECULATION, bad);
+    add(&topdown, PART_FRONTEND_BOUND, frontend);
+    add(&topdown, PART_BACKEND_BOUND, backend);
     return topdown;
 }
 
@@ -60,8 +60,8 @@ static void goes_to_level_2_where_it_is_known(void **state)
     struct topdown topdown = level1(0.2, 0.05, 0.05, 0.7);
 
     (void)state;
-    add(&topdown, TOPDOWN_SLOTS, "memory_bound", "backend_bound", 0.1);
-    add(&topdown, TOPDOWN_SLOTS, "core_bound", "backend_bound", 0.6);
+    add(&topdown, PART_MEMORY_BOUND, 0.1);
+    add(&topdown, PART_CORE_BOUND, 0.6);
     assert_advice(topdown, plenty, "core", "60% of slots wait for execution units");
 }
 
@@ -70,12 +70,12 @@ static void speaks_of_cycles_where_there_are_no_slots(void **state)
     struct topdown stack = {.cycles = 1e9}, stalls = {.cycles = 1e9}, calm = {.cycles = 1e9};
 
     (void)state;
-    add(&stack, TOPDOWN_CPI_STACK, "execution_stall", NULL, 3);
-    add(&stack, TOPDOWN_CPI_STACK, "other", NULL, 1);
+    add(&stack, PART_CPI_EXECUTION_STALL, 3);
+    add(&stack, PART_CPI_OTHER, 1);
     assert_advice(stack, plenty, "execution stalls", "75% of cycles");
-    add(&stalls, TOPDOWN_STALLS, "backend", NULL, 0.5);
+    add(&stalls, PART_STALL_BACKEND, 0.5);
     assert_advice(stalls, plenty, "backend stalls", "50% of cycles");
-    add(&calm, TOPDOWN_STALLS, "frontend", NULL, 0.1);
+    add(&calm, PART_STALL_FRONTEND, 0.1);
     assert_silent(calm, plenty);
 }
 

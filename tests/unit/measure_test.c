@@ -1,6 +1,6 @@
 #include "arch/cpu.h"
 #include "base/memory.h"
-#include "metric/metric.h"
+#include "metric/columns.h"
 #include "metric/require.h"
 #include "recording/jsonl/lines.h"
 
@@ -91,7 +91,7 @@ static void assert_columns_for(const struct method *method)
 
     for (size_t i = 0; i < table->count; i++)
         if (table->metrics[i].part && !table->metrics[i].missing)
-            levels[table->metrics[i].parent != NULL]++;
+            levels[table->metrics[i].level > 1]++;
     if (!levels[0] || (method_deepest_level(method) == 2 && !levels[1]))
         fail_msg("%s has %zu and %zu columns", method->name, levels[0], levels[1]);
     metric_table_free(table);
@@ -315,6 +315,40 @@ static void cells_round_into_the_next_unit(void **state)
             cases[i].text);
 }
 
+static void one_column_of_a_row_is_what_measuring_the_whole_row_gives(void **state)
+{
+    (void)state;
+    start(1);
+    struct metric_table *table = metric_table_new(layout, KEY_PROCESS);
+
+    for (int implausible = 0; implausible < 2; implausible++) {
+        made_counts(row, 0, implausible ? 400 : 2000000000, 1.5);
+        measure_row(&measures, layout, row, NS_PER_S);
+        assert_int_equal(!!(measures.flags & FLAG_IMPLAUSIBLE), implausible);
+        for (size_t i = 0; i < table->count; i++) {
+            struct value whole = metric_value(&table->metrics[i], &measures);
+            struct value alone = metric_of_row(&table->metrics[i], layout, row, NS_PER_S);
+
+            assert_true(alone.number == whole.number);
+            assert_int_equal(alone.flags, whole.flags);
+            assert_ptr_equal(alone.missing, whole.missing);
+        }
+    }
+    metric_table_free(table);
+}
+
+static void every_member_of_usage_is_stored_by_one_column(void **state)
+{
+    size_t columns[sizeof(struct usage) / sizeof(uint64_t)] = {0};
+
+    (void)state;
+    for (const struct metric *metric = plain_metrics; metric->name; metric++)
+        if (metric->traits & TRAIT_STORED)
+            columns[metric->index / sizeof(uint64_t)]++;
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        assert_int_equal(columns[i], 1);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, finish)
 
 int main(void)
@@ -333,6 +367,8 @@ int main(void)
         TEST(more_slots_retired_than_there_were_is_invalid_and_not_clamped),
         TEST(an_estimate_has_two_deviations_of_error),
         TEST(slots_of_two_kinds_are_never_added),
+        TEST(one_column_of_a_row_is_what_measuring_the_whole_row_gives),
+        cmocka_unit_test(every_member_of_usage_is_stored_by_one_column),
         TEST(require_gives_the_reason),
         TEST(require_looks_at_what_was_counted),
         TEST(require_refuses_counts_that_no_core_gives),

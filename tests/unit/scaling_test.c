@@ -131,10 +131,10 @@ static void check_work(const struct work *work)
         measure_row(&got, layout, row, NS_PER_S);
         measure_row(&known, layout, truth, NS_PER_S);
         for (size_t i = 0; i < known.topdown->topdown.part_count; i++) {
-            const char *name = known.topdown->topdown.parts[i].name;
-            struct value part = measure_part(&got, 0, TOPDOWN_SLOTS, name);
+            const struct part *which = known.topdown->topdown.parts[i].part;
+            struct value part = measure_part(&got, 0, which);
 
-            score_add(&parts, part, part.margin, measure_part(&known, 0, TOPDOWN_SLOTS, name));
+            score_add(&parts, part, part.margin, measure_part(&known, 0, which));
         }
         free(row);
         free(truth);
@@ -237,7 +237,7 @@ static void topdown_is_missing_with_one_of_its_inputs(void **state)
     (void)state;
     add_piece(row, TURN_NS, group_of[MADE_FETCH_BUBBLES]);
     measure_row(&measures, layout, row, NS_PER_S);
-    assert_non_null(measure_part(&measures, 0, TOPDOWN_SLOTS, "backend_bound").missing);
+    assert_non_null(measure_part(&measures, 0, &part_tree[PART_BACKEND_BOUND]).missing);
     assert_true(!measures.ipc.missing && !measures.ipc.flags);
     free(row);
 }

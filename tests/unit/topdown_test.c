@@ -244,8 +244,9 @@ static void one_event_that_is_stuck_inflates_no_other_part(void **state)
         INPUTS({"cycles", 1e9}, {"stalled-cycles-frontend", 2.5e8}, {"stalled-cycles-backend", 0}));
 
     (void)state;
-    assert_string_equal(with_backend_at_zero(1e9).missing,
-                        "a topdown event stayed at 0; its counter is stuck, or the event is filtered");
+    assert_string_equal(
+        with_backend_at_zero(1e9).missing,
+        "a topdown event stayed at 0; its counter is stuck, or the event is filtered");
     assert_percentages(with_backend_at_zero(1000), 0, "50 25 25 0");
     assert_true(topdown_find(&stalls, "frontend")->value == 0.25);
     assert_null(topdown_find(&stalls, "backend"));
@@ -270,12 +271,12 @@ static void check_random_counts(const struct method *method, const struct topdow
         topdown_compute(setup, inputs, count, &result);
         assert_true(!result.missing != !result.part_count);
         for (size_t i = 0; i < result.part_count; i++) {
-            const struct topdown_part *part = &result.parts[i];
+            const struct part_value *part = &result.parts[i];
 
             assert_true(isfinite(part->value));
-            assert_true(!part->parent || topdown_find(&result, part->parent));
+            assert_true(!part->part->parent || topdown_find(&result, part->part->parent->name));
             assert_true(result.invalid || part->value >= 0);
-            assert_true(result.invalid || part->family == TOPDOWN_CPI_STACK || part->value <= 1);
+            assert_true(result.invalid || result.family == TOPDOWN_CPI_STACK || part->value <= 1);
         }
     }
 }
@@ -284,6 +285,43 @@ static void any_counts_give_parts_in_range_or_a_reason(void **state)
 {
     (void)state;
     for_each_method(check_random_counts);
+}
+
+/* With every set of the method's events. */
+static void check_declared_parts(const struct method *method, const struct topdown_setup *setup)
+{
+    struct topdown_input all[METHOD_MAX_EVENTS + 2];
+    size_t events = list_inputs(method, all) - 2;
+
+    for (unsigned set = 0; set < 1U << events; set++) {
+        struct topdown_input inputs[METHOD_MAX_EVENTS + 2];
+        const char *names[METHOD_MAX_EVENTS + 2];
+        bool declared[PART_COUNT] = {0}, computed[PART_COUNT] = {0};
+        struct topdown result;
+        size_t count = 0;
+
+        for (size_t i = 0; i < events + 2; i++) {
+            if (i >= 2 && !(set & 1U << (i - 2)))
+                continue;
+            names[count] = all[i].name;
+            inputs[count++] = (struct topdown_input){all[i].name, 1e9};
+        }
+        topdown_compute(setup, inputs, count, &result);
+        for (size_t i = 0; i < result.part_count; i++)
+            computed[result.parts[i].part - part_tree] = true;
+        method_list_parts(method, names, count, declared);
+        for (enum part_id id = 0; id < PART_COUNT; id++)
+            if (declared[id] != computed[id])
+                fail_msg("%s with events %#x: %s", method->name, set, part_tree[id].name);
+    }
+    for (const struct method_event *event = method->events; event->name; event++)
+        assert_int_equal(event->level, event->part ? part_level(&part_tree[event->part]) : 1);
+}
+
+static void methods_declare_the_parts_that_their_formulas_give(void **state)
+{
+    (void)state;
+    for_each_method(check_declared_parts);
 }
 
 static void cpus_are_recognised(void **state)
@@ -334,6 +372,7 @@ int main(void)
         cmocka_unit_test(events_that_stay_at_zero_are_not_measured),
         cmocka_unit_test(one_event_that_is_stuck_inflates_no_other_part),
         cmocka_unit_test(any_counts_give_parts_in_range_or_a_reason),
+        cmocka_unit_test(methods_declare_the_parts_that_their_formulas_give),
         cmocka_unit_test(cpus_are_recognised),
     };
 

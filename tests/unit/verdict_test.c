@@ -28,11 +28,11 @@ static void set_shares(enum known_loop loop, int retiring, int speculation, int 
     core->topdown_ran[loop] = true;
     core->topdowns[loop] =
         (struct topdown){.part_count = 5,
-                         .parts = {{"retiring", NULL, TOPDOWN_SLOTS, retiring / 100.0},
-                                   {"bad_speculation", NULL, TOPDOWN_SLOTS, speculation / 100.0},
-                                   {"frontend_bound", NULL, TOPDOWN_SLOTS, frontend / 100.0},
-                                   {"backend_bound", NULL, TOPDOWN_SLOTS, backend / 100.0},
-                                   {"smt_contention", NULL, TOPDOWN_SLOTS,
+                         .parts = {{&part_tree[PART_RETIRING], retiring / 100.0},
+                                   {&part_tree[PART_BAD_SPECULATION], speculation / 100.0},
+                                   {&part_tree[PART_FRONTEND_BOUND], frontend / 100.0},
+                                   {&part_tree[PART_BACKEND_BOUND], backend / 100.0},
+                                   {&part_tree[PART_SMT_CONTENTION],
                                     1 - (retiring + speculation + frontend + backend) / 100.0}}};
 }
 

@@ -177,10 +177,9 @@ static bool lacks_shares(struct check_verdict *verdict, const struct evidence *e
     if (topdown->missing)
         *verdict = conclude_from(*verdict, should_count ? VERDICT_FAIL : VERDICT_NOT_CHECKED,
                                  topdown->missing);
-    else if (topdown->parts[0].family != TOPDOWN_SLOTS)
-        *verdict =
-            conclude(*verdict, VERDICT_NOT_CHECKED, "this CPU gives %s, not shares of slots",
-                     topdown->parts[0].family == TOPDOWN_STALLS ? "stall ratios" : "a CPI stack");
+    else if (topdown->family != TOPDOWN_SLOTS)
+        *verdict = conclude(*verdict, VERDICT_NOT_CHECKED, "this CPU gives %s, not shares of slots",
+                            topdown->family == TOPDOWN_STALLS ? "stall ratios" : "a CPI stack");
     else
         return false;
     return true;
@@ -194,14 +193,12 @@ static struct check_verdict judge_sum(const struct evidence *evidence,
 
     for (enum known_loop loop = 0; loop < BOTTLENECK_LOOPS; loop++) {
         const struct topdown *topdown = &core->topdowns[loop];
-        double sum = 0;
+        double sum = topdown_sum(topdown);
 
         if (!core->topdown_ran[loop])
             continue;
         if (lacks_shares(&verdict, evidence, core, loop))
             return verdict;
-        for (size_t i = 0; i < topdown->part_count; i++)
-            sum += topdown->parts[i].parent ? 0 : topdown->parts[i].value;
         if (!(fabs(sum - 1) <= fabs(verdict.measured - 1)))
             verdict.measured = sum;
         invalid |= topdown->invalid;
@@ -215,10 +212,10 @@ static struct check_verdict judge_sum(const struct evidence *evidence,
     return verdict;
 }
 
-static bool is_rival(const struct topdown_part *part, const struct bottleneck *bottleneck)
+static bool is_rival(const struct part *part, const struct bottleneck *bottleneck)
 {
     return !part->parent && strcmp(part->name, bottleneck->part) != 0 &&
-           strcmp(part->name, "smt_contention") != 0 &&
+           part != &part_tree[PART_SMT_CONTENTION] &&
            strcmp(part->name, bottleneck->may_exceed ?: "") != 0;
 }
 
@@ -227,9 +224,9 @@ static void note_shares(struct check_verdict *verdict, const struct topdown *top
     for (size_t i = 0; i < topdown->part_count; i++) {
         size_t used = strlen(verdict->note);
 
-        if (!topdown->parts[i].parent)
+        if (!topdown->parts[i].part->parent)
             snprintf(verdict->note + used, sizeof(verdict->note) - used, "%s%s %.0f%%",
-                     used ? ", " : "", topdown->parts[i].name, 100 * topdown->parts[i].value);
+                     used ? ", " : "", topdown->parts[i].part->name, 100 * topdown->parts[i].value);
     }
 }
 
@@ -246,14 +243,14 @@ static struct check_verdict judge_bottleneck(const struct evidence *evidence,
     if (invisible)
         return conclude_from(verdict, VERDICT_NOT_CHECKED, invisible);
 
-    const struct topdown_part *part = topdown_find(topdown, bottleneck->part);
+    const struct part_value *part = topdown_find(topdown, bottleneck->part);
     if (!part)
         return conclude(verdict, VERDICT_NOT_CHECKED, "this topdown method doesn't give that part");
     verdict.measured = part->value;
     verdict.expected = MIN_BOTTLENECK_SHARE;
     verdict.source = "known";
     for (size_t i = 0; i < topdown->part_count; i++)
-        if (is_rival(&topdown->parts[i], bottleneck))
+        if (is_rival(topdown->parts[i].part, bottleneck))
             verdict.expected = fmax(verdict.expected, topdown->parts[i].value - BOTTLENECK_MARGIN);
     verdict.result =
         !topdown->invalid && part->value >= verdict.expected ? VERDICT_PASS : VERDICT_FAIL;

@@ -35,5 +35,3 @@ int row_line_read(const json_t *line, enum row_type type, struct snapshot *snaps
 /* The "lost" and "cost" objects of a line. An absent number reads as 0. */
 void overhead_to_json(json_t *line, const struct losses *lost, const struct cost *cost);
 void overhead_from_json(const json_t *line, struct losses *lost, struct cost *cost);
-
-extern const struct jsonl_field usage_fields[];

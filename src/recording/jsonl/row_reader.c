@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "metric/columns.h"
 #include "recording/jsonl/identity.h"
 
 #define MAX_SQUARES 1e60
@@ -212,8 +213,11 @@ int row_line_read(const json_t *line, enum row_type type, struct snapshot *snaps
                   struct failure *failure)
 {
     struct row *row = row_new(snapshot->layout, type);
-    struct fields fields = {line, jsonl_get_fields(line, usage_fields, &row->usage)};
+    struct fields fields = {line, NULL};
 
+    for (const struct metric *metric = plain_metrics; metric->name; metric++)
+        if (metric->traits & TRAIT_STORED)
+            *(uint64_t *)((char *)&row->usage + metric->index) = get_count(&fields, metric->name);
     row->tasks = (uint32_t)get_count(&fields, "tasks");
     if (type == ROW_TASK) {
         read_identity(&fields, &row->who);

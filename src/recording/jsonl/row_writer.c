@@ -6,18 +6,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "metric/metric.h"
+#include "metric/columns.h"
 #include "recording/jsonl/identity.h"
 
 #define IN_HEADER "see header"
-
-const struct jsonl_field usage_fields[] = {
-    JSONL_FIELD(struct usage, cpu_ns),       JSONL_FIELD(struct usage, wait_ns),
-    JSONL_FIELD(struct usage, user_ns),      JSONL_FIELD(struct usage, system_ns),
-    JSONL_FIELD(struct usage, switches),     JSONL_FIELD(struct usage, involuntary_switches),
-    JSONL_FIELD(struct usage, migrations),   JSONL_FIELD(struct usage, faults),
-    JSONL_FIELD(struct usage, major_faults), {0},
-};
 
 /* An object that holds measured values, and gains "missing" and "error" for them. */
 struct sheet {
@@ -113,28 +105,36 @@ static void sheet_close(struct sheet *sheet, unsigned flags)
 static void set_unmeasured(struct sheet *sheet, const char *key, const char *reason,
                            const char *of_run)
 {
-    if (!reason)
-        return;
     json_object_set_new(sheet->object, key, json_null());
     sheet_note(sheet, key, (struct value){.missing = reason}, of_run);
 }
 
-static void set_usage(struct sheet *sheet, const struct row *row)
+static void set_stored(struct sheet *sheet, const struct metric *metric,
+                       const struct measures *measures)
 {
-    static const char *const minor[] = {"migrations", "faults", "major_faults"};
-    const char *wait_missing = sheet->layout->wait_missing.text;
-    json_t *line = sheet->object;
+    uint64_t count = usage_get(&measures->row->usage, metric->index);
+    const char *missing = metric_value(metric, measures).missing;
 
-    json_object_set_new(line, "tasks", json_integer(row->tasks));
-    jsonl_set_fields(line, usage_fields, &row->usage);
-    set_unmeasured(sheet, "wait_ns", wait_missing, wait_missing);
-    set_unmeasured(sheet, "user_ns", measure_split_missing(row), NULL);
-    set_unmeasured(sheet, "system_ns", measure_split_missing(row), NULL);
-    if (!sheet->compact)
-        json_object_set_new(line, "voluntary_switches", jsonl_count(row_voluntary_switches(row)));
-    for (size_t i = 0; sheet->compact && i < ARRAY_SIZE(minor); i++)
-        if (json_number_value(json_object_get(line, minor[i])) == 0)
-            json_object_del(line, minor[i]);
+    if (missing)
+        set_unmeasured(sheet, metric->name, missing, sheet->layout->wait_missing.text);
+    else if (count || !sheet->compact || !(metric->traits & TRAIT_OFTEN_ZERO))
+        json_object_set_new(sheet->object, metric->name, jsonl_count(count));
+}
+
+/* The members of struct usage in their order, and then the amounts that follow from them. */
+static void set_usage(struct sheet *sheet, const struct measures *measures)
+{
+    const struct metric *metric;
+
+    json_object_set_new(sheet->object, "tasks", json_integer(measures->row->tasks));
+    for (size_t offset = 0; offset < sizeof(struct usage); offset += sizeof(uint64_t))
+        for (metric = plain_metrics; metric->name; metric++)
+            if (metric->traits & TRAIT_STORED && metric->index == offset)
+                set_stored(sheet, metric, measures);
+    for (metric = plain_metrics; !sheet->compact && metric->name; metric++)
+        if (metric->traits & TRAIT_ADDITIVE && !(metric->traits & TRAIT_STORED))
+            json_object_set_new(sheet->object, metric->name,
+                                jsonl_amount(metric_value(metric, measures).number));
 }
 
 static void set_counts(struct sheet *sheet, const struct row *row)
@@ -166,12 +166,12 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
     json_object_set_new(sheet->object, "ipc", ipc.missing ? json_null() : jsonl_ratio(ipc.number));
     sheet_note(sheet, "ipc", ipc, measure_ipc_missing(layout));
     for (size_t i = 0; kind && i < kind->topdown.part_count; i++) {
-        const struct topdown_part *part = &kind->topdown.parts[i];
-        const char *family = measure_family_name(part->family);
+        const struct part *part = kind->topdown.parts[i].part;
+        const char *family = topdown_family_names[part->family];
 
         slots |= part->family == TOPDOWN_SLOTS;
         json_object_set_new(jsonl_add_object(sheet->object, family), part->name,
-                            jsonl_ratio(part->value));
+                            jsonl_ratio(kind->topdown.parts[i].value));
         if (kind->margins[i] > 0 && !sheet->compact)
             json_object_set_new(jsonl_add_object(sheet->object, "margin"), part->name,
                                 jsonl_ratio(kind->margins[i]));
@@ -256,7 +256,7 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
     json_object_set_new(line, "interval_ns", jsonl_count(snapshot->interval_ns));
     if (row->type == ROW_TASK)
         set_identity(line, row, style);
-    set_usage(&sheet, row);
+    set_usage(&sheet, &measures);
     set_counts(&sheet, row);
     set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
     sheet_close(&sheet, measures.flags);

@@ -6,10 +6,12 @@
 
 #include "base/memory.h"
 #include "view/print/compare_runs.h"
+#include "view/print/footnotes.h"
 #include "view/print/records.h"
 #include "view/print/runs.h"
 
 #define TABLE_LIMIT 10
+#define KEY_SIZE 64
 
 static void print_cut(FILE *out, size_t shown, size_t count)
 {
@@ -17,8 +19,7 @@ static void print_cut(FILE *out, size_t shown, size_t count)
         table_print_note(out, "%zu more changed less; --limit 0 shows them.", count - shown);
 }
 
-static const char *why_missing(const struct recording_comparison *comparison,
-                               enum task_figure figure)
+static const char *why_missing(const struct recording_comparison *comparison, size_t figure)
 {
     const char *old = comparison->total->figures[OLD][figure].missing;
 
@@ -44,9 +45,9 @@ static void add_task(struct table *table, const struct recording_comparison *com
                      const struct task_comparison *task, struct footnotes *notes)
 {
     table_add_text(table, task->name);
-    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    for (size_t figure = 0; figure < comparison->column_count; figure++) {
         for (enum side side = OLD; side < SIDES && !why_missing(comparison, figure); side++) {
-            table_add_value(table, figure_names[figure].unit, task->figures[side][figure]);
+            table_add_value(table, comparison->columns[figure].unit, task->figures[side][figure]);
             notes->flags |= task->figures[side][figure].flags;
         }
         if (figure == FIGURE_CPU)
@@ -61,12 +62,13 @@ static void print_tasks(FILE *out, const struct print_options *options,
     size_t shown = print_limit(options, TABLE_LIMIT, comparison->task_count);
 
     table_add_column(table, "TASK", TABLE_LEFT, 0);
-    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    for (size_t figure = 0; figure < comparison->column_count; figure++) {
         if (why_missing(comparison, figure)) {
-            footnotes_add_gap(notes, figure_names[figure].name, why_missing(comparison, figure));
+            footnotes_add_gap(notes, comparison->columns[figure].name,
+                              why_missing(comparison, figure));
             continue;
         }
-        char *heading = memory_printf("OLD %s", figure_names[figure].heading);
+        char *heading = memory_printf("OLD %s", comparison->columns[figure].heading);
 
         table_add_column(table, heading, TABLE_RIGHT, METRIC_CELL_WIDTH);
         table_add_column(table, "NEW", TABLE_RIGHT, METRIC_CELL_WIDTH);
@@ -136,18 +138,25 @@ static void print_table(FILE *out, const struct print_options *options,
     footnotes_print(&notes, out);
 }
 
-static json_t *task_line(const char *type, const struct task_comparison *task)
+static const char *figure_key(char key[KEY_SIZE], enum side side, const struct metric *column)
+{
+    snprintf(key, KEY_SIZE, "%s_%s", side_names[side], column->name);
+    return key;
+}
+
+static json_t *task_line(const struct recording_comparison *comparison, const char *type,
+                         const struct task_comparison *task)
 {
     json_t *line = jsonl_new(type), *missing = json_object();
     unsigned flags = 0;
-    char key[32];
+    char key[KEY_SIZE];
 
     json_object_set_new(line, "name", jsonl_text(task->name));
-    for (enum task_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    for (size_t figure = 0; figure < comparison->column_count; figure++) {
         for (enum side side = OLD; side < SIDES; side++) {
             struct value value = task->figures[side][figure];
 
-            snprintf(key, sizeof(key), "%s_%s", side_names[side], figure_names[figure].name);
+            figure_key(key, side, &comparison->columns[figure]);
             json_object_set_new(line, key, jsonl_amount(value.missing ? NAN : value.number));
             if (value.missing)
                 json_object_set_new(missing, key, jsonl_text(value.missing));
@@ -191,39 +200,29 @@ void compare_recordings_print(FILE *out, const struct print_options *options,
                               const struct recording_comparison *comparison,
                               const char *const paths[SIDES])
 {
-    static const char *const columns[] = {
-        "type",
-        "name",
-        "old_cpu_ns",
-        "new_cpu_ns",
-        "old_wait_ns",
-        "new_wait_ns",
-        "old_instructions",
-        "new_instructions",
-        "old_ipc",
-        "new_ipc",
-        "flags",
-        "binary",
-        "old",
-        "new",
-        "change",
-        "low",
-        "high",
-        "verdict",
-        NULL,
-    };
+    static const char *const last[] = {"flags", "binary", "old",     "new", "change",
+                                       "low",   "high",   "verdict", NULL};
 
     if (options->format->for_people) {
         print_table(out, options, comparison, paths);
         return;
     }
+    size_t figures = SIDES * comparison->column_count;
+    char keys[figures][KEY_SIZE];
+    const char *columns[2 + figures + ARRAY_SIZE(last)];
+
+    columns[0] = "type";
+    columns[1] = "name";
+    for (size_t i = 0; i < figures; i++)
+        columns[2 + i] = figure_key(keys[i], i % SIDES, &comparison->columns[i / SIDES]);
+    memcpy(columns + 2 + figures, last, sizeof(last));
     struct records records = records_start(out, options, columns);
 
     if (options->format->has_context)
         jsonl_write(out, recordings_line(comparison, paths));
     for (size_t i = 0; i < print_limit(options, TABLE_LIMIT, comparison->task_count); i++)
-        records_write(&records, task_line("task_change", comparison->tasks[i]));
-    records_write(&records, task_line("total_change", comparison->total));
+        records_write(&records, task_line(comparison, "task_change", comparison->tasks[i]));
+    records_write(&records, task_line(comparison, "total_change", comparison->total));
     for (size_t i = 0; i < print_limit(options, TABLE_LIMIT, comparison->functions.count); i++)
         records_write(&records, function_line(&comparison->functions.entries[i]));
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "model/overhead.h"
 #include "recording/jsonl/lines.h"
+#include "view/print/footnotes.h"
 #include "view/print/records.h"
 #include "view/print/runs.h"
 

@@ -25,7 +25,7 @@ static bool has_column(const struct metric_table *table, const struct metric *me
         if (!strcmp(metric->name, table->layout->events[e].name))
             return false;
     return metric->group != GROUP_TOPDOWN || !metric->missing ||
-           (!metric->parent && !metric->is_rare);
+           (metric->level == 1 && !metric->part->is_rare);
 }
 
 static bool has_margins(const struct layout *layout)

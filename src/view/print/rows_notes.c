@@ -7,54 +7,27 @@
 
 #include "analysis/advice.h"
 #include "base/memory.h"
+#include "view/print/footnotes.h"
 #include "view/print/table.h"
 
 #define MAX_REASONS 6
 #define ADVISED_ROWS 3
 #define MIB (1024.0 * 1024.0)
 
-/* What the run as a whole can't measure, and why. */
-struct gap {
-    const char *name, *reason;
-};
-
-/* One line for all the gaps that have the first one's reason, which it takes off the list. */
-static void print_gap(FILE *out, struct gap *gaps, size_t count)
-{
-    const char *reason = gaps[0].reason;
-    char *names = memory_strdup(gaps[0].name);
-
-    for (size_t i = 1; i < count; i++) {
-        if (!gaps[i].reason || strcmp(gaps[i].reason, reason) != 0)
-            continue;
-        char *longer = memory_printf("%s, %s", names, gaps[i].name);
-
-        free(names);
-        names = longer;
-        gaps[i].reason = NULL;
-    }
-    table_print_note(out, "Not measured: %s: %s", names, reason);
-    free(names);
-}
-
 static void print_run_notes(FILE *out, const struct layout *layout)
 {
-    struct gap *gaps = memory_new(layout->event_count + 3, sizeof(*gaps));
-    size_t count = 0;
+    struct footnotes notes = {0};
 
     if (layout->ipc_missing.code != REASON_NOT_ASKED)
-        gaps[count++] = (struct gap){"IPC", measure_ipc_missing(layout)};
+        footnotes_add_gap(&notes, "IPC", measure_ipc_missing(layout));
     if (layout->topdown_missing.code != REASON_NOT_ASKED)
-        gaps[count++] = (struct gap){"topdown", measure_topdown_missing(layout)};
-    gaps[count++] = (struct gap){"wait", layout->wait_missing.text};
+        footnotes_add_gap(&notes, "topdown", measure_topdown_missing(layout));
+    footnotes_add_gap(&notes, "wait", layout->wait_missing.text);
     for (size_t e = 0; e < layout->event_count; e++)
-        gaps[count++] = (struct gap){layout->events[e].name, layout->events[e].missing.text};
-    for (size_t i = 0; i < count; i++)
-        if (gaps[i].reason)
-            print_gap(out, &gaps[i], count - i);
+        footnotes_add_gap(&notes, layout->events[e].name, layout->events[e].missing.text);
+    footnotes_print(&notes, out);
     for (size_t i = 0; i < layout->note_count; i++)
         table_print_note(out, "%s", layout->notes[i]);
-    free(gaps);
 }
 
 struct legend {
@@ -90,10 +63,7 @@ static void print_legend(const struct printer *printer, const struct listing *li
     }
     for (size_t i = 0; i < legend.reason_count; i++)
         table_print_note(printer->out, "- not measured: %s", legend.reasons[i]);
-    for (size_t i = 0; i < FLAG_COUNT; i++)
-        if (legend.flags & flag_names[i].flag)
-            table_print_note(printer->out, "%c %s: %s", flag_names[i].mark, flag_names[i].name,
-                             flag_names[i].meaning);
+    footnotes_print(&(struct footnotes){.flags = legend.flags}, printer->out);
 }
 
 static void print_loss(FILE *out, uint64_t times, const char *what, const char *remedy)

@@ -69,7 +69,8 @@ typedef bool (*column_test)(const struct printer *printer, const struct metric *
 
 static bool is_main(const struct printer *printer, const struct metric *metric)
 {
-    return is_sorted_by(printer, metric) || (metric->priority < METRIC_OPTIONAL && !metric->parent);
+    return is_sorted_by(printer, metric) ||
+           (metric->priority < METRIC_OPTIONAL && metric->level <= 1);
 }
 
 static bool is_event(const struct printer *printer, const struct metric *metric)
@@ -83,10 +84,10 @@ static bool is_main_but_no_event(const struct printer *printer, const struct met
     return is_main(printer, metric) && !is_event(printer, metric);
 }
 
-static bool is_level_2(const struct printer *printer, const struct metric *metric)
+static bool is_below_level_1(const struct printer *printer, const struct metric *metric)
 {
     (void)printer;
-    return metric->parent && metric->kind == ALL_KINDS;
+    return metric->level > 1 && metric->kind == ALL_KINDS;
 }
 
 static void remove_column(struct panel *panel, size_t index)
@@ -317,7 +318,7 @@ void printer_write_table(const struct printer *printer, const struct listing *li
         choose_columns(&panel, is_event);
     }
     print_panels(&panel, listing, fold);
-    choose_columns(&panel, is_level_2);
+    choose_columns(&panel, is_below_level_1);
     print_panels(&panel, listing, fold);
     free(panel.columns);
     printer_write_notes(printer, listing);

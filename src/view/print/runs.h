@@ -13,13 +13,3 @@ void runs_print(FILE *out, const struct print_options *options, const struct lay
 json_t *run_to_json(const struct runs *runs, size_t run);
 /* The names of a set of enum row_flag. */
 json_t *flags_to_json(unsigned flags);
-
-/* What goes under a table: the metrics that it lacks, by reason, and what its marks mean. */
-struct footnotes {
-    json_t *gaps; /* from a reason to the names */
-    unsigned flags;
-};
-
-/* A zeroed struct footnotes is empty. Printing releases it. */
-void footnotes_add_gap(struct footnotes *notes, const char *name, const char *reason);
-void footnotes_print(struct footnotes *notes, FILE *out);

@@ -3,35 +3,32 @@
 #include <libiberty/hashtab.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "metric/scaling.h"
 #include "model/overhead.h"
-#include "view/serve/labels.h"
 
 /* Enough for every group of the largest plan, so a counter that still lacks turns can't get any. */
 #define LONGEST_WAIT_TURNS 200
 
 static hashval_t hash_row(const void *row)
 {
-    return htab_hash_string(((const struct counters_row *)row)->key);
+    return labels_hash(&((const struct counters_row *)row)->key);
 }
 
 static int has_key(const void *row, const void *key)
 {
-    return !strcmp(((const struct counters_row *)row)->key, key);
+    return labels_equal(&((const struct counters_row *)row)->key, key);
 }
 
 static void free_row(void *pointer)
 {
     struct counters_row *row = pointer;
 
-    free(row->key);
-    free(row->labels);
+    labels_release(&row->key);
+    labels_release(&row->names);
     free(row->waiting);
-    free((char *)row->who.cgroup);
-    free((char *)row->who.container_id);
+    identity_release(&row->who);
     free(row);
 }
 
@@ -58,20 +55,17 @@ void counters_free(struct counters *counters)
 }
 
 static struct counters_row *insert_row(struct counters *counters, const struct row *row,
-                                       const char *key)
+                                       const struct labels *key)
 {
     size_t count = counters->quantities->count;
     struct counters_row *added = memory_new(1, sizeof(*added) + count * sizeof(double));
 
-    added->key = memory_strdup(key);
+    added->key = labels_identifying(row, counters->keys);
     added->waiting = row_new(counters->layout, row->type);
-    added->who = (struct identity){.pid = row->who.pid,
-                                   .tid = row->who.tid,
-                                   .cgroup = memory_strdup(row->who.cgroup),
-                                   .container_id = memory_strdup(row->who.container_id)};
+    added->who = identity_copy(&row->who);
     for (size_t i = 0; i < count; i++)
         added->totals[i] = NAN;
-    *htab_find_slot_with_hash(counters->by_key, key, htab_hash_string(key), INSERT) = added;
+    *htab_find_slot_with_hash(counters->by_key, key, labels_hash(key), INSERT) = added;
     counters->rows =
         memory_grow(counters->rows, counters->row_count, &counters->row_capacity, sizeof(added));
     counters->rows[counters->row_count++] = added;
@@ -82,19 +76,19 @@ static struct counters_row *insert_row(struct counters *counters, const struct r
 /* NULL if there is no room for it. */
 static struct counters_row *find_row(struct counters *counters, const struct row *row)
 {
-    char *labels = labels_identifying(row, counters->keys);
-    struct counters_row *found =
-        htab_find_with_hash(counters->by_key, labels, htab_hash_string(labels));
+    struct labels key = labels_identifying(row, counters->keys);
+    struct labels names = labels_of_container(row, counters->keys);
+    struct counters_row *found = htab_find_with_hash(counters->by_key, &key, labels_hash(&key));
 
     if (!found && (row->type != ROW_TASK || counters->task_rows < counters->limit))
-        found = insert_row(counters, row, labels);
-    labels_add_container_names(&labels, row, counters->keys);
+        found = insert_row(counters, row, &key);
+    labels_release(&key);
     /* Names are gained, but never lost when their files go before the container's last counts. */
-    if (found && (!found->labels || strlen(labels) > strlen(found->labels))) {
-        free(found->labels);
-        found->labels = labels;
+    if (found && names.count > found->names.count) {
+        labels_release(&found->names);
+        found->names = names;
     } else {
-        free(labels);
+        labels_release(&names);
     }
     return found;
 }
@@ -201,7 +195,7 @@ void counters_expire(struct counters *counters, uint64_t now, uint64_t linger_ns
         else if (!row->gone_since)
             row->gone_since = now;
         if (row->gone_since && now - row->gone_since >= linger_ns) {
-            htab_remove_elt_with_hash(counters->by_key, row->key, hash_row(row));
+            htab_remove_elt_with_hash(counters->by_key, &row->key, hash_row(row));
             counters->task_rows--;
         } else {
             counters->rows[kept++] = row;

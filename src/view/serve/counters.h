@@ -6,12 +6,12 @@
 #include "view/serve/series.h"
 
 struct counters_row {
-    char *key, *labels;
-    struct row *waiting; /* what ran since its rotating counters were last added up */
+    struct labels key, names; /* what identifies the row, and what its container is called */
+    struct row *waiting;      /* what ran since its rotating counters were last added up */
     uint64_t waiting_ns;
-    struct identity who; /* with its own copies of `cgroup` and `container_id`, and no names */
-    uint64_t gone_since; /* 0 while it exists */
-    double totals[];     /* one for each series; NaN until it is measured */
+    struct identity who; /* owns its strings */
+    uint64_t gone_since; /* 0 while the row's task or container exists */
+    double totals[];     /* one for each series; NaN until the series is measured */
 };
 
 struct counters {
@@ -26,7 +26,7 @@ struct counters {
     struct cost cost;
 };
 
-/* Beyond `limit` rows of tasks, new ones are added to "other". It borrows the layout. */
+/* Beyond `limit` rows of tasks, new rows are added to "other". Borrows the layout. */
 struct counters *counters_new(const struct layout *layout, unsigned keys, size_t limit);
 void counters_free(struct counters *counters);
 /* `snapshot` is a rollup's result. */

@@ -1,36 +1,45 @@
 #include "view/serve/labels.h"
 
+#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
-#include "metric/metric.h"
 
-void labels_add(char **labels, const char *name, const char *value)
+void labels_add(struct labels *labels, const char *name, const char *value)
 {
-    if (!value || !*value)
-        return;
-    /* The format would allow control characters, but people read it with curl. */
-    char *text = text_for_terminal(value);
-    size_t length = strlen(*labels);
-
-    *labels =
-        memory_resize(*labels, length + strlen(name) + 2 * strlen(text) + sizeof(",=\"\""), 1);
-    char *out = *labels + length;
-
-    out += sprintf(out, "%s%s=\"", length ? "," : "", name);
-    for (const char *in = text; *in; in++) {
-        if (*in == '"' || *in == '\\')
-            *out++ = '\\';
-        *out++ = *in;
-    }
-    sprintf(out, "\"");
-    free(text);
+    /* Prometheus would allow control characters, but people read the page with curl. */
+    if (value && *value && labels->count < LABELS_MAX)
+        labels->pairs[labels->count++] = (struct label){name, text_for_terminal(value)};
 }
 
-static void add_number(char **labels, const char *name, int number)
+void labels_release(struct labels *labels)
+{
+    while (labels->count)
+        free(labels->pairs[--labels->count].value);
+}
+
+bool labels_equal(const struct labels *a, const struct labels *b)
+{
+    bool equal = a->count == b->count;
+
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = !strcmp(a->pairs[i].name, b->pairs[i].name) &&
+                !strcmp(a->pairs[i].value, b->pairs[i].value);
+    return equal;
+}
+
+uint32_t labels_hash(const struct labels *labels)
+{
+    uint32_t hash = 0;
+
+    for (size_t i = 0; i < labels->count; i++)
+        hash = hash * 31 + htab_hash_string(labels->pairs[i].value);
+    return hash;
+}
+
+static void add_number(struct labels *labels, const char *name, int number)
 {
     char text[sizeof("-2147483648")];
 
@@ -38,16 +47,14 @@ static void add_number(char **labels, const char *name, int number)
     labels_add(labels, name, text);
 }
 
-static void add_task(char **labels, const struct row *row, unsigned keys)
+static void add_task(struct labels *labels, const struct row *row, unsigned keys)
 {
-    if (keys & (KEY_THREAD | KEY_PROCESS | KEY_POOL))
+    if (keys & KEYS_OF_ONE_PROCESS)
         add_number(labels, "pid", row->who.pid);
     if (keys & KEY_THREAD)
         add_number(labels, "tid", row->who.tid);
-    if (keys & (KEY_THREAD | KEY_COMM))
-        labels_add(labels, "comm", row->who.comm);
-    else if (keys & KEY_PROCESS)
-        labels_add(labels, "comm", row->who.process_comm);
+    if (keys & (KEY_THREAD | KEY_COMM | KEY_PROCESS))
+        labels_add(labels, "comm", row_comm(row, keys));
     if (keys & KEY_POOL) {
         char *pool = row_name(row, KEY_POOL);
 
@@ -56,9 +63,9 @@ static void add_task(char **labels, const struct row *row, unsigned keys)
     }
 }
 
-char *labels_identifying(const struct row *row, unsigned keys)
+struct labels labels_identifying(const struct row *row, unsigned keys)
 {
-    char *labels = memory_strdup("");
+    struct labels labels = {0};
 
     if (row->type != ROW_TASK) {
         labels_add(&labels, "type", row_type_name(row->type));
@@ -74,11 +81,14 @@ char *labels_identifying(const struct row *row, unsigned keys)
     return labels;
 }
 
-void labels_add_container_names(char **labels, const struct row *row, unsigned keys)
+struct labels labels_of_container(const struct row *row, unsigned keys)
 {
-    if (!(keys & KEY_CONTAINER))
-        return;
-    labels_add(labels, "container", row->who.container);
-    labels_add(labels, "pod", row->who.pod);
-    labels_add(labels, "namespace", row->who.pod_namespace);
+    struct labels labels = {0};
+
+    if (keys & KEY_CONTAINER) {
+        labels_add(&labels, "container", row->who.container);
+        labels_add(&labels, "pod", row->who.pod);
+        labels_add(&labels, "namespace", row->who.pod_namespace);
+    }
+    return labels;
 }

@@ -1,7 +1,6 @@
 #include "view/serve/prometheus.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -10,7 +9,7 @@
 
 struct writer {
     struct evbuffer *page;
-    char *node_label;
+    struct labels node;
     const char *family; /* whose heading was written last */
 };
 
@@ -18,12 +17,30 @@ struct sample {
     const char *name, *help;
     bool is_gauge;
     double value;
-    const char *labels, *row_labels;
+    const char *part;               /* the "part" label, or NULL */
+    const struct labels *labels[3]; /* unused sets are NULL */
 };
+
+/* Returns what comes before the next label. */
+static char write_label(struct evbuffer *page, char before, const char *name, const char *value)
+{
+    evbuffer_add_printf(page, "%c%s=\"", before, name);
+    while (*value) {
+        size_t plain = strcspn(value, "\"\\");
+
+        evbuffer_add(page, value, plain);
+        value += plain;
+        if (*value)
+            evbuffer_add_printf(page, "\\%c", *value++);
+    }
+    evbuffer_add(page, "\"", 1);
+    return ',';
+}
 
 static void write_sample(struct writer *writer, const struct sample *sample)
 {
-    const char *sets[] = {sample->labels, sample->row_labels, writer->node_label};
+    const struct labels *sets[] = {sample->labels[0], sample->labels[1], sample->labels[2],
+                                   &writer->node};
     char separator = '{';
 
     if (isnan(sample->value))
@@ -33,13 +50,12 @@ static void write_sample(struct writer *writer, const struct sample *sample)
                             sample->help, sample->name, sample->is_gauge ? "gauge" : "counter");
     writer->family = sample->name;
     evbuffer_add(writer->page, sample->name, strlen(sample->name));
-    for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
-        if (!sets[i] || !*sets[i])
-            continue;
-        evbuffer_add(writer->page, &separator, 1);
-        evbuffer_add(writer->page, sets[i], strlen(sets[i]));
-        separator = ',';
-    }
+    if (sample->part)
+        separator = write_label(writer->page, separator, "part", sample->part);
+    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+        for (size_t n = 0; sets[i] && n < sets[i]->count; n++)
+            separator = write_label(writer->page, separator, sets[i]->pairs[n].name,
+                                    sets[i]->pairs[n].value);
     evbuffer_add_printf(writer->page, "%s %.15g\n", separator == ',' ? "}" : "", sample->value);
 }
 
@@ -48,10 +64,13 @@ static void write_rows(struct writer *writer, const struct counters *counters)
     for (size_t i = 0; i < counters->quantities->count; i++) {
         const struct series *series = &counters->quantities->all[i];
 
-        for (size_t row = 0; row < counters->row_count; row++)
-            write_sample(writer, &(struct sample){series->name, series->help, series->is_gauge,
-                                                  counters->rows[row]->totals[i], series->labels,
-                                                  counters->rows[row]->labels});
+        for (size_t r = 0; r < counters->row_count; r++) {
+            const struct counters_row *row = counters->rows[r];
+
+            write_sample(writer, &(struct sample){
+                                     series->name, series->help, series->is_gauge, row->totals[i],
+                                     .labels = {&series->labels, &row->key, &row->names}});
+        }
     }
 }
 
@@ -59,12 +78,12 @@ static void write_rows(struct writer *writer, const struct counters *counters)
 static void write_info(struct writer *writer, const char *name, const char *help,
                        const char *const *pairs)
 {
-    char *labels = memory_strdup("");
+    struct labels labels = {0};
 
     for (; *pairs; pairs += 2)
         labels_add(&labels, pairs[0], pairs[1]);
-    write_sample(writer, &(struct sample){name, help, true, 1, labels, NULL});
-    free(labels);
+    write_sample(writer, &(struct sample){name, help, true, 1, .labels = {&labels}});
+    labels_release(&labels);
 }
 
 static void write_missing(struct writer *writer, const char *key, const char *what,
@@ -97,17 +116,17 @@ static void write_exporter(struct writer *writer, const struct counters *counter
          .value = counters->lost.tasks},
         {"bpfpmu_hidden_switches_total", "context switches that the kernel didn't show",
          .value = counters->lost.hidden_switches},
-        {"bpfpmu_self_cpu_seconds_total", cpu_help, .labels = "part=\"loader\"",
+        {"bpfpmu_self_cpu_seconds_total", cpu_help, .part = "loader",
          .value = (double)cost->loader_cpu_ns / NS_PER_S},
-        {"bpfpmu_self_cpu_seconds_total", cpu_help, .labels = "part=\"bpf\"",
+        {"bpfpmu_self_cpu_seconds_total", cpu_help, .part = "bpf",
          .value = (double)cost->bpf_ns / NS_PER_S},
         {"bpfpmu_self_switches_total", "context switches that the BPF program handled",
          .value = cost->switches},
         {"bpfpmu_self_reads_total", "counter reads that the BPF program made",
          .value = cost->counter_reads},
-        {"bpfpmu_self_memory_bytes", memory_help, .is_gauge = true, .labels = "part=\"loader\"",
+        {"bpfpmu_self_memory_bytes", memory_help, .is_gauge = true, .part = "loader",
          .value = cost->resident_bytes},
-        {"bpfpmu_self_memory_bytes", memory_help, .is_gauge = true, .labels = "part=\"bpf\"",
+        {"bpfpmu_self_memory_bytes", memory_help, .is_gauge = true, .part = "bpf",
          .value = cost->kernel_bytes},
         {"bpfpmu_rows", "rows that have series of their own", .is_gauge = true,
          .value = counters->task_rows},
@@ -121,11 +140,11 @@ static void write_exporter(struct writer *writer, const struct counters *counter
 
 void prometheus_write(struct evbuffer *page, const struct counters *counters, const char *node)
 {
-    struct writer writer = {.page = page, .node_label = memory_strdup(""), .family = ""};
+    struct writer writer = {.page = page, .family = ""};
 
-    labels_add(&writer.node_label, "node", node);
+    labels_add(&writer.node, "node", node);
     write_layout(&writer, counters->layout);
     write_rows(&writer, counters);
     write_exporter(&writer, counters);
-    free(writer.node_label);
+    labels_release(&writer.node);
 }

@@ -1,12 +1,12 @@
 #include "view/serve/series.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
-#include "view/serve/labels.h"
 
 #define EVERY_KIND LAYOUT_MAX_KINDS
 
@@ -49,9 +49,9 @@ static double read_coverage(const struct series *series, const struct measures *
 /* A part is a ratio: this gives back what it was divided by. */
 static double part_denominator(const struct series *series, const struct measures *measures)
 {
-    if (series->metric->family == TOPDOWN_SLOTS)
+    if (series->metric->part->family == TOPDOWN_SLOTS)
         return measures->kinds[series->kind].topdown.slots;
-    if (series->metric->family == TOPDOWN_CPI_STACK)
+    if (series->metric->part->family == TOPDOWN_CPI_STACK)
         return number_of(measure_instructions(measures->layout, measures->row, series->kind));
     return measures->kinds[series->kind].topdown.cycles;
 }
@@ -59,7 +59,7 @@ static double part_denominator(const struct series *series, const struct measure
 static double read_part(const struct series *series, const struct measures *measures)
 {
     const struct metric *metric = series->metric;
-    struct value part = measure_part(measures, series->kind, metric->family, metric->part);
+    struct value part = measure_part(measures, series->kind, metric->part);
 
     if (part.flags & FLAG_INVALID)
         return NAN;
@@ -83,10 +83,8 @@ static struct series *add(struct quantities *quantities, const char *name, const
                                   sizeof(*quantities->all));
     struct series *series = &quantities->all[quantities->count++];
 
-    *series = (struct series){.name = memory_printf("bpfpmu_%s", name),
-                              .help = help,
-                              .labels = memory_strdup(""),
-                              .kind = kind};
+    *series = (struct series){
+        .name = memory_printf("bpfpmu_%s", name), .help = memory_strdup(help), .kind = kind};
     if (kind != EVERY_KIND && layout->kind_count > 1)
         labels_add(&series->labels, "pmu", layout->kinds[kind].name);
     return series;
@@ -95,9 +93,8 @@ static struct series *add(struct quantities *quantities, const char *name, const
 static void add_usage(struct quantities *quantities, const struct metric *metric)
 {
     bool is_time = metric->unit == UNIT_NS;
-    bool adds_up = is_time || (metric->unit == UNIT_COUNT && strcmp(metric->name, "tasks") != 0);
 
-    if (metric->group != GROUP_USAGE || !adds_up)
+    if (!(metric->traits & TRAIT_ADDITIVE))
         return;
     int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
     char *name = memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
@@ -169,38 +166,52 @@ static void add_counters(struct quantities *quantities, const struct counter_fam
 
 /* Each level has a name of its own, so that summing over the categories counts nothing twice. */
 static const struct part_family {
-    const char *name, *help;
-    enum topdown_family family;
-    bool has_parent;
-} part_families[] = {
-    {"topdown_slots_total", "issue slots, by what became of them", TOPDOWN_SLOTS, false},
-    {"topdown_level2_slots_total", "issue slots, at topdown level 2", TOPDOWN_SLOTS, true},
-    {"cpi_stack_cycles_total", "cycles, by part of the CPI stack", TOPDOWN_CPI_STACK, false},
-    {"cpi_stack_level2_cycles_total", "cycles, at level 2 of the CPI stack", TOPDOWN_CPI_STACK,
-     true},
-    {"stall_cycles_total", "stalled cycles, in categories that may overlap", TOPDOWN_STALLS, false},
-    {"stall_level2_cycles_total", "stalled cycles, at level 2", TOPDOWN_STALLS, true},
+    const char *stem, *unit, *help;
+    const char *before_level, *after_level; /* the help of the deeper levels */
+} part_families[TOPDOWN_FAMILIES] = {
+    [TOPDOWN_SLOTS] = {"topdown", "slots", "issue slots, by what became of them",
+                       "issue slots, at topdown", ""},
+    [TOPDOWN_CPI_STACK] = {"cpi_stack", "cycles", "cycles, by part of the CPI stack", "cycles, at",
+                           " of the CPI stack"},
+    [TOPDOWN_STALLS] = {"stall", "cycles", "stalled cycles, in categories that may overlap",
+                        "stalled cycles, at", ""},
 };
 
-static void add_parts(struct quantities *quantities, const struct part_family *family)
+static void add_part(struct quantities *quantities, const struct metric *metric)
+{
+    const struct part *part = metric->part;
+    const struct part_family *family = &part_families[part->family];
+    char name[64], help[64];
+
+    if (part->parent)
+        snprintf(name, sizeof(name), "%s_level%u_%s_total", family->stem, metric->level,
+                 family->unit);
+    else
+        snprintf(name, sizeof(name), "%s_%s_total", family->stem, family->unit);
+    snprintf(help, sizeof(help), "%s level %u%s", family->before_level, metric->level,
+             family->after_level);
+    struct series *series = add(quantities, name, part->parent ? help : family->help,
+                                metric->kind == ALL_KINDS ? 0 : metric->kind);
+
+    series->read = read_part;
+    series->rotates = true;
+    series->metric = metric;
+    labels_add(&series->labels, "category", part->name);
+    labels_add(&series->labels, "parent", part->parent ? part->parent->name : NULL);
+}
+
+/* Returns whether the run has any such part. */
+static bool add_level(struct quantities *quantities, enum topdown_family family, unsigned level)
 {
     const struct metric_table *table = quantities->table;
-    bool hybrid = table->layout->kind_count > 1;
+    size_t before = quantities->count;
 
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
-         metric++) {
-        if (metric->group != GROUP_TOPDOWN || metric->family != family->family ||
-            !metric->parent == family->has_parent || (hybrid && metric->kind == ALL_KINDS))
-            continue;
-        struct series *series =
-            add(quantities, family->name, family->help, hybrid ? metric->kind : 0);
-
-        series->read = read_part;
-        series->rotates = true;
-        series->metric = metric;
-        labels_add(&series->labels, "category", metric->part);
-        labels_add(&series->labels, "parent", metric->parent);
-    }
+         metric++)
+        if (metric->level == level && metric->part->family == family &&
+            (table->layout->kind_count <= 1 || metric->kind != ALL_KINDS))
+            add_part(quantities, metric);
+    return quantities->count > before;
 }
 
 static void add_flag(struct quantities *quantities, size_t index)
@@ -223,8 +234,9 @@ struct quantities *quantities_new(const struct layout *layout)
         add_usage(quantities, &quantities->table->metrics[i]);
     for (size_t i = 0; i < ARRAY_SIZE(counter_families); i++)
         add_counters(quantities, &counter_families[i]);
-    for (size_t i = 0; i < ARRAY_SIZE(part_families); i++)
-        add_parts(quantities, &part_families[i]);
+    for (enum topdown_family family = 0; family < TOPDOWN_FAMILIES; family++)
+        for (unsigned level = 1; add_level(quantities, family, level);)
+            level++;
     for (size_t i = 0; i < FLAG_COUNT; i++)
         add_flag(quantities, i);
     return quantities;
@@ -236,7 +248,8 @@ void quantities_free(struct quantities *quantities)
         return;
     for (size_t i = 0; i < quantities->count; i++) {
         free(quantities->all[i].name);
-        free(quantities->all[i].labels);
+        free(quantities->all[i].help);
+        labels_release(&quantities->all[i].labels);
     }
     free(quantities->all);
     metric_table_free(quantities->table);

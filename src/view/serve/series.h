@@ -3,15 +3,16 @@
 #pragma once
 
 #include "metric/metric.h"
+#include "view/serve/labels.h"
 
-/* Quantities with the same name are neighbours in their list, and differ in their labels. */
+/* Series with the same name are neighbours in their list, and differ in their labels. */
 struct series {
     char *name; /* "bpfpmu_cycles_total" */
-    const char *help;
-    char *labels;
+    char *help;
+    struct labels labels;
     bool is_gauge;
-    bool rotates; /* it may rest on counters that share the hardware */
-    /* Its change over the row's interval, or a gauge's level. NaN if it isn't measured. */
+    bool rotates; /* may rest on counters that share the hardware */
+    /* The change over the row's interval, or a gauge's level. NaN if it isn't measured. */
     double (*read)(const struct series *series, const struct measures *measures);
     const struct metric *metric;
     size_t kind, index;
@@ -23,6 +24,6 @@ struct quantities {
     size_t count, capacity;
 };
 
-/* It borrows the layout. */
+/* Borrows the layout. */
 struct quantities *quantities_new(const struct layout *layout);
 void quantities_free(struct quantities *quantities);

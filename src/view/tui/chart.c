@@ -1,7 +1,6 @@
 #include "view/tui/chart.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/memory.h"
 
@@ -14,8 +13,7 @@ static const char *const level_glyphs[][2] = {
 
 bool chart_stacks(const struct metric *metric)
 {
-    return metric->group == GROUP_TOPDOWN && metric->kind == ALL_KINDS && !metric->parent &&
-           !metric->missing;
+    return metric->kind == ALL_KINDS && metric->level == 1 && !metric->missing;
 }
 
 bool chart_has_topdown(const struct metric_table *table)
@@ -56,10 +54,9 @@ static double length_of(const struct metric *metric, const struct measures *meas
 {
     struct value value;
 
-    /* Stalls of any cause include the others. */
-    if (!chart_stacks(metric) || !strcmp(metric->part, "any"))
+    if (!chart_stacks(metric) || metric->part->includes_others)
         return 0;
-    value = measure_part(measures, kind, metric->family, metric->part);
+    value = measure_part(measures, kind, metric->part);
     return value.missing ? 0 : fmax(value.number, 0);
 }
 
@@ -79,7 +76,7 @@ void chart_topdown(struct pen pen, const struct metric_table *table,
     }
     for (size_t i = 0; i < table->count; i++)
         whole += length_of(&table->metrics[i], measures, kind);
-    if (core->topdown.parts[0].family != TOPDOWN_CPI_STACK)
+    if (core->topdown.family != TOPDOWN_CPI_STACK)
         whole = fmax(whole, 1);
     /* Rounding each end, not each length, keeps the bar's own length true. */
     for (size_t i = 0; whole > 0 && i < table->count; i++) {

@@ -22,7 +22,7 @@ enum {
     FULL_HEADINGS = 16,
     LONG_PATH = 40,
     PLACES = 42,
-    LEVEL_2 = 44,
+    DEEPER_LEVELS = 44,
     WIDE = 85,
     WIDEST = 95,
 };
@@ -44,12 +44,8 @@ struct fitting {
 
 const char *columns_brief_heading(char text[COLUMNS_BRIEF_SIZE], const struct metric *metric)
 {
-    const char *heading = metric->heading + (*metric->heading == '%');
+    const char *heading = metric->part->brief ?: metric->heading + (*metric->heading == '%');
 
-    if (!strncmp(heading, "FRONT", 5))
-        heading = "FE";
-    else if (!strncmp(heading, "BACK", 4))
-        heading = "BE";
     snprintf(text, COLUMNS_BRIEF_SIZE, "%.*s", metric->unit == UNIT_SHARE ? 3 : 4, heading);
     return text;
 }
@@ -125,8 +121,8 @@ static void offer_number(struct fitting *fitting, const struct metric *metric)
 
     if (metric->group == GROUP_EVENT)
         priority = MAX(priority, EVENTS);
-    if (metric->parent && priority < METRIC_OPTIONAL)
-        priority = fitting->request->without_topdown ? METRIC_OPTIONAL : LEVEL_2;
+    if (metric->level > 1 && priority < METRIC_OPTIONAL)
+        priority = fitting->request->without_topdown ? METRIC_OPTIONAL : DEEPER_LEVELS;
     if (is_named(metric, "pid") && (metric->keys & KEY_THREAD))
         priority = fitting->request->one_process ? METRIC_OPTIONAL : ROOMY;
     offer(fitting, COLUMN_NUMBER, metric, priority, number_width(fitting, metric));
@@ -139,8 +135,7 @@ static void offer_number(struct fitting *fitting, const struct metric *metric)
 static bool leads(const struct metric *metric)
 {
     return (metric->group == GROUP_IDENTITY && metric->unit != UNIT_TEXT) ||
-           is_named(metric, "name") || is_named(metric, "cpu_percent") ||
-           is_named(metric, "wait_ns") || is_named(metric, "ipc");
+           metric->traits & TRAIT_LEADS;
 }
 
 static bool shows_topdown(const struct columns_request *request)

@@ -129,13 +129,13 @@ struct breakdown {
 
 static struct value part_value(const struct breakdown *breakdown, const struct metric *metric)
 {
-    return measure_part(breakdown->measures, breakdown->kind, metric->family, metric->part);
+    return measure_part(breakdown->measures, breakdown->kind, metric->part);
 }
 
 /* "frontend" for frontend_bound. The caller frees it. */
 static char *part_words(const struct metric *metric)
 {
-    char *words = memory_strdup(metric->part), *suffix = strstr(words, "_bound");
+    char *words = memory_strdup(metric->part->name), *suffix = strstr(words, "_bound");
 
     if (suffix)
         *suffix = '\0';
@@ -151,7 +151,7 @@ static void draw_part(struct pen pen, const struct breakdown *breakdown,
     struct value value = part_value(breakdown, metric);
     char *words = part_words(metric);
 
-    if (!metric->parent)
+    if (metric->level == 1)
         pen_printf(&pen, chart_ink(breakdown->metrics, metric), "%s ",
                    chart_glyph(breakdown->metrics, metric));
     pen_printf(&pen, INK_PLAIN, "%s ", words);
@@ -216,8 +216,8 @@ static int draw_tree(int y, const struct breakdown *breakdown)
         pen_take(&field, 2);
         draw_part(field, breakdown, parent, false);
         for (const struct metric *child = first; child < end; child++) {
-            if (child->kind != ALL_KINDS || !child->parent || child->missing ||
-                strcmp(child->parent, parent->part) != 0)
+            if (child->kind != ALL_KINDS || !child->part || child->missing ||
+                child->part->parent != parent->part)
                 continue;
             draw_part(pen_take(&pen, LEVEL_1_WIDTH), breakdown, child, false);
         }
@@ -232,7 +232,7 @@ static int draw_kind(int y, const struct breakdown *breakdown, bool level_2)
     const struct layout *layout = breakdown->measures->layout;
     const struct core_kind *kind = &layout->kinds[breakdown->kind];
     const struct kind_measures *core = &breakdown->measures->kinds[breakdown->kind];
-    const char *label = core->topdown.part_count ? labels[core->topdown.parts[0].family] : "";
+    const char *label = core->topdown.part_count ? labels[core->topdown.family] : "";
     struct pen pen = pen_line(y, INK_PLAIN);
     struct pen bar =
         draw_frame(&pen, layout->kind_count > 1 ? kind->name : label, label_width(layout));
@@ -253,7 +253,7 @@ static int draw_kind(int y, const struct breakdown *breakdown, bool level_2)
     if (level_2 && kind->topdown.level > 1)
         return draw_tree(y + 1, breakdown);
     y = draw_legend(pen, breakdown);
-    if (level_2 && y > pen.y + 1 && core->topdown.parts[0].family != TOPDOWN_STALLS)
+    if (level_2 && y > pen.y + 1 && core->topdown.family != TOPDOWN_STALLS)
         pen_text(&pen, INK_FAINT, " level 2 needs --td-level 2");
     return y;
 }

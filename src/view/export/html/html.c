@@ -1,6 +1,7 @@
 /* One page that needs nothing else. Names reach it only as JSON, and page.js shows them as text. */
 #include <stdlib.h>
 
+#include "arch/part.h"
 #include "base/memory.h"
 #include "view/export/html/page_data.h"
 
@@ -38,8 +39,12 @@ int html_write(const struct export_job *job, struct failure *failure)
         else
             fputc(*next, job->out);
     }
-    fprintf(job->out, "</script>\n<script>\n%s%s%sdrawPage();\n</script>\n</html>\n", page_script,
+    fprintf(job->out, "</script>\n<script>\n%s%s%sconst partColours = new Map([", page_script,
             page_chart_script, page_flame_script);
+    for (const struct part *part = part_tree; part < part_tree + PART_COUNT; part++)
+        if (part->colour)
+            fprintf(job->out, "[\"%s\", \"%s\"], ", part->name, part->colour);
+    fputs("]);\ndrawPage();\n</script>\n</html>\n", job->out);
     free(json);
     json_decref(data);
     return 0;

@@ -64,14 +64,12 @@ function segment(share, background, label) {
 
 const meter = (share) => element("div", "bar thin", segment(share, "var(--accent)", null));
 
-const partColours = new Map([
-  ["retiring", colour(2)], ["bad_speculation", colour(4)], ["frontend_bound", colour(3)],
-  ["backend_bound", colour(0)], ["smt_contention", colour(6)], ["bad_speculation_or_smt", colour(4)],
-]);
+const colourNames = ["blue", "orange", "green", "purple", "red", "teal", "grey"];
 const partsShown = new Map();
 
 function partColour(name) {
-  if (!partsShown.has(name)) partsShown.set(name, partColours.get(name) ?? colour(partsShown.size));
+  const declared = colourNames.indexOf(partColours.get(name));
+  if (!partsShown.has(name)) partsShown.set(name, colour(declared < 0 ? partsShown.size : declared));
   return partsShown.get(name);
 }
 

@@ -59,24 +59,22 @@ static json_t *name_data(const struct row *row, unsigned keys)
     return data;
 }
 
-/* The parts of the first family that the kind has. */
 static json_t *bar_data(const struct measures *measures, size_t kind)
 {
     const struct kind_measures *own = &measures->kinds[kind];
-    enum topdown_family family = own->topdown.parts[0].family;
     json_t *parts = pack("[]");
 
     for (size_t i = 0; i < own->topdown.part_count; i++) {
-        const struct topdown_part *part = &own->topdown.parts[i];
+        const struct part *part = own->topdown.parts[i].part;
 
-        if (part->family == family)
-            json_array_append_new(parts, pack("{ss ss? so}", "name", part->name, "parent",
-                                              part->parent, "value", number(part->value)));
+        json_array_append_new(parts, pack("{ss ss? so}", "name", part->name, "parent",
+                                          part->parent ? part->parent->name : NULL, "value",
+                                          number(own->topdown.parts[i].value)));
     }
     return pack("{so ss so sb so}", "core",
                 text(measures->layout->kind_count > 1 ? measures->layout->kinds[kind].name : NULL),
-                "family", measure_family_name(family), "mark", mark_of(own->topdown_flags),
-                "invalid", own->topdown.invalid, "parts", parts);
+                "family", topdown_family_names[own->topdown.family], "mark",
+                mark_of(own->topdown_flags), "invalid", own->topdown.invalid, "parts", parts);
 }
 
 static json_t *task_data(const struct snapshot *totals, const struct row *row, unsigned keys)
