@@ -47,7 +47,7 @@ static const struct core *first_core(void)
 
 static const char *why_absent(void)
 {
-    return machine_why_absent(&machine, first_core());
+    return machine_why_absent(&machine, first_core())->text;
 }
 
 static bool excludes_guests(const char *name)
