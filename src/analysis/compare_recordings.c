@@ -13,9 +13,8 @@
 
 static void add_column(struct recording_comparison *comparison, const struct metric *metric)
 {
-    comparison->columns = memory_grow(comparison->columns, comparison->column_count,
-                                      &comparison->column_capacity, sizeof(*metric));
-    comparison->columns[comparison->column_count++] = *metric;
+    *memory_append(comparison->columns, comparison->column_count, comparison->column_capacity) =
+        *metric;
 }
 
 /* Takes the name. */
@@ -65,9 +64,7 @@ static void add_row(struct recording_comparison *comparison, htab_t by_name, enu
         free(name);
     } else {
         task = *slot = task_new(comparison, name, ROW_TASK);
-        comparison->tasks = memory_grow(comparison->tasks, comparison->task_count,
-                                        &comparison->task_capacity, sizeof(task));
-        comparison->tasks[comparison->task_count++] = task;
+        *memory_append(comparison->tasks, comparison->task_count, comparison->task_capacity) = task;
     }
     row_add(task->rows[side], row, comparison->layouts[side]);
 }

@@ -144,9 +144,7 @@ void outliers_add(struct outliers *outliers, const struct snapshot *snapshot)
 
     if (!snapshot->interval_ns)
         return;
-    outliers->points = memory_grow(outliers->points, outliers->count, &outliers->capacity,
-                                   sizeof(*outliers->points));
-    struct point *point = &outliers->points[outliers->count++];
+    struct point *point = memory_append(outliers->points, outliers->count, outliers->capacity);
 
     *point = (struct point){.end = snapshot->time, .length = snapshot->interval_ns};
     add_rates(point->values, &snapshot->total->usage, snapshot->interval_ns);

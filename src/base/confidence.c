@@ -41,9 +41,7 @@ void confidence_add(struct confidence_sequence *sequence, double difference)
 {
     struct confidence_pair pair = {difference, recent_reach(sequence)};
 
-    sequence->pairs =
-        memory_grow(sequence->pairs, sequence->count, &sequence->capacity, sizeof(pair));
-    sequence->pairs[sequence->count++] = pair;
+    *memory_append(sequence->pairs, sequence->count, sequence->capacity) = pair;
 }
 
 void confidence_release(struct confidence_sequence *sequence)

@@ -15,10 +15,7 @@ struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const
     va_start(args, detail_format);
     vsnprintf(detail, sizeof(detail), detail_format, args);
     va_end(args);
-    diagnosis->checks = memory_grow(diagnosis->checks, diagnosis->count, &diagnosis->capacity,
-                                    sizeof(struct check));
-
-    struct check *check = &diagnosis->checks[diagnosis->count++];
+    struct check *check = memory_append(diagnosis->checks, diagnosis->count, diagnosis->capacity);
     *check = (struct check){.name = name,
                             .pmu = memory_strdup(pmu),
                             .status = status,
@@ -26,13 +23,6 @@ struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const
                             .total = -1,
                             .detail = memory_strdup(detail)};
     return check;
-}
-
-void check_add_holder(struct check *check, int pid, const char *comm)
-{
-    check->holders = memory_grow(check->holders, check->holder_count, &check->holder_capacity,
-                                 sizeof(struct holder));
-    check->holders[check->holder_count++] = (struct holder){pid, memory_strdup(comm)};
 }
 
 void diagnosis_release(struct diagnosis *diagnosis)
@@ -51,10 +41,7 @@ void diagnosis_release(struct diagnosis *diagnosis)
 struct listed_event *event_listing_add(struct event_listing *listing, const char *name,
                                        const char *pmu)
 {
-    listing->events = memory_grow(listing->events, listing->count, &listing->capacity,
-                                  sizeof(struct listed_event));
-
-    struct listed_event *event = &listing->events[listing->count++];
+    struct listed_event *event = memory_append(listing->events, listing->count, listing->capacity);
     *event = (struct listed_event){.name = memory_strdup(name), .pmu = memory_strdup(pmu)};
     return event;
 }

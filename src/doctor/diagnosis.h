@@ -56,7 +56,6 @@ struct event_listing {
 struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const char *pmu,
                             enum check_status status, const char *detail_format, ...)
     __attribute__((format(printf, 5, 6)));
-void check_add_holder(struct check *check, int pid, const char *comm);
 void diagnosis_release(struct diagnosis *diagnosis);
 
 struct listed_event *event_listing_add(struct event_listing *listing, const char *name,

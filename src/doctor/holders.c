@@ -51,8 +51,8 @@ void holders_find(struct check *check, const char *procfs)
 
         char *comm = file_read("%s/%s/comm", procfs, entry->d_name);
         if (comm)
-            check_add_holder(check, (int)pid, comm);
-        free(comm);
+            *memory_append(check->holders, check->holder_count, check->holder_capacity) =
+                (struct holder){(int)pid, comm};
     }
     closedir(folder);
 }

@@ -19,9 +19,7 @@ static struct metric *add_metric(struct metric_table *table, const struct metric
 
 static const char *keep_name(struct metric_table *table, char *name)
 {
-    table->names =
-        memory_grow(table->names, table->name_count, &table->name_capacity, sizeof(name));
-    return table->names[table->name_count++] = name;
+    return *memory_append(table->names, table->name_count, table->name_capacity) = name;
 }
 
 /* A thread is always one task, and a CPU's row doesn't know its tasks. */

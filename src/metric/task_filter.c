@@ -25,8 +25,7 @@ static int parse_ids(struct id_list *list, const char *option, const char *text,
     uint64_t id;
 
     while (rest && (item = text_next_item(&rest)) && text_to_number(item, INT32_MAX, &id)) {
-        list->ids = memory_grow(list->ids, list->count, &list->capacity, sizeof(*list->ids));
-        list->ids[list->count++] = id;
+        *memory_append(list->ids, list->count, list->capacity) = id;
         item = NULL;
     }
     bool bad = item || (text && !list->count);

@@ -76,8 +76,7 @@ static struct neighbour *append(struct neighbours *sum, const struct neighbour *
 
     *neighbour = *key;
     neighbour->who = identity_copy(&key->who);
-    sum->list = memory_grow(sum->list, sum->count, &sum->capacity, sizeof(neighbour));
-    sum->list[sum->count++] = neighbour;
+    *memory_append(sum->list, sum->count, sum->capacity) = neighbour;
     return neighbour;
 }
 

@@ -64,11 +64,9 @@ struct profile_lookup {
         struct finder *finder_ = &(profile)->lookup->name;                                    \
         __typeof__(*(profile)->name.items) item_ =                                            \
             finder_get(finder_, key, sizeof(*item_), (profile)->name.count);                  \
-        if (item_->index == (profile)->name.count) {                                          \
-            (profile)->name.items = memory_grow((profile)->name.items, (profile)->name.count, \
-                                                &finder_->capacity, sizeof(item_));           \
-            (profile)->name.items[(profile)->name.count++] = item_;                           \
-        }                                                                                     \
+        if (item_->index == (profile)->name.count)                                            \
+            *memory_append((profile)->name.items, (profile)->name.count, finder_->capacity) = \
+                item_;                                                                        \
         item_;                                                                                \
     })
 

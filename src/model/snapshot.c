@@ -38,9 +38,7 @@ void snapshot_free(struct snapshot *snapshot)
 
 void snapshot_add_row(struct snapshot *snapshot, struct row *row)
 {
-    snapshot->rows =
-        memory_grow(snapshot->rows, snapshot->row_count, &snapshot->row_capacity, sizeof(row));
-    snapshot->rows[snapshot->row_count++] = row;
+    *memory_append(snapshot->rows, snapshot->row_count, snapshot->row_capacity) = row;
 }
 
 const char *snapshot_keep_string(struct snapshot *snapshot, const char *text)

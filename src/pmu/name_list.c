@@ -29,8 +29,7 @@ void names_add(struct names *names, const char *format, ...)
     va_start(args, format);
     vsnprintf(name, sizeof(name), format, args);
     va_end(args);
-    names->items = memory_grow(names->items, names->count, &names->capacity, sizeof(char *));
-    names->items[names->count++] = memory_strdup(name);
+    *memory_append(names->items, names->count, names->capacity) = memory_strdup(name);
 }
 
 struct names names_in_folder(const char *path_format, ...)

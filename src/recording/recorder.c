@@ -79,12 +79,9 @@ static void draft_close(struct draft *draft, FILE *out)
 static int draft_commit(struct recorder *recorder, struct draft *draft, uint64_t ns,
                         struct failure *failure)
 {
-    if (draft->new_segment) {
-        recorder->segments =
-            memory_grow(recorder->segments, recorder->segment_count, &recorder->segment_capacity,
-                        sizeof(struct recording_segment));
-        recorder->segments[recorder->segment_count++] = (struct recording_segment){0};
-    }
+    if (draft->new_segment)
+        *memory_append(recorder->segments, recorder->segment_count, recorder->segment_capacity) =
+            (struct recording_segment){0};
     newest(recorder)->bytes += draft->size;
     newest(recorder)->ns += ns;
     return output_file_append(recorder->file, draft->text, draft->size, failure);

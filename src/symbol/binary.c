@@ -30,12 +30,10 @@ static void read_segments(struct binary *binary)
     GElf_Phdr header;
 
     for (int i = 0; i < PN_XNUM && gelf_getphdr(binary->file->elf, i, &header); i++) {
-        if (header.p_type != PT_LOAD)
-            continue;
-        binary->segments = memory_grow(binary->segments, binary->segment_count,
-                                       &binary->segment_capacity, sizeof(struct segment));
-        binary->segments[binary->segment_count++] = (struct segment){
-            header.p_vaddr, header.p_offset, header.p_filesz, header.p_flags & PF_X};
+        if (header.p_type == PT_LOAD)
+            *memory_append(binary->segments, binary->segment_count, binary->segment_capacity) =
+                (struct segment){header.p_vaddr, header.p_offset, header.p_filesz,
+                                 header.p_flags & PF_X};
     }
 }
 

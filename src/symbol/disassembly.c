@@ -138,9 +138,7 @@ static void parse_line(struct parser *parser, char *line)
     instruction.text = memory_strdup(tidy(rest + 1, parser->set->comment));
     instruction.class = instruction_classify(parser->set, instruction.text);
     take_target(&instruction, parser->set);
-    all->instructions =
-        memory_grow(all->instructions, all->count, &all->capacity, sizeof(instruction));
-    all->instructions[all->count++] = instruction;
+    *memory_append(all->instructions, all->count, all->capacity) = instruction;
 }
 
 /* Takes `fd`. */

@@ -122,11 +122,9 @@ static void add_slots(struct slots *slots, const struct symtab *functions, Elf *
 
         if (index && gelf_getsym(symbols, index, &symbol))
             name = elf_strptr(elf, header.sh_link, symbol.st_name);
-        if (!name)
-            continue;
-        slots->items =
-            memory_grow(slots->items, slots->count, &slots->capacity, sizeof(struct slot));
-        slots->items[slots->count++] = (struct slot){relocation.r_offset, name};
+        if (name)
+            *memory_append(slots->items, slots->count, slots->capacity) =
+                (struct slot){relocation.r_offset, name};
     }
 }
 

@@ -71,11 +71,9 @@ static void add_ranges(struct line_table *table, Dwarf_Die *unit)
 
     for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
         /* The linker moves the code that it discards to address 0. */
-        if (!start)
-            continue;
-        table->ranges = memory_grow(table->ranges, table->range_count, &table->range_capacity,
-                                    sizeof(*table->ranges));
-        table->ranges[table->range_count++] = (struct unit_range){start, end, *unit};
+        if (start)
+            *memory_append(table->ranges, table->range_count, table->range_capacity) =
+                (struct unit_range){start, end, *unit};
     }
 }
 

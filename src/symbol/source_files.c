@@ -68,10 +68,8 @@ static const struct source_file *load(struct source_files *files, const char *pa
 
     file->path = memory_strdup(path);
     file->text = read_text(files, path);
-    for (char *rest = file->text; rest;) {
-        file->lines = memory_grow(file->lines, file->count, &file->capacity, sizeof(char *));
-        file->lines[file->count++] = text_trim(strsep(&rest, "\n"));
-    }
+    for (char *rest = file->text; rest;)
+        *memory_append(file->lines, file->count, file->capacity) = text_trim(strsep(&rest, "\n"));
     file->next = files->first;
     return files->first = file;
 }

@@ -51,9 +51,7 @@ static const char *keep(struct symtab *symtab, const char *text)
 
 void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t limit, int rank)
 {
-    symtab->entries =
-        memory_grow(symtab->entries, symtab->count, &symtab->capacity, sizeof(struct symtab_entry));
-    symtab->entries[symtab->count++] = (struct symtab_entry){
+    *memory_append(symtab->entries, symtab->count, symtab->capacity) = (struct symtab_entry){
         .symbol = {symbol->address, symbol->size, keep(symtab, symbol->name),
                    keep(symtab, symbol->module)},
         .limit = limit,

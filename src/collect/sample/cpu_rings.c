@@ -71,9 +71,7 @@ static void enqueue(struct cpu_rings *rings, const struct perf_event_header *hea
     queued.record = memory_new(1, header->size + sizeof(union record));
     memcpy(queued.record, header, header->size);
     memcpy(&queued.time, (const char *)header + header->size - sizeof(uint64_t), sizeof(uint64_t));
-    rings->queue =
-        memory_grow(rings->queue, rings->queue_count, &rings->queue_capacity, sizeof(queued));
-    rings->queue[rings->queue_count++] = queued;
+    *memory_append(rings->queue, rings->queue_count, rings->queue_capacity) = queued;
 }
 
 static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)

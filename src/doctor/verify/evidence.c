@@ -11,9 +11,8 @@ const char *evidence_keep(struct evidence *evidence, const char *text)
 {
     if (!text)
         return NULL;
-    evidence->strings = memory_grow(evidence->strings, evidence->string_count,
-                                    &evidence->string_capacity, sizeof(char *));
-    return evidence->strings[evidence->string_count++] = memory_strdup(text);
+    return *memory_append(evidence->strings, evidence->string_count, evidence->string_capacity) =
+               memory_strdup(text);
 }
 
 void evidence_release(struct evidence *evidence)

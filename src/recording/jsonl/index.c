@@ -63,8 +63,7 @@ static int read_total(struct recording_index *index, const json_t *line,
         !jsonl_get_count(json_object_get(line, "interval_ns"), &length))
         return fail(failure, EINVAL, "a total needs a valid \"time\" and \"interval_ns\"");
     entry.start = entry.end > length ? entry.end - length : 0;
-    index->intervals = memory_grow(index->intervals, index->count, &index->capacity, sizeof(entry));
-    index->intervals[index->count++] = entry;
+    *memory_append(index->intervals, index->count, index->capacity) = entry;
     return 0;
 }
 

@@ -120,8 +120,7 @@ static const void *look_up(struct profile_reader *reader, const struct numbered 
 
 static void define(struct numbered *things, const void *thing)
 {
-    things->items = memory_grow(things->items, things->count, &things->capacity, sizeof(thing));
-    things->items[things->count++] = thing;
+    *memory_append(things->items, things->count, things->capacity) = thing;
 }
 
 /* False for a line that was read before, or that follows a gap. */

@@ -11,8 +11,7 @@ enum wire_type {
 
 static void put(struct protobuf *message, unsigned char byte)
 {
-    message->bytes = memory_grow(message->bytes, message->size, &message->capacity, 1);
-    message->bytes[message->size++] = byte;
+    *memory_append(message->bytes, message->size, message->capacity) = byte;
 }
 
 void protobuf_varint(struct protobuf *message, uint64_t value)

@@ -46,9 +46,8 @@ static void widen(struct column *column, const char *text)
 void table_add_column(struct table *table, const char *heading, enum table_align align,
                       size_t min_width)
 {
-    table->columns = memory_grow(table->columns, table->column_count, &table->column_capacity,
-                                 sizeof(*table->columns));
-    struct column *column = &table->columns[table->column_count++];
+    struct column *column =
+        memory_append(table->columns, table->column_count, table->column_capacity);
 
     *column = (struct column){text_for_terminal(heading), align, min_width};
     widen(column, column->heading);

@@ -66,9 +66,7 @@ static struct counters_row *insert_row(struct counters *counters, const struct r
     for (size_t i = 0; i < count; i++)
         added->totals[i] = NAN;
     *htab_find_slot_with_hash(counters->by_key, key, labels_hash(key), INSERT) = added;
-    counters->rows =
-        memory_grow(counters->rows, counters->row_count, &counters->row_capacity, sizeof(added));
-    counters->rows[counters->row_count++] = added;
+    *memory_append(counters->rows, counters->row_count, counters->row_capacity) = added;
     counters->task_rows += row->type == ROW_TASK;
     return added;
 }

@@ -79,9 +79,7 @@ static struct series *add(struct quantities *quantities, const char *name, const
 {
     const struct layout *layout = quantities->table->layout;
 
-    quantities->all = memory_grow(quantities->all, quantities->count, &quantities->capacity,
-                                  sizeof(*quantities->all));
-    struct series *series = &quantities->all[quantities->count++];
+    struct series *series = memory_append(quantities->all, quantities->count, quantities->capacity);
 
     *series = (struct series){
         .name = memory_printf("bpfpmu_%s", name), .help = memory_strdup(help), .kind = kind};

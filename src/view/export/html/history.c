@@ -89,9 +89,7 @@ static void add_moment(struct history *history, const struct row *row, uint64_t 
     } else if (moment.cpu_ns) {
         moment.flags = FLAG_PARTIAL;
     }
-    history->moments = memory_grow(history->moments, history->moment_count,
-                                   &history->moment_capacity, sizeof(moment));
-    history->moments[history->moment_count++] = moment;
+    *memory_append(history->moments, history->moment_count, history->moment_capacity) = moment;
 }
 
 void history_add(struct history *history, const struct snapshot *snapshot)
@@ -104,10 +102,9 @@ void history_add(struct history *history, const struct snapshot *snapshot)
     const struct snapshot *latest = rollup_result(history->latest);
 
     ranking_make(&ranking, latest, &history->by_cpu, HISTORY_TASKS_PER_INTERVAL);
-    history->intervals = memory_grow(history->intervals, history->interval_count,
-                                     &history->interval_capacity, sizeof(struct interval));
-    history->intervals[history->interval_count++] = (struct interval){
-        snapshot->time, snapshot->interval_ns, history->moment_count, ranking.count + 1};
+    *memory_append(history->intervals, history->interval_count, history->interval_capacity) =
+        (struct interval){snapshot->time, snapshot->interval_ns, history->moment_count,
+                          ranking.count + 1};
     add_moment(history, latest->total, snapshot->interval_ns);
     for (size_t i = 0; i < ranking.count; i++)
         add_moment(history, ranking.rows[i], snapshot->interval_ns);
