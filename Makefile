@@ -15,7 +15,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 -include mk/cross.mk
 
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFPMU_VERSION='"$(VERSION)"' -Isrc -I. \
 	-isystem build/skeletons $(WARNINGS)
 LIBS := -lbpf -ldw -lelf -liberty -levent_extra -levent_core -lncursesw -ltinfo -ljansson \

@@ -1,6 +1,5 @@
 #include "base/failure.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +16,7 @@ static void print_line(const char *prefix, const char *message)
 
 void failure_format(struct failure *failure, bool usage, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(failure->message, sizeof(failure->message), format, args);
-    va_end(args);
+    text_print_arguments(failure->message, format);
     failure->usage = usage;
     failure->code = REASON_OTHER;
     failure->cause_length = strlen(failure->message);
@@ -52,10 +47,7 @@ int failure_report(const struct failure *failure)
 void failure_warn(const char *format, ...)
 {
     struct failure warning;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(warning.message, sizeof(warning.message), format, args);
-    va_end(args);
+    text_print_arguments(warning.message, format);
     print_line("warning: ", warning.message);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,11 +12,8 @@ char *file_read(const char *path_format, ...)
 {
     char path[PATH_MAX], *text = NULL;
     size_t capacity = 0;
-    va_list args;
 
-    va_start(args, path_format);
-    vsnprintf(path, sizeof(path), path_format, args);
-    va_end(args);
+    text_print_arguments(path, path_format);
 
     FILE *file = fopen(path, "re");
     if (!file)

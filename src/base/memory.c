@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,11 +38,5 @@ char *memory_strdup(const char *text)
 
 char *memory_printf(const char *format, ...)
 {
-    char *text;
-    va_list args;
-
-    va_start(args, format);
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    return memory_check(length < 0 ? NULL : text);
+    return memory_printf_arguments(format);
 }

@@ -2,7 +2,9 @@
  * handler registered with atexit(3) can restore the terminal. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 /* -1, 0 or 1, as qsort(3) wants. */
@@ -23,3 +25,13 @@ void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
 /* NULL stays NULL. */
 char *memory_strdup(const char *text);
 char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* In a variadic function: the same, for its parameter `format` and the arguments after that. */
+#define memory_printf_arguments(format)                   \
+    __extension__({                                       \
+        char *text_;                                      \
+        va_list args_;                                    \
+        va_start(args_, format);                          \
+        int length_ = vasprintf(&text_, format, args_);   \
+        va_end(args_);                                    \
+        (char *)memory_check(length_ < 0 ? NULL : text_); \
+    })

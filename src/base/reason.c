@@ -1,11 +1,11 @@
 #include "base/reason.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 struct reason reason_of(const char *text)
 {
@@ -20,11 +20,8 @@ struct reason reason_copy(const struct reason *reason)
 struct reason reason_prefixed(const struct reason *reason, const char *format, ...)
 {
     char prefix[256];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(prefix, sizeof(prefix), format, args);
-    va_end(args);
+    text_print_arguments(prefix, format);
     return (struct reason){reason->code, memory_printf("%s%s", prefix, reason->text),
                            strlen(prefix) + reason->cause_length};
 }

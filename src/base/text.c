@@ -118,10 +118,12 @@ bool text_is_word(const char *text, const char *word)
     return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t\r\n")];
 }
 
-void text_append(char **list, const char *separator, const char *item)
+void text_append(char **list, const char *separator, const char *format, ...)
 {
-    char *longer = *list ? memory_printf("%s%s%s", *list, separator, item) : memory_strdup(item);
+    char *item = memory_printf_arguments(format);
+    char *longer = memory_printf("%s%s%s", *list ?: "", *list ? separator : "", item);
 
+    free(item);
     free(*list);
     *list = longer;
 }

@@ -1,9 +1,11 @@
 /* Untrusted bytes as text, and typed words as values. Returned strings belong to the caller. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Valid UTF-8: other bytes become U+FFFD. */
 char *text_utf8(const char *bytes);
@@ -28,4 +30,15 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 /* Whatever the letter case of `text` and the white space around it. */
 bool text_is_word(const char *text, const char *word);
 /* Lengthens an allocated list, which starts as NULL. The first item gets no separator. */
-void text_append(char **list, const char *separator, const char *item);
+void text_append(char **list, const char *separator, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* In a variadic function: prints its parameter `format` and the arguments after that into an array,
+ * cut to fit. */
+#define text_print_arguments(array, format)             \
+    do {                                                \
+        va_list args_;                                  \
+        va_start(args_, format);                        \
+        vsnprintf(array, sizeof(array), format, args_); \
+        va_end(args_);                                  \
+    } while (0)

@@ -49,7 +49,7 @@ static char *filter_help(int key, const char *text, void *input)
         return view_options_help(key, text, input);
     char *help = format_names(false, " or "), *exports = format_names(true, ", ");
 
-    text_append(&help, "; or an export: ", exports);
+    text_append(&help, "; or an export: ", "%s", exports);
     free(exports);
     return help;
 }

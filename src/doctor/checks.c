@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "doctor/free_counters.h"
 #include "doctor/self_test.h"
 #include "metric/measure.h"
@@ -37,11 +38,8 @@ struct checker {
 /* `otherwise` is the remedy where the reason has none. */
 static void explain(struct check *check, struct reason reason, const char *otherwise)
 {
-    char *start = check->detail;
-
-    check->detail = memory_printf("%s%.*s", start, (int)reason.cause_length, reason.text);
+    text_append(&check->detail, "", "%.*s", (int)reason.cause_length, reason.text);
     check->remedy = memory_strdup(reason_remedy(&reason) ?: otherwise);
-    free(start);
 }
 
 static void add_gap(struct checker *checker, const char *name, const char *pmu,

@@ -1,6 +1,5 @@
 #include "doctor/diagnosis.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,19 +8,13 @@
 struct check *diagnosis_add(struct diagnosis *diagnosis, const char *name, const char *pmu,
                             enum check_status status, const char *detail_format, ...)
 {
-    char detail[1024];
-    va_list args;
-
-    va_start(args, detail_format);
-    vsnprintf(detail, sizeof(detail), detail_format, args);
-    va_end(args);
     struct check *check = memory_append(diagnosis->checks, diagnosis->count, diagnosis->capacity);
     *check = (struct check){.name = name,
                             .pmu = memory_strdup(pmu),
                             .status = status,
                             .value = -1,
                             .total = -1,
-                            .detail = memory_strdup(detail)};
+                            .detail = memory_printf_arguments(detail_format)};
     return check;
 }
 

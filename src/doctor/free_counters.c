@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "doctor/holders.h"
 
 #define MAX_NAMED_HOLDERS 4
@@ -77,70 +78,56 @@ static bool has_unseen_holder(const struct shortage *shortage, const struct chec
     return !check->holder_count && shortage->held > shortage->watchdog;
 }
 
-static void describe_stock(FILE *out, const struct shortage *shortage)
+static void describe_stock(char **text, const struct shortage *shortage)
 {
     const struct stock *general = &shortage->general;
 
     if (!general->total_known)
-        fprintf(out, "%zu free, and the driver doesn't say how many there are", general->free);
+        text_append(text, "", "%zu free, and the driver doesn't say how many there are",
+                    general->free);
     else
-        fprintf(out, "%zu of %zu general counters are free", general->free, general->total);
+        text_append(text, "", "%zu of %zu general counters are free", general->free,
+                    general->total);
     if (shortage->held > general->total - general->free)
-        fputs(", and the fixed one for cycles is taken", out);
+        text_append(text, "", ", and the fixed one for cycles is taken");
 }
 
-static void describe_holders(FILE *out, const struct shortage *shortage, const struct check *check)
+static void describe_holders(char **text, const struct shortage *shortage,
+                             const struct check *check)
 {
     if (shortage->watchdog)
-        fprintf(out, ". The NMI watchdog %sholds %s", check->holder_count ? "probably " : "",
-                shortage->held == 1 && shortage->general.free == shortage->general.total ? "it"
-                                                                                         : "one");
+        text_append(
+            text, "", ". The NMI watchdog %sholds %s", check->holder_count ? "probably " : "",
+            shortage->held == 1 && shortage->general.free == shortage->general.total ? "it"
+                                                                                     : "one");
     if (has_unseen_holder(shortage, check))
-        fputs(". The holder of the rest isn't visible here, and may be in another container, a "
-              "virtual machine or the kernel",
-              out);
+        text_append(
+            text, "",
+            ". The holder of the rest isn't visible here, and may be in another container, a "
+            "virtual machine or the kernel");
     for (size_t i = 0; i < check->holder_count && i < MAX_NAMED_HOLDERS; i++)
-        fprintf(out, "%s%s (PID %d)", i ? ", " : ". Perf events are open in ",
-                check->holders[i].comm, check->holders[i].pid);
+        text_append(text, "", "%s%s (PID %d)", i ? ", " : ". Perf events are open in ",
+                    check->holders[i].comm, check->holders[i].pid);
     if (check->holder_count > MAX_NAMED_HOLDERS)
-        fprintf(out, " and %zu more", check->holder_count - MAX_NAMED_HOLDERS);
+        text_append(text, "", " and %zu more", check->holder_count - MAX_NAMED_HOLDERS);
 }
 
-static void describe(FILE *out, const struct shortage *shortage, const struct check *check)
+static void advise(const struct shortage *shortage, struct check *check)
 {
-    describe_stock(out, shortage);
-    describe_holders(out, shortage, check);
-}
-
-static void advise(FILE *out, const struct shortage *shortage, const struct check *check)
-{
-    const char *steps[3];
-    size_t count = 0, bpfpmus = 0;
+    size_t bpfpmus = 0;
 
     for (size_t i = 0; i < check->holder_count; i++)
         bpfpmus += !strcmp(check->holders[i].comm, "bpfpmu");
     if (bpfpmus)
-        steps[count++] = "stop the other bpfpmu, or start it with --leave-counters N";
+        text_append(&check->remedy, "; ",
+                    "stop the other bpfpmu, or start it with --leave-counters N");
     if (check->holder_count > bpfpmus)
-        steps[count++] = "stop the programs that are counting";
+        text_append(&check->remedy, "; ", "stop the programs that are counting");
     else if (has_unseen_holder(shortage, check) || (!shortage->held && !check->holder_count))
-        steps[count++] = "if other programs are counting, such as perf, stop them";
+        text_append(&check->remedy, "; ",
+                    "if other programs are counting, such as perf, stop them");
     if (shortage->watchdog)
-        steps[count++] = "sysctl kernel.nmi_watchdog=0";
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "%s%s", i ? "; " : "", steps[i]);
-}
-
-static char *put_in_words(void (*write)(FILE *, const struct shortage *, const struct check *),
-                          const struct shortage *shortage, const struct check *check)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *out = memory_check(open_memstream(&text, &size));
-
-    write(out, shortage, check);
-    fclose(out);
-    return memory_check(text);
+        text_append(&check->remedy, "; ", "sysctl kernel.nmi_watchdog=0");
 }
 
 bool free_counters_check(struct diagnosis *diagnosis, const struct event_context *context,
@@ -158,9 +145,9 @@ bool free_counters_check(struct diagnosis *diagnosis, const struct event_context
     check->total = general->total_known ? (long)general->total : -1;
     if (status != CHECK_OK) {
         holders_find(check, context->machine->procfs);
-        check->remedy = put_in_words(advise, &shortage, check);
+        advise(&shortage, check);
     }
-    free(check->detail);
-    check->detail = put_in_words(describe, &shortage, check);
+    describe_stock(&check->detail, &shortage);
+    describe_holders(&check->detail, &shortage, check);
     return shortage.held || !general->free;
 }

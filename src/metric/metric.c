@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define NO_TASK "this row isn't one task"
 #define NO_THREADS "threads aren't told apart in this row"
@@ -208,28 +209,25 @@ struct metric metric_for_event(const struct layout *layout, size_t event)
     };
 }
 
-static void describe(FILE *out, struct metric metric)
+static void describe(char **text, struct metric metric)
 {
-    fprintf(out, "  %-22s %-12s %s\n", metric.name, metric.heading, metric.help);
+    text_append(text, "", "  %-22s %-12s %s\n", metric.name, metric.heading, metric.help);
 }
 
 char *metric_help(void)
 {
-    char *text;
-    size_t size;
-    FILE *out = memory_check(open_memstream(&text, &size));
+    char *text = NULL;
 
     for (const struct metric *metric = plain_metrics; metric->name; metric++)
-        describe(out, *metric);
-    describe(out, ipc_metric);
+        describe(&text, *metric);
+    describe(&text, ipc_metric);
     for (enum part_id id = PART_NONE + 1; id < PART_COUNT; id++)
         if (part_tree[id].family == TOPDOWN_SLOTS)
-            describe(out, metric_for_part(&part_tree[id]));
-    fputs("Also each event as typed, cpi_stack.PART, stalls.PART, and on a hybrid CPU\n"
-          "KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n",
-          out);
-    fclose(out);
-    return memory_check(text);
+            describe(&text, metric_for_part(&part_tree[id]));
+    text_append(&text, "",
+                "Also each event as typed, cpi_stack.PART, stalls.PART, and on a hybrid CPU\n"
+                "KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n");
+    return text;
 }
 
 struct value metric_value(const struct metric *metric, const struct measures *measures)

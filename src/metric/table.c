@@ -176,6 +176,6 @@ char *metric_names(const struct metric_table *table)
 
     for (size_t i = 0; i < table->count; i++)
         if (!table->metrics[i].missing)
-            text_append(&names, ", ", table->metrics[i].name);
+            text_append(&names, ", ", "%s", table->metrics[i].name);
     return names;
 }

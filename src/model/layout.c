@@ -1,12 +1,12 @@
 #include "model/layout.h"
 
 #include <assert.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 struct layout *layout_new(void)
 {
@@ -73,11 +73,8 @@ void layout_add_event(struct layout *layout, const char *name, const struct reas
 void layout_add_note(struct layout *layout, const char *format, ...)
 {
     char note[1024];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(note, sizeof(note), format, args);
-    va_end(args);
+    text_print_arguments(note, format);
     for (size_t i = 0; i < layout->note_count; i++)
         if (!strcmp(layout->notes[i], note))
             return;

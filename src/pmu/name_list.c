@@ -3,13 +3,13 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define MAX_SUGGESTIONS 3
 
@@ -23,13 +23,7 @@ void names_release(struct names *names)
 
 void names_add(struct names *names, const char *format, ...)
 {
-    char name[PATH_MAX];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(name, sizeof(name), format, args);
-    va_end(args);
-    *memory_append(names->items, names->count, names->capacity) = memory_strdup(name);
+    *memory_append(names->items, names->count, names->capacity) = memory_printf_arguments(format);
 }
 
 struct names names_in_folder(const char *path_format, ...)
@@ -37,11 +31,8 @@ struct names names_in_folder(const char *path_format, ...)
     struct names names = {0};
     struct dirent **entries = NULL;
     char path[PATH_MAX];
-    va_list args;
 
-    va_start(args, path_format);
-    vsnprintf(path, sizeof(path), path_format, args);
-    va_end(args);
+    text_print_arguments(path, path_format);
 
     int count = scandir(path, &entries, NULL, versionsort);
     for (int i = 0; i < count; i++) {

@@ -37,9 +37,9 @@ char *format_names(bool exports, const char *before_last)
         if (exports != (formats[i].export != NULL))
             continue;
         if (last)
-            text_append(&names, ", ", last);
+            text_append(&names, ", ", "%s", last);
         last = formats[i].name;
     }
-    text_append(&names, before_last, last);
+    text_append(&names, before_last, "%s", last);
     return names;
 }

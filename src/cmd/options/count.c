@@ -77,7 +77,7 @@ void count_options_release(struct count_options *options)
     free(options->live.target.pids);
     free(options->live.target.tids);
     free(options->events);
-    free(options->required);
+    free(options->require);
 }
 
 static unsigned targets_named(const struct target *target)
@@ -104,14 +104,6 @@ static void add_ids(const char *option, const char *list, pid_t **ids, size_t *c
     free(copy);
     if (*count == before)
         options_refuse("%s was given an empty list", option);
-}
-
-static const char *append_list(char **list, const char *more)
-{
-    char *joined = *list ? memory_printf("%s,%s", *list, more) : memory_strdup(more);
-
-    free(*list);
-    return *list = joined;
 }
 
 static const char *only_name(const char *option, const char *earlier, char *name)
@@ -178,7 +170,8 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
 
     switch (key) {
     case 'e':
-        live->events = append_list(&options->events, arg);
+        text_append(&options->events, ",", "%s", arg);
+        live->events = options->events;
         return 0;
     case OPTION_TOPDOWN:
         live->topdown_level = live->topdown_level < 1 ? 1 : live->topdown_level;
@@ -204,7 +197,7 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
     case OPTION_REQUIRE:
         if (!arg[strspn(arg, ", \t\r\n")])
             options_refuse("--require was given an empty list");
-        options->require = append_list(&options->required, arg);
+        text_append(&options->require, ",", "%s", arg);
         return 0;
     case OPTION_DURATION:
         options->duration_ns = options_time("--duration", arg, NS_PER_S);

@@ -2,7 +2,6 @@
 #include "cmd/options/options.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,11 +20,8 @@ void options_parse(const struct argp *argp, int argc, char **argv, void *input)
 void options_refuse(const char *format, ...)
 {
     struct failure failure = {.usage = true};
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(failure.message, sizeof(failure.message), format, args);
-    va_end(args);
+    text_print_arguments(failure.message, format);
     exit(failure_report(&failure));
 }
 

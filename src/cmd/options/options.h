@@ -10,11 +10,11 @@
 /* What to count, and for how long. */
 struct count_options {
     struct live_options live; /* the command sets `keys` */
-    const char *require;
+    char *require;
     uint64_t duration_ns;         /* 0: until the target ends, or a signal */
     char **command;               /* the arguments left after the options, or NULL */
     struct child_streams streams; /* the command's */
-    char *events, *required;      /* the joined lists that live.events and `require` point to */
+    char *events;                 /* the joined list that live.events points to */
 };
 
 /* How rows are summed and printed. */

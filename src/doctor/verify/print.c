@@ -89,12 +89,6 @@ static const char *format_number(char text[NUMBER_SIZE], enum verdict_unit unit,
     return isnan(number) ? "-" : text;
 }
 
-static void add_owned(struct table *table, char *text)
-{
-    table_add_text(table, text);
-    free(text);
-}
-
 static void add_verdict(struct table *table, const struct check_verdict *verdict)
 {
     char number[NUMBER_SIZE];
@@ -107,9 +101,10 @@ static void add_verdict(struct table *table, const struct check_verdict *verdict
     else if (isnan(verdict->tolerance))
         table_add_text(table, "or more");
     else
-        add_owned(table, memory_printf("+-%.0f%%, %s", 100 * verdict->tolerance, verdict->source));
-    add_owned(table, memory_printf("%s%s%s", result_names[verdict->result].text,
-                                   verdict->note[0] ? ": " : "", verdict->note));
+        table_take_text(table,
+                        memory_printf("+-%.0f%%, %s", 100 * verdict->tolerance, verdict->source));
+    table_take_text(table, memory_printf("%s%s%s", result_names[verdict->result].text,
+                                         verdict->note[0] ? ": " : "", verdict->note));
 }
 
 static void print_core(FILE *out, const struct core_evidence *core,

@@ -1,9 +1,10 @@
 #include "doctor/verify/verdict.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 #define KNOWN_TOLERANCE 0.01
 #define WITH_KERNEL_TOLERANCE 0.05
@@ -36,11 +37,7 @@ static struct check_verdict start(const char *name, enum verdict_unit unit)
 __attribute__((format(printf, 3, 4))) static struct check_verdict
 conclude(struct check_verdict verdict, enum verdict_result result, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(verdict.note, sizeof(verdict.note), format, args);
-    va_end(args);
+    text_print_arguments(verdict.note, format);
     verdict.result = result;
     return verdict;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbol/demangle.h"
 
 #define MAX_DESTINATIONS_SHOWN 4
@@ -106,23 +107,24 @@ static const struct destination *next_commonest(const struct activity *activity,
     return best;
 }
 
-static void describe_destinations(FILE *out, const struct activity *activity, bool is_call)
+static void describe_destinations(char **text, const struct activity *activity, bool is_call)
 {
     const struct destination *next = next_commonest(activity, NULL);
 
     for (int i = 0; next && i < MAX_DESTINATIONS_SHOWN; i++) {
         bool is_named = strcmp(next->function, PROFILE_UNKNOWN) != 0;
 
-        fputs(i ? ", " : is_call ? "; calls " : "; goes to ", out);
+        text_append(text, i ? ", " : "; ", "%s", i ? "" : is_call ? "calls " : "goes to ");
         if (!is_call || !is_named)
-            fprintf(out, "%" PRIx64 " in ", next->location->address);
-        fprintf(out, "%s %.1f%%",
-                is_named ? next->function : profile_binary_name(next->location->function->binary),
-                percent(next->count, activity->taken.count));
+            text_append(text, "", "%" PRIx64 " in ", next->location->address);
+        text_append(text, "", "%s %.1f%%",
+                    is_named ? next->function
+                             : profile_binary_name(next->location->function->binary),
+                    percent(next->count, activity->taken.count));
         next = next_commonest(activity, next);
     }
     if (next)
-        fputs(" and others", out);
+        text_append(text, " ", "and others");
 }
 
 char *activity_describe(const struct activity *activity, const struct instruction *instruction)
@@ -130,29 +132,25 @@ char *activity_describe(const struct activity *activity, const struct instructio
     const struct profile_outcomes *taken = &activity->taken;
     uint64_t judged = taken->mispredicts + taken->predicted;
     unsigned traits = instruction->class.traits;
-    char *text;
-    size_t size;
-    FILE *out = memory_check(open_memstream(&text, &size));
+    char *text = NULL;
 
     if (instruction->variable) {
         char *name = demangle(instruction->variable);
 
-        fprintf(out, "; %s", name);
+        text_append(&text, "; ", "%s", name);
         free(name);
     }
     if (instruction->in_delay_slot)
-        fputs("; delay slot", out);
+        text_append(&text, "; ", "delay slot");
     if ((traits & BRANCH_CONDITIONAL) && activity->runs)
-        fprintf(out, "; taken %.1f%% of %" PRIu64, percent(activity->exits, activity->runs),
-                activity->runs);
+        text_append(&text, "; ", "taken %.1f%% of %" PRIu64,
+                    percent(activity->exits, activity->runs), activity->runs);
     else if (taken->count)
-        fprintf(out, "; taken %" PRIu64 " time%s", taken->count, taken->count == 1 ? "" : "s");
+        text_append(&text, "; ", "taken %" PRIu64 " time%s", taken->count,
+                    taken->count == 1 ? "" : "s");
     if (traits & BRANCH_INDIRECT)
-        describe_destinations(out, activity, instruction->class.kind == INSTRUCTION_CALL);
+        describe_destinations(&text, activity, instruction->class.kind == INSTRUCTION_CALL);
     if (taken->mispredicts || (judged && (traits & (BRANCH_CONDITIONAL | BRANCH_INDIRECT))))
-        fprintf(out, "; mispredicted %.1f%%", percent(taken->mispredicts, judged));
-    fclose(out);
-    char *description = memory_strdup(size ? text + strlen("; ") : "");
-    free(text);
-    return description;
+        text_append(&text, "; ", "mispredicted %.1f%%", percent(taken->mispredicts, judged));
+    return text ?: memory_strdup("");
 }

@@ -69,12 +69,11 @@ void estimate_add_cells(struct table *table, struct confidence_interval estimate
         [VERDICT_HIGHER] = "higher",
         [VERDICT_LOWER] = "lower",
     };
-    char change[CHANGE_SIZE], *interval = format_interval(estimate, in_points);
+    char change[CHANGE_SIZE];
 
     table_add_text(table, format_change(change, estimate.centre, in_points));
-    table_add_text(table, interval);
+    table_take_text(table, format_interval(estimate, in_points));
     table_add_text(table, verdicts[verdict_of(estimate)]);
-    free(interval);
 }
 
 void estimate_set_json(json_t *line, struct confidence_interval estimate)

@@ -132,17 +132,6 @@ static void choose_shown(struct shown *shown, struct neighbours *sum, size_t lim
         shown->list[shown->count++] = &shown->other;
 }
 
-static void add_number(struct table *table, enum metric_unit unit, double number)
-{
-    table_add_value(table, unit, (struct value){.number = number});
-}
-
-static void add_text(struct table *table, char *text)
-{
-    table_add_text(table, text ? text : "");
-    free(text);
-}
-
 static void print_blame(FILE *out, const struct neighbours *sum, const struct shown *shown)
 {
     static const char *const headings[] = {"WAIT", "%SHARE", "TIMES", "LONGEST"};
@@ -162,14 +151,14 @@ static void print_blame(FILE *out, const struct neighbours *sum, const struct sh
         const struct neighbour *neighbour = shown->list[i];
         const struct identity *who = &neighbour->who;
 
-        add_number(table, UNIT_NS, (double)neighbour->wait_ns);
-        add_number(table, UNIT_SHARE, (double)neighbour->wait_ns / all_ns);
-        add_number(table, UNIT_COUNT, (double)neighbour->times);
-        add_number(table, UNIT_NS, (double)neighbour->longest_ns);
+        table_add_number(table, UNIT_NS, (double)neighbour->wait_ns);
+        table_add_number(table, UNIT_SHARE, (double)neighbour->wait_ns / all_ns);
+        table_add_number(table, UNIT_COUNT, (double)neighbour->times);
+        table_add_number(table, UNIT_NS, (double)neighbour->longest_ns);
         if (by_process)
-            add_text(table, who->pid ? memory_printf("%d", who->pid) : NULL);
-        add_text(table, raw_label(neighbour));
-        add_text(table, *who->process_comm ? place_of(who) : NULL);
+            table_take_text(table, who->pid ? memory_printf("%d", who->pid) : NULL);
+        table_take_text(table, raw_label(neighbour));
+        table_take_text(table, *who->process_comm ? place_of(who) : NULL);
     }
     table_finish(table, out);
 }
@@ -186,10 +175,10 @@ static void print_lengths(FILE *out, const struct waits *waits)
         table_add_column(table, lengths[i], TABLE_RIGHT, METRIC_CELL_WIDTH);
     table_add_text(table, "waits");
     for (size_t i = 0; i < WAIT_BUCKETS; i++)
-        add_number(table, UNIT_COUNT, (double)waits->counts[i]);
+        table_add_number(table, UNIT_COUNT, (double)waits->counts[i]);
     table_add_text(table, "time");
     for (size_t i = 0; i < WAIT_BUCKETS; i++)
-        add_number(table, UNIT_NS, (double)waits->ns[i]);
+        table_add_number(table, UNIT_NS, (double)waits->ns[i]);
     table_finish(table, out);
 }
 

@@ -7,12 +7,6 @@
 #include "recording/jsonl/value.h"
 #include "view/print/table.h"
 
-static void add_words(struct table *table, char *words)
-{
-    table_add_text(table, words);
-    free(words);
-}
-
 static void add_outlier(struct table *table, const struct outlier *outlier)
 {
     char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
@@ -27,10 +21,10 @@ static void add_outlier(struct table *table, const struct outlier *outlier)
     table_add_text(table, to);
     metric_format(value, outlier->unit, (struct value){.number = outlier->value});
     metric_format(usual, outlier->unit, (struct value){.number = outlier->usual});
-    add_words(table,
-              memory_printf("%s %s%s, usually %s%s", outlier->words, value, unit, usual, unit));
-    add_words(table, outlier->pid ? memory_printf("%s (%d)", outlier->comm, outlier->pid)
-                                  : memory_strdup(outlier->comm));
+    table_take_text(
+        table, memory_printf("%s %s%s, usually %s%s", outlier->words, value, unit, usual, unit));
+    table_take_text(table, outlier->pid ? memory_printf("%s (%d)", outlier->comm, outlier->pid)
+                                        : memory_strdup(outlier->comm));
 }
 
 void outliers_print(FILE *out, const struct outliers *outliers)

@@ -31,22 +31,14 @@ static const char *address_text(char text[ADDRESS_SIZE], const struct profile_lo
     return text;
 }
 
-static void add_number(struct table *table, enum metric_unit unit, double number)
-{
-    table_add_value(table, unit,
-                    (struct value){.number = number, .missing = isnan(number) ? "" : NULL});
-}
-
 static void add_end(struct table *table, const struct profile_location *location, int columns)
 {
     const struct profile_function *function = location->function;
     bool named = strcmp(function->name, PROFILE_UNKNOWN) != 0;
     const char *name = named ? function->name : profile_binary_name(function->binary);
-    char *text = memory_printf("0x%" PRIx64 " %.*s%s", location->address, columns, name,
-                               strlen(name) > (size_t)columns ? "..." : "");
 
-    table_add_text(table, text);
-    free(text);
+    table_take_text(table, memory_printf("0x%" PRIx64 " %.*s%s", location->address, columns, name,
+                                         strlen(name) > (size_t)columns ? "..." : ""));
 }
 
 static void write_table(FILE *out, const struct branch_summary *summary, size_t shown)
@@ -69,14 +61,14 @@ static void write_table(FILE *out, const struct branch_summary *summary, size_t 
         const struct profile_outcomes *outcomes = &entry->outcomes;
         double missed = tells_mispredicts(outcomes) ? (double)outcomes->mispredicts : NAN;
 
-        add_number(table, UNIT_SHARE, entry->share);
-        add_number(table, UNIT_COUNT, (double)outcomes->count);
+        table_add_number(table, UNIT_SHARE, entry->share);
+        table_add_number(table, UNIT_COUNT, (double)outcomes->count);
         if (mispredicts) {
-            add_number(table, UNIT_COUNT, missed);
-            add_number(table, UNIT_SHARE, missed / (double)outcomes->count);
+            table_add_number(table, UNIT_COUNT, missed);
+            table_add_number(table, UNIT_SHARE, missed / (double)outcomes->count);
         }
         if (summary->total.timed)
-            add_number(table, UNIT_RATIO, mean_cycles(outcomes));
+            table_add_number(table, UNIT_RATIO, mean_cycles(outcomes));
         add_end(table, entry->from, NAME_COLUMNS);
         add_end(table, entry->to, PROFILE_MAX_NAME);
     }

@@ -19,7 +19,7 @@ struct listing {
 static void add_weight(struct table *table, const struct listing *listing,
                        const struct profile_weight *weight)
 {
-    table_add_value(table, UNIT_COUNT, (struct value){.number = (double)weight->samples});
+    table_add_number(table, UNIT_COUNT, (double)weight->samples);
     if (listing->summary.total.cycles)
         table_add_value(table, UNIT_RATIO,
                         (struct value){.number = profile_weight_ipc(weight),
@@ -30,19 +30,18 @@ static void add_weight(struct table *table, const struct listing *listing,
 static void add_other(struct table *table, const struct listing *listing)
 {
     struct function_entry other = {0};
-    char *name = memory_printf("[other: %zu more]", listing->summary.count - listing->shown);
 
     for (size_t i = listing->shown; i < listing->summary.count; i++) {
         profile_weight_add(&other.self, &listing->summary.entries[i].self);
         other.share += listing->summary.entries[i].share;
     }
-    table_add_value(table, UNIT_SHARE, (struct value){.number = other.share});
+    table_add_number(table, UNIT_SHARE, other.share);
     if (listing->setup->stacks)
         table_add_text(table, "");
     add_weight(table, listing, &other.self);
     table_add_text(table, "");
-    table_add_text(table, name);
-    free(name);
+    table_take_text(table,
+                    memory_printf("[other: %zu more]", listing->summary.count - listing->shown));
 }
 
 static void write_title(FILE *out, const struct listing *listing)
@@ -76,9 +75,9 @@ static void write_table(FILE *out, const struct listing *listing)
     for (size_t i = 0; i < listing->shown; i++) {
         const struct function_entry *entry = &listing->summary.entries[i];
 
-        table_add_value(table, UNIT_SHARE, (struct value){.number = entry->share});
+        table_add_number(table, UNIT_SHARE, entry->share);
         if (listing->setup->stacks)
-            table_add_value(table, UNIT_SHARE, (struct value){.number = entry->inclusive_share});
+            table_add_number(table, UNIT_SHARE, entry->inclusive_share);
         add_weight(table, listing, &entry->self);
         table_add_text(table, profile_binary_name(entry->function->binary));
         table_add_text(table, entry->function->name);

@@ -40,7 +40,7 @@ static void write_list(struct csv *csv, const json_t *list)
     char *text = NULL;
 
     for (size_t i = 0; i < json_array_size(list); i++)
-        text_append(&text, " ", json_string_value(json_array_get(list, i)));
+        text_append(&text, " ", "%s", json_string_value(json_array_get(list, i)));
     csv_text(csv, text);
     free(text);
 }

@@ -8,14 +8,8 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "view/print/csv.h"
-
-/* A cell of several entries. */
-struct list {
-    FILE *stream;
-    char *text;
-    size_t size;
-};
 
 /* Level 1 is always there, so that one script reads the files of every machine. No heading comes
  * twice: -e faults takes the place of the scheduler's count. */
@@ -55,33 +49,22 @@ static void write_headings(struct csv *csv, const struct metric_table *table)
     csv_end_line(csv);
 }
 
-/* The stream to write the next entry to. */
-static FILE *list_next(struct list *list, const char *between)
+/* Takes the text. */
+static void write_list(struct csv *csv, char *list)
 {
-    if (list->stream)
-        fputs(between, list->stream);
-    else
-        list->stream = memory_check(open_memstream(&list->text, &list->size));
-    return list->stream;
-}
-
-static void list_finish(struct list *list, struct csv *csv)
-{
-    if (list->stream)
-        fclose(list->stream);
-    csv_text(csv, list->text);
-    free(list->text);
+    csv_text(csv, list);
+    free(list);
 }
 
 struct remarks {
-    struct list flags, coverage, error, missing, margin;
+    char *flags, *coverage, *error, *missing, *margin; /* cells of several entries */
     const char *reason; /* of the names last put in `missing`, and still to be written */
 };
 
 static void close_reason(struct remarks *remarks)
 {
     if (remarks->reason)
-        fprintf(remarks->missing.stream, ": %s", remarks->reason);
+        text_append(&remarks->missing, ": ", "%s", remarks->reason);
 }
 
 static void remark(struct remarks *remarks, const struct metric *metric,
@@ -94,18 +77,18 @@ static void remark(struct remarks *remarks, const struct metric *metric,
 
         if (!same)
             close_reason(remarks);
-        fputs(metric->name, list_next(&remarks->missing, same ? " " : " | "));
+        text_append(&remarks->missing, same ? " " : " | ", "%s", metric->name);
         remarks->reason = value.missing;
         return;
     }
     if (metric->group == GROUP_EVENT)
         measure_event(measures->layout, measures->row, metric->index, &coverage);
     if (coverage < 1)
-        fprintf(list_next(&remarks->coverage, " "), "%s=%.6g", metric->name, coverage);
+        text_append(&remarks->coverage, " ", "%s=%.6g", metric->name, coverage);
     if (measure_has_error(value))
-        fprintf(list_next(&remarks->error, " "), "%s=%.3g", metric->name, value.error);
+        text_append(&remarks->error, " ", "%s=%.3g", metric->name, value.error);
     if (value.margin > 0)
-        fprintf(list_next(&remarks->margin, " "), "%s=%.3g", metric->name, value.margin);
+        text_append(&remarks->margin, " ", "%s=%.3g", metric->name, value.margin);
 }
 
 static void write_cell(struct csv *csv, const struct metric *metric,
@@ -140,14 +123,14 @@ static void write_row(struct csv *csv, const struct metric_table *table,
             write_cell(csv, &table->metrics[i], &measures, &remarks);
     for (size_t i = FLAG_COUNT; i--;)
         if (measures.flags & flag_names[i].flag)
-            fputs(flag_names[i].name, list_next(&remarks.flags, " "));
+            text_append(&remarks.flags, " ", "%s", flag_names[i].name);
     close_reason(&remarks);
-    list_finish(&remarks.flags, csv);
-    list_finish(&remarks.coverage, csv);
-    list_finish(&remarks.error, csv);
-    list_finish(&remarks.missing, csv);
+    write_list(csv, remarks.flags);
+    write_list(csv, remarks.coverage);
+    write_list(csv, remarks.error);
+    write_list(csv, remarks.missing);
     if (has_margins(snapshot->layout))
-        list_finish(&remarks.margin, csv);
+        write_list(csv, remarks.margin);
     csv_end_line(csv);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/time_range.h"
 #include "view/print/table.h"
 
@@ -152,7 +153,7 @@ static void add_cell(struct table *table, const struct printer *printer, struct 
         table_add_value(table, metric.unit, value);
 }
 
-static void describe_flags(FILE *out, const struct measures *measures)
+static void describe_flags(char **text, const struct measures *measures)
 {
     const char *before = "  (";
     double coverage = measure_coverage(measures->layout, measures->row);
@@ -163,14 +164,14 @@ static void describe_flags(FILE *out, const struct measures *measures)
         double error =
             measure_worst_error(measures, flag_names[i].flag & (FLAG_ESTIMATED | FLAG_SCALED));
 
-        fprintf(out, "%s%s", before, flag_names[i].name);
+        text_append(text, before, "%s", flag_names[i].name);
         if (error > 0)
-            fprintf(out, " ±%.1f%%", ceil(error * 1000) / 10);
+            text_append(text, " ", "±%.1f%%", ceil(error * 1000) / 10);
         if (flag_names[i].flag == FLAG_SCALED)
-            fprintf(out, " from %.0f%%", fmin(coverage * 100, 99));
+            text_append(text, " ", "from %.0f%%", fmin(coverage * 100, 99));
         before = ", ";
     }
-    fputc(')', out);
+    text_append(text, "", ")");
 }
 
 static size_t kinds_run(const struct measures *measures)
@@ -187,22 +188,16 @@ static void add_name(struct table *table, const struct printer *printer,
 {
     const struct layout *layout = measures->layout;
     const struct row *row = measures->row;
-    char *name = row_name(row, printer->options.keys), *text;
-    size_t size;
-    FILE *out = memory_check(open_memstream(&text, &size));
+    char *name = row_name(row, printer->options.keys);
 
-    fputs(name, out);
     if (row->type == ROW_OTHER && listing->cut)
-        fprintf(out, " %zu more; --limit 0 shows all", listing->cut);
+        text_append(&name, " ", "%zu more; --limit 0 shows all", listing->cut);
     for (size_t k = 0; layout->kind_count > 1 && k < layout->kind_count; k++)
         if (measures->kinds[k].ran && kinds_run(measures) == 1)
-            fprintf(out, " on %s", layout->kinds[k].name);
+            text_append(&name, " ", "on %s", layout->kinds[k].name);
     if (measures->flags)
-        describe_flags(out, measures);
-    fclose(out);
-    table_add_text(table, memory_check(text));
-    free(text);
-    free(name);
+        describe_flags(&name, measures);
+    table_take_text(table, name);
 }
 
 static void add_row(struct table *table, const struct panel *panel, const struct listing *listing,
@@ -218,12 +213,9 @@ static void add_row(struct table *table, const struct panel *panel, const struct
     for (size_t k = 0; by_kind && kinds_run(&measures) > 1 && k < layout->kind_count; k++) {
         if (!measures.kinds[k].ran)
             continue;
-        char *name = memory_printf("  on %s", layout->kinds[k].name);
-
         for (size_t i = 0; i < panel->count; i++)
             add_cell(table, panel->printer, *panel->columns[i], &measures, (int)k);
-        table_add_text(table, name);
-        free(name);
+        table_take_text(table, memory_printf("  on %s", layout->kinds[k].name));
     }
 }
 

@@ -1,6 +1,6 @@
 #include "view/print/table.h"
 
-#include <stdarg.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -68,11 +68,22 @@ void table_add_text(struct table *table, const char *text)
     table_add_marked(table, text, ' ');
 }
 
+void table_take_text(struct table *table, char *text)
+{
+    table_add_text(table, text ?: "");
+    free(text);
+}
+
 void table_add_value(struct table *table, enum metric_unit unit, struct value value)
 {
     char cell[METRIC_CELL_SIZE];
 
     table_add_marked(table, metric_format(cell, unit, value), metric_mark(value));
+}
+
+void table_add_number(struct table *table, enum metric_unit unit, double number)
+{
+    table_add_value(table, unit, (struct value){number, .missing = isnan(number) ? "" : NULL});
 }
 
 /* Spaces are `owed` until something follows them, so no line ends in any. */
@@ -137,11 +148,8 @@ void table_print_note(FILE *out, const char *format, ...)
 {
     size_t width = terminal_width(out);
     char note[2048];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(note, sizeof(note), format, args);
-    va_end(args);
+    text_print_arguments(note, format);
     char *shown = text_for_terminal(note), *rest = shown, *space;
 
     for (size_t room = width;

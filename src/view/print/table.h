@@ -18,9 +18,13 @@ void table_add_column(struct table *table, const char *heading, enum table_align
                       size_t min_width);
 /* Cells fill the lines from left to right. */
 void table_add_text(struct table *table, const char *text);
+/* Frees `text`. NULL is an empty cell. */
+void table_take_text(struct table *table, char *text);
 /* `mark` hangs in the gap after the text, so that digits stay aligned. */
 void table_add_marked(struct table *table, const char *text, char mark);
 void table_add_value(struct table *table, enum metric_unit unit, struct value value);
+/* An exact value, or NAN for none. */
+void table_add_number(struct table *table, enum metric_unit unit, double number);
 /* Prints the headings and the lines, and frees the table. */
 void table_finish(struct table *table, FILE *out);
 

@@ -1,7 +1,6 @@
 #include "view/tui/pen.h"
 
 #include <langinfo.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistr.h>
@@ -154,12 +153,8 @@ void pen_text(struct pen *pen, enum ink ink, const char *text)
 
 void pen_printf(struct pen *pen, enum ink ink, const char *format, ...)
 {
-    va_list arguments;
-    char *text;
+    char *text = memory_printf_arguments(format);
 
-    va_start(arguments, format);
-    text = memory_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-    va_end(arguments);
     pen_text(pen, ink, text);
     free(text);
 }

@@ -1,6 +1,5 @@
 #include "view/tui/screen_stack.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,12 +79,8 @@ void screen_stack_draw(struct screen_stack *stack)
 
 void screen_stack_say(struct screen_stack *stack, const char *format, ...)
 {
-    va_list arguments;
-
     screen_stack_hush(stack);
-    va_start(arguments, format);
-    memory_check(vasprintf(&stack->message, format, arguments) < 0 ? NULL : stack->message);
-    va_end(arguments);
+    stack->message = memory_printf_arguments(format);
 }
 
 void screen_stack_hush(struct screen_stack *stack)
