@@ -74,11 +74,9 @@ static int read_side(struct recording_comparison *comparison, htab_t by_name, en
                      struct failure *failure)
 {
     struct snapshot *snapshot;
-    struct rollup *rollup;
-    int result = rollup_new(&rollup, source->layout, options->keys, NULL, failure);
+    struct rollup *rollup = rollup_new(source->layout, options->keys);
+    int result;
 
-    if (result)
-        return result;
     while ((result = source->ops->next(source, &snapshot, failure)) > 0) {
         rollup_add(rollup, snapshot);
         if (!profile_merge(comparison->profiles[side], snapshot->profile, NULL, NULL) &&

@@ -199,7 +199,9 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
     const struct serve_options *options = server->options;
     const struct layout *layout = session_source(server->session)->layout;
     struct event_base *events = session_events(server->session);
-    int error = rollup_new(&server->rollup, layout, keys, options->comm, failure);
+
+    server->rollup = rollup_new(layout, keys);
+    int error = rollup_filter(server->rollup, options->comm, failure);
 
     if (!error)
         error = http_open(&server->http, events, &options->address, routes, server, failure);

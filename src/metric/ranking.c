@@ -30,21 +30,19 @@ int ranking_parse_order(struct ranking_order *order, const struct metric_table *
     return 0;
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_places(const void *left, const void *right, void *ascending)
 {
     const struct place *a = left, *b = right;
-    int order = a->text && b->text ? strcasecmp(a->text, b->text) : COMPARE(a->number, b->number);
+    int order = a->text && b->text ? strcasecmp(a->text, b->text) : ORDER(a->number, b->number);
 
     if (a->missing != b->missing)
         return a->missing - b->missing;
     if (order)
         return *(const bool *)ascending ? order : -order;
-    order = COMPARE(b->row->usage.cpu_ns, a->row->usage.cpu_ns);
+    order = ORDER(b->row->usage.cpu_ns, a->row->usage.cpu_ns);
     if (!order)
-        order = COMPARE(a->row->who.pid, b->row->who.pid);
-    return order ? order : COMPARE(a->row->who.tid, b->row->who.tid);
+        order = ORDER(a->row->who.pid, b->row->who.pid);
+    return order ? order : ORDER(a->row->who.tid, b->row->who.tid);
 }
 
 static struct place place_row(const struct snapshot *snapshot, const struct row *row,
@@ -52,6 +50,8 @@ static struct place place_row(const struct snapshot *snapshot, const struct row 
 {
     struct place place = {.row = row};
 
+    if (!metric)
+        return place;
     if (metric->unit == UNIT_TEXT) {
         place.text = metric_text(metric, row);
         place.missing = !place.text;
@@ -83,10 +83,10 @@ void ranking_make(struct ranking *ranking, const struct snapshot *snapshot,
 {
     size_t count = snapshot->row_count;
     struct place *places = memory_new(count, sizeof(*places));
-    bool ascending = order->ascending;
+    bool ascending = order && order->ascending;
 
     for (size_t i = 0; i < count; i++)
-        places[i] = place_row(snapshot, snapshot->rows[i], order->metric);
+        places[i] = place_row(snapshot, snapshot->rows[i], order ? order->metric : NULL);
     qsort_r(places, count, sizeof(*places), compare_places, &ascending);
 
     *ranking = (struct ranking){.count = limit && limit < count ? limit : count};

@@ -22,7 +22,8 @@ struct ranking {
     struct row *other; /* those and the snapshot's own "other"; NULL if there is neither */
 };
 
-/* Rows that lack the value come last, and ties go by CPU time. A `limit` of 0 keeps all. */
+/* Rows that lack the value come last, and ties go by CPU time. An `order` of NULL is by CPU time
+ * alone, and a `limit` of 0 keeps all. */
 void ranking_make(struct ranking *ranking, const struct snapshot *snapshot,
                   const struct ranking_order *order, size_t limit);
 void ranking_release(struct ranking *ranking);

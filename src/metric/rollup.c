@@ -119,29 +119,29 @@ static int same_member(const void *a, const void *b)
     return *(const uint64_t *)a == *(const uint64_t *)b;
 }
 
-int rollup_new(struct rollup **out, const struct layout *layout, unsigned keys,
-               const char *comm_pattern, struct failure *failure)
+struct rollup *rollup_new(const struct layout *layout, unsigned keys)
 {
     struct rollup *rollup = memory_new(1, sizeof(*rollup));
-    int error =
-        comm_pattern ? regcomp(&rollup->comm_pattern, comm_pattern, REG_EXTENDED | REG_NOSUB) : 0;
 
-    if (error) {
-        char reason[128];
-
-        regerror(error, &rollup->comm_pattern, reason, sizeof(reason));
-        free(rollup);
-        return fail_usage(failure, "--comm: '%s' isn't a regular expression: %s", comm_pattern,
-                          reason);
-    }
     rollup->layout = layout;
     rollup->keys = keys;
-    rollup->filters = comm_pattern;
     rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free, memory_new, free);
     rollup->members = htab_create_alloc(64, hash_member, same_member, free, memory_new, free);
     rollup_clear(rollup);
-    *out = rollup;
-    return 0;
+    return rollup;
+}
+
+int rollup_filter(struct rollup *rollup, const char *comm_pattern, struct failure *failure)
+{
+    int error =
+        comm_pattern ? regcomp(&rollup->comm_pattern, comm_pattern, REG_EXTENDED | REG_NOSUB) : 0;
+    char reason[128];
+
+    rollup->filters = comm_pattern && !error;
+    if (!error)
+        return 0;
+    regerror(error, &rollup->comm_pattern, reason, sizeof(reason));
+    return fail_usage(failure, "--comm: '%s' isn't a regular expression: %s", comm_pattern, reason);
 }
 
 void rollup_free(struct rollup *rollup)

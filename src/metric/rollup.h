@@ -12,10 +12,10 @@ const char *rollup_key_name(unsigned bit);
 /* Fails unless the source's rows can be summed by `keys`: `stat --by cgroup` has no threads. */
 int rollup_check_keys(const struct source *source, unsigned keys, struct failure *failure);
 
-/* Threads whose name doesn't match `comm_pattern` (an extended regex, or NULL) go to "other", as do
- * rows of type ROW_OTHER. */
-int rollup_new(struct rollup **rollup, const struct layout *layout, unsigned keys,
-               const char *comm_pattern, struct failure *failure);
+/* Rows of type ROW_OTHER are summed as "other". */
+struct rollup *rollup_new(const struct layout *layout, unsigned keys);
+/* So are threads whose name doesn't match `comm_pattern`: an extended regex, or NULL. Call once. */
+int rollup_filter(struct rollup *rollup, const char *comm_pattern, struct failure *failure);
 void rollup_free(struct rollup *rollup);
 void rollup_add(struct rollup *rollup, const struct snapshot *snapshot);
 /* The sums so far, with one row per key. Valid until the rollup next changes. */

@@ -27,8 +27,6 @@ struct recorder {
     struct recorder_options options;
     struct output_file *file;
     struct rollup *rollup;
-    struct metric_table *metrics;
-    struct ranking_order order;
     struct profile *dictionary;
     struct recording_segment *segments;
     size_t segment_count, segment_capacity;
@@ -92,15 +90,13 @@ int recorder_open(struct recorder **out, const struct layout *layout,
 {
     struct recorder *recorder = memory_new(1, sizeof(*recorder));
     struct draft draft = {.new_segment = true};
+    int error = 0;
 
     recorder->layout = layout;
     recorder->options = *options;
-    recorder->metrics = metric_table_new(layout, options->keys);
-    recorder->order.metric = metric_find(recorder->metrics, "cpu_ns");
+    recorder->rollup = rollup_new(layout, options->keys);
     draft_close(&draft, draft_open(recorder, &draft));
-    int error = rollup_new(&recorder->rollup, layout, options->keys, NULL, failure);
-
-    if (!error && draft.size > third(recorder))
+    if (draft.size > third(recorder))
         error = fail_usage(failure, "--max-size is too small for these events");
     if (!error)
         error =
@@ -123,7 +119,6 @@ void recorder_close(struct recorder *recorder)
         return;
     output_file_close(recorder->file);
     rollup_free(recorder->rollup);
-    metric_table_free(recorder->metrics);
     profile_free(recorder->dictionary);
     free(recorder->segments);
     free(recorder);
@@ -136,7 +131,7 @@ static void draft_write(struct recorder *recorder, struct draft *draft, const st
     FILE *out = draft_open(recorder, draft);
     struct ranking ranking;
 
-    ranking_make(&ranking, sums, &recorder->order, draft->limit);
+    ranking_make(&ranking, sums, NULL, draft->limit);
     for (size_t i = 0; i < ranking.count; i++)
         row_line_write(out, sums, ranking.rows[i], style);
     long before = ftell(out);

@@ -19,10 +19,8 @@ static void report(struct source *source, unsigned keys, FILE *out)
     struct profile *profile = profile_new();
     struct snapshot *snapshot;
     struct failure failure;
-    struct rollup *rollup;
+    struct rollup *rollup = rollup_new(source->layout, keys);
 
-    if (rollup_new(&rollup, source->layout, keys, NULL, &failure))
-        abort();
     while (source->ops->next(source, &snapshot, &failure) > 0) {
         rollup_add(rollup, snapshot);
         outliers_add(outliers, snapshot);

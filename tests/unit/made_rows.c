@@ -101,7 +101,7 @@ char *made_print(const struct snapshot *snapshot, struct print_options options)
 
     options.format = options.format ?: format_find("table");
     options.keys = options.keys ? options.keys : KEY_PROCESS;
-    assert_int_equal(rollup_new(&rollup, snapshot->layout, options.keys, NULL, &failure), 0);
+    rollup = rollup_new(snapshot->layout, options.keys);
     assert_int_equal(printer_new(&printer, out, snapshot->layout, &options, &failure), 0);
     rollup_add(rollup, snapshot);
     assert_int_equal(printer_print(printer, rollup_result(rollup), &failure), 0);

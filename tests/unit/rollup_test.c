@@ -35,7 +35,8 @@ static void start(const char *by, const char *comm)
 
     rollup_free(rollup);
     assert_int_equal(rollup_parse_keys(by, &keys, &failure), 0);
-    assert_int_equal(rollup_new(&rollup, layout, keys, comm, &failure), 0);
+    rollup = rollup_new(layout, keys);
+    assert_int_equal(rollup_filter(rollup, comm, &failure), 0);
 }
 
 /* Takes the snapshot. */
@@ -185,7 +186,9 @@ static void what_is_filtered_or_cut_is_other(void **state)
     ranking_release(&ranking);
     assert_int_equal(ranking_parse_order(&order, table, "speed", &failure), -EINVAL);
     assert_contains(failure.message, "cpu_percent");
-    assert_int_equal(rollup_new(&rollup, layout, KEY_THREAD, "(", &failure), -EINVAL);
+    rollup = rollup_new(layout, KEY_THREAD);
+    assert_int_equal(rollup_filter(rollup, "(", &failure), -EINVAL);
+    rollup_free(rollup);
     metric_table_free(table);
 }
 

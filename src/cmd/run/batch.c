@@ -25,8 +25,9 @@ static int batch_open(struct batch *batch, const struct layout *layout, struct f
     struct printer *trial;
     int error;
 
+    batch->rollup = rollup_new(layout, view->print.keys);
     /* A mistyped column or pattern shouldn't cost the user the file that was there. */
-    if ((error = rollup_new(&batch->rollup, layout, view->print.keys, view->comm, failure)) ||
+    if ((error = rollup_filter(batch->rollup, view->comm, failure)) ||
         (error = printer_new(&trial, stdout, layout, &view->print, failure)))
         return error;
     printer_free(trial);

@@ -34,12 +34,9 @@ static int judge_run(struct session *session, const struct count_options *option
 int repeat_once(struct session *session, const struct count_options *options, char **command,
                 struct runs *runs, struct failure *failure)
 {
-    struct rollup *rollup;
-    int result = rollup_new(&rollup, session_source(session)->layout, KEY_PROCESS, NULL, failure);
+    struct rollup *rollup = rollup_new(session_source(session)->layout, KEY_PROCESS);
+    int result = session_restart(session, command, failure);
 
-    if (result)
-        return result;
-    result = session_restart(session, command, failure);
     if (!result)
         result = session_run(session, NS_PER_S, add_total, rollup, failure);
     if (!result)

@@ -19,17 +19,14 @@ struct report {
 int report_new(struct report **out, const struct layout *layout,
                const struct print_options *options, struct failure *failure)
 {
-    struct report *report = memory_new(1, sizeof(*report));
     struct printer *trial = NULL; /* finds a bad --sort before a long recording is read */
     int error = printer_new(&trial, NULL, layout, options, failure);
 
     printer_free(trial);
-    *report = (struct report){.layout = layout, .options = *options, .outliers = outliers_new()};
-    if (error || (error = rollup_new(&report->rollup, layout, options->keys, NULL, failure))) {
-        report_free(report);
+    if (error)
         return error;
-    }
-    *out = report;
+    *out = memory_new(1, sizeof(**out));
+    **out = (struct report){layout, *options, rollup_new(layout, options->keys), outliers_new()};
     return 0;
 }
 

@@ -149,11 +149,10 @@ static bool print_advice_line(const struct printer *printer, const struct snapsh
 
 static void print_advice(const struct printer *printer, const struct listing *listing)
 {
-    struct ranking_order order = {.metric = metric_find(printer->metrics, "cpu_ns")};
     struct ranking busiest;
     bool printed = false;
 
-    ranking_make(&busiest, listing->snapshot, &order, ADVISED_ROWS);
+    ranking_make(&busiest, listing->snapshot, NULL, ADVISED_ROWS);
     for (size_t i = 0; i < busiest.count; i++)
         printed |= print_advice_line(printer, listing->snapshot, busiest.rows[i]);
     ranking_release(&busiest);

@@ -21,7 +21,8 @@ static int group_by(struct task_list *list, unsigned keys, struct failure *failu
     list->metrics = metric_table_new(layout, keys);
     list->trend = trend_new(keys);
     list->order = (struct ranking_order){metric_find(list->metrics, "cpu_percent"), false};
-    return rollup_new(&list->rollup, layout, keys, list->comm, failure);
+    list->rollup = rollup_new(layout, keys);
+    return rollup_filter(list->rollup, list->comm, failure);
 }
 
 int task_list_new(struct task_list **out, const struct timeline *timeline, unsigned keys,

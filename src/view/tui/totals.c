@@ -14,22 +14,13 @@ struct totals {
     struct rollup *rollup;
 };
 
-static struct rollup *new_rollup(const struct totals *totals)
-{
-    struct rollup *rollup = NULL;
-    struct failure impossible; /* only a pattern can be refused */
-
-    rollup_new(&rollup, totals->layout, totals->keys, NULL, &impossible);
-    return rollup;
-}
-
 struct totals *totals_new(const struct layout *layout, unsigned keys)
 {
     struct totals *totals = memory_new(1, sizeof(*totals));
 
     totals->layout = layout;
     totals->keys = FINEST_KEYS | (keys & KEY_CPU);
-    totals->rollup = new_rollup(totals);
+    totals->rollup = rollup_new(totals->layout, totals->keys);
     return totals;
 }
 
@@ -44,18 +35,15 @@ void totals_free(struct totals *totals)
 static void shed_smallest(struct totals *totals)
 {
     struct snapshot kept = *rollup_result(totals->rollup);
-    struct metric_table *metrics = metric_table_new(totals->layout, totals->keys);
-    struct ranking_order by_cpu = {.metric = metric_find(metrics, "cpu_ns")};
-    struct rollup *smaller = new_rollup(totals);
+    struct rollup *smaller = rollup_new(totals->layout, totals->keys);
     struct ranking ranking;
 
-    ranking_make(&ranking, &kept, &by_cpu, TOTALS_MAX_ROWS / 2);
+    ranking_make(&ranking, &kept, NULL, TOTALS_MAX_ROWS / 2);
     kept.rows = (struct row **)ranking.rows;
     kept.row_count = ranking.count;
     kept.other = ranking.other;
     rollup_add(smaller, &kept);
     ranking_release(&ranking);
-    metric_table_free(metrics);
     rollup_free(totals->rollup);
     totals->rollup = smaller;
 }

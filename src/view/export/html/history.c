@@ -26,8 +26,6 @@ struct history {
     const struct layout *layout;
     unsigned keys;
     struct rollup *totals, *latest;
-    struct metric_table *metrics;
-    struct ranking_order by_cpu;
     struct interval *intervals;
     size_t interval_count, interval_capacity;
     struct moment *moments;
@@ -37,14 +35,11 @@ struct history {
 struct history *history_new(const struct layout *layout, unsigned keys)
 {
     struct history *history = memory_new(1, sizeof(*history));
-    struct failure impossible; /* only a pattern or a named column can be refused */
 
     history->layout = layout;
     history->keys = keys;
-    history->metrics = metric_table_new(layout, keys);
-    rollup_new(&history->totals, layout, keys, NULL, &impossible);
-    rollup_new(&history->latest, layout, keys, NULL, &impossible);
-    ranking_parse_order(&history->by_cpu, history->metrics, NULL, &impossible);
+    history->totals = rollup_new(layout, keys);
+    history->latest = rollup_new(layout, keys);
     return history;
 }
 
@@ -54,7 +49,6 @@ void history_free(struct history *history)
         return;
     rollup_free(history->totals);
     rollup_free(history->latest);
-    metric_table_free(history->metrics);
     free(history->intervals);
     free(history->moments);
     free(history);
@@ -101,7 +95,7 @@ void history_add(struct history *history, const struct snapshot *snapshot)
     rollup_add(history->latest, snapshot);
     const struct snapshot *latest = rollup_result(history->latest);
 
-    ranking_make(&ranking, latest, &history->by_cpu, HISTORY_TASKS_PER_INTERVAL);
+    ranking_make(&ranking, latest, NULL, HISTORY_TASKS_PER_INTERVAL);
     *memory_append(history->intervals, history->interval_count, history->interval_capacity) =
         (struct interval){snapshot->time, snapshot->interval_ns, history->moment_count,
                           ranking.count + 1};

@@ -120,12 +120,10 @@ static json_t *series_data(const struct export_job *job, const struct row *row)
 static void add_tasks(json_t *page, const struct export_job *job, const struct snapshot *totals)
 {
     unsigned keys = job->options->keys;
-    struct metric_table *metrics = metric_table_new(totals->layout, keys);
-    struct ranking_order by_cpu = {.metric = metric_find(metrics, "cpu_ns")};
     json_t *tasks = pack("[]"), *series = pack("[o]", series_data(job, totals->total));
     struct ranking ranking;
 
-    ranking_make(&ranking, totals, &by_cpu, MAX_TASKS);
+    ranking_make(&ranking, totals, NULL, MAX_TASKS);
     for (size_t i = 0; i < ranking.count; i++) {
         json_array_append_new(tasks, task_data(totals, ranking.rows[i], keys));
         if (i < MAX_SERIES && ranking.count > 1 &&
@@ -141,7 +139,6 @@ static void add_tasks(json_t *page, const struct export_job *job, const struct s
     json_object_set_new(page, "tasks", tasks);
     json_object_set_new(page, "series", series);
     ranking_release(&ranking);
-    metric_table_free(metrics);
 }
 
 /* Depth first, as [depth, name, kind, period, samples, IPC]. */
