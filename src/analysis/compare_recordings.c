@@ -133,10 +133,9 @@ static int by_cpu_change(const void *left, const void *right)
 static char *why_no_functions(struct profile *const profiles[SIDES])
 {
     for (enum side side = OLD; side < SIDES; side++) {
-        struct function_summary summary = profile_summarize_functions(profiles[side]);
+        struct profile_weight total = profile_total(profiles[side]);
 
-        free(summary.entries);
-        if (!summary.total.samples || !summary.total.period)
+        if (!total.samples || !total.period)
             return memory_printf("the %s recording has no samples", side_names[side]);
     }
     if (strcmp(profiles[OLD]->setup.event, profiles[NEW]->setup.event) != 0)

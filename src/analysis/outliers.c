@@ -9,6 +9,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/spread.h"
 
 #define MIN_INTERVALS 5
 #define THRESHOLD 5             /* deviations */
@@ -156,16 +157,9 @@ void outliers_add(struct outliers *outliers, const struct snapshot *snapshot)
     assign_blame(outliers, snapshot, point);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 static double median(double *numbers, size_t count)
 {
-    qsort(numbers, count, sizeof(*numbers), compare_numbers);
+    spread_median(numbers, count); /* sorts them; the lower middle one is a value that occurred */
     return numbers[(count - 1) / 2];
 }
 

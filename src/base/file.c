@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -28,4 +29,10 @@ char *file_read(const char *path_format, ...)
     }
     text_trim(text);
     return text;
+}
+
+void file_close(int fd)
+{
+    if (fd >= 0)
+        close(fd);
 }

@@ -1,3 +1,4 @@
+#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,7 +108,7 @@ static int diagnose(const struct doctor_options *options)
 
 static int verify(const struct doctor_options *options)
 {
-    struct evidence evidence = {0};
+    struct evidence evidence = {.strings = text_pool_new()};
     struct verdicts verdicts;
     struct failure failure;
     int status;
@@ -119,7 +120,7 @@ static int verify(const struct doctor_options *options)
         verdicts_print(stdout, &evidence, &verdicts, options->json);
         status = verdicts.result_counts[VERDICT_FAIL] || !verdicts.result_counts[VERDICT_PASS];
     }
-    evidence_release(&evidence);
+    htab_delete(evidence.strings);
     return status;
 }
 

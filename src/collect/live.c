@@ -142,8 +142,7 @@ static void live_close(struct source *source)
     counting_close(live->counting);
     containers_free(live->containers);
     layout_free(live->layout);
-    if (source->fd >= 0)
-        close(source->fd);
+    file_close(source->fd);
     free(live);
 }
 

@@ -56,14 +56,9 @@ static double topdown_error(const struct layout *layout, const struct core_kind 
 {
     double base = kind->cycles < 0 ? 0 : values[kind->cycles].error, worst = base;
 
-    for (size_t c = 0; c < kind->counter_count; c++) {
-        bool is_event = false;
-
-        for (size_t e = 0; e < layout->event_count; e++)
-            is_event |= !strcmp(layout->events[e].name, kind->counters[c].name);
-        if (!is_event)
+    for (size_t c = 0; c < kind->counter_count; c++)
+        if (!layout_has_event(layout, kind->counters[c].name))
             worst = fmax(worst, values[c].error);
-    }
     return hypot(base, worst);
 }
 

@@ -81,3 +81,11 @@ void layout_add_note(struct layout *layout, const char *format, ...)
     layout->notes = memory_resize(layout->notes, layout->note_count + 1, sizeof(*layout->notes));
     layout->notes[layout->note_count++] = memory_strdup(note);
 }
+
+bool layout_has_event(const struct layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->event_count; i++)
+        if (!strcmp(layout->events[i].name, name))
+            return true;
+    return false;
+}

@@ -60,3 +60,4 @@ void layout_add_event(struct layout *layout, const char *name, const struct reas
 /* A note that is already there isn't repeated. */
 void layout_add_note(struct layout *layout, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+bool layout_has_event(const struct layout *layout, const char *name);

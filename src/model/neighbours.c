@@ -124,9 +124,7 @@ static int by_wait(const void *left, const void *right)
     const struct neighbour *a = *(struct neighbour *const *)left;
     const struct neighbour *b = *(struct neighbour *const *)right;
 
-    if (a->wait_ns != b->wait_ns)
-        return a->wait_ns > b->wait_ns ? -1 : 1;
-    return a->who.pid - b->who.pid;
+    return ORDER(b->wait_ns, a->wait_ns) ?: ORDER(a->who.pid, b->who.pid);
 }
 
 void neighbours_sort(struct neighbours *neighbours)

@@ -290,3 +290,20 @@ bool profile_is_range(const struct profile_location *start, const struct profile
 {
     return start->function->binary == end->function->binary && start->offset <= end->offset;
 }
+
+struct profile_weight profile_total(const struct profile *profile)
+{
+    struct profile_weight total = {0};
+
+    for (size_t i = 0; profile && i < profile->samples.count; i++)
+        profile_weight_add(&total, &profile->samples.items[i]->weight);
+    return total;
+}
+
+int profile_pid_in(const struct profile *profile, const struct profile_binary *binary)
+{
+    for (size_t i = profile->samples.count; i--;)
+        if (profile->samples.items[i]->stack->location->function->binary == binary)
+            return profile->samples.items[i]->thread->who.pid;
+    return 0;
+}

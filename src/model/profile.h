@@ -199,3 +199,7 @@ double profile_weight_ipc(const struct profile_weight *weight);
 const char *profile_binary_name(const struct profile_binary *binary);
 /* Whether code can run straight from `start` to `end`. */
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);
+/* Of all the samples. Accepts NULL. */
+struct profile_weight profile_total(const struct profile *profile);
+/* A process that was sampled in `binary`, or 0. */
+int profile_pid_in(const struct profile *profile, const struct profile_binary *binary);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 /* Events of Linux's msr PMU. Only AMD has irperf. */
@@ -19,8 +20,7 @@ static bool counts(const struct perf_event_attr *attr, struct trial *trial)
     int fd = trial_start(trial, attr);
     bool moves = fd >= 0 && trial_moves(fd);
 
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return moves;
 }
 

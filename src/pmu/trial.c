@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "pmu/plan.h"
 
 /* Enough system calls for even a mispredicted branch to be certain. */
@@ -125,8 +126,7 @@ bool trial_is_filtered(struct trial *trial, const struct event *event)
     int fd = trial->can_find_filters ? trial_start(trial, &attr) : -1;
     bool filtered = fd >= 0 && !trial_moves(fd);
 
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return filtered;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -50,8 +51,7 @@ static bool is_being_recorded(const struct output_file *file)
     int fd = openat(file->directory, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return held;
 }
 
@@ -177,10 +177,8 @@ void output_file_close(struct output_file *file)
 {
     if (!file)
         return;
-    if (file->fd >= 0)
-        close(file->fd);
-    if (file->directory >= 0)
-        close(file->directory);
+    file_close(file->fd);
+    file_close(file->directory);
     free(file->path);
     free(file->name);
     free(file->spare_name);
@@ -236,8 +234,7 @@ int output_file_trim(struct output_file *file, uint64_t count, struct failure *f
     int error = copy < 0 ? copy : copy_tail(file, (off_t)count, copy);
 
     if (error) {
-        if (copy >= 0)
-            close(copy);
+        file_close(copy);
         unlinkat(file->directory, file->spare_name, 0);
         return fail(failure, -error, "can't drop the oldest part of %s: %s", file->path,
                     strerror(-error));

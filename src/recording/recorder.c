@@ -196,20 +196,11 @@ static int drop_segments(struct recorder *recorder, uint64_t new_bytes, uint64_t
     return count ? output_file_trim(recorder->file, bytes, failure) : 0;
 }
 
-static uint64_t count_samples(const struct profile *profile)
-{
-    uint64_t samples = 0;
-
-    for (size_t i = 0; profile && i < profile->samples.count; i++)
-        samples += profile->samples.items[i]->weight.samples;
-    return samples;
-}
-
 /* Leaves in `sums` the losses that fitting it caused. */
 static int draft_fit(struct recorder *recorder, struct draft *draft, struct snapshot *sums,
                      const struct snapshot *snapshot, struct failure *failure)
 {
-    uint64_t samples = count_samples(snapshot->profile);
+    uint64_t samples = profile_total(snapshot->profile).samples;
 
     do {
         sums->lost.samples = snapshot->lost.samples + (draft->without_profile ? samples : 0);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/line_table.h"
@@ -78,8 +79,7 @@ int binary_open_vdso(struct binary **binary, struct failure *failure)
     if (fd >= 0 && write(fd, image, size) == size)
         return binary_open_fd(binary, fd, "[vdso]", -1, failure);
     int error = fail(failure, errno, "can't copy the vDSO: %s", strerror(errno));
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return error;
 }
 
@@ -91,8 +91,7 @@ void binary_close(struct binary *binary)
     elf_file_close(binary->debug);
     symtab_free(binary->symbols);
     elf_file_close(binary->file);
-    if (binary->root_fd >= 0)
-        close(binary->root_fd);
+    file_close(binary->root_fd);
     free(binary->segments);
     free(binary);
 }

@@ -10,20 +10,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "collect/cgroup/container_path.h"
 
 struct alive {
     unsigned keys;
     htab_t names; /* of cgroups and containers */
 };
-
-static void add_name(struct alive *alive, const char *name)
-{
-    void **slot = htab_find_slot(alive->names, name, INSERT);
-
-    if (!*slot)
-        *slot = memory_strdup(name);
-}
 
 /* Each line is NUMBER:CONTROLLERS:PATH. */
 static void add_cgroups(struct alive *alive, const char *pid)
@@ -37,9 +30,9 @@ static void add_cgroups(struct alive *alive, const char *pid)
         strsep(&line, ":");
         if (!line)
             continue;
-        add_name(alive, line);
+        text_pool_keep(alive->names, line);
         if (container_path_parse(line, &container))
-            add_name(alive, container.id);
+            text_pool_keep(alive->names, container.id);
     }
     free(text);
 }
@@ -50,7 +43,7 @@ struct alive *alive_list(unsigned keys)
     DIR *processes = keys & (KEY_CGROUP | KEY_CONTAINER) ? opendir("/proc") : NULL;
 
     alive->keys = keys;
-    alive->names = htab_create_alloc(64, htab_hash_string, htab_eq_string, free, memory_new, free);
+    alive->names = text_pool_new();
     if (!processes)
         return alive;
     for (const struct dirent *entry; (entry = readdir(processes));) {

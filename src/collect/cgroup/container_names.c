@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "pmu/name_list.h"
 
 struct container_catalog {
     const char *procfs;
@@ -61,19 +62,11 @@ static void add_pod_log(json_t *names, char *file)
 
 static void add_kubelet_logs(json_t *names, const char *folder, void (*add)(json_t *, char *))
 {
-    char *path = memory_printf("%s/%s", setting("BPFPMU_LOG_DIR", "/var/log"), folder);
-    DIR *directory = opendir(path);
+    struct names files = names_in_folder("%s/%s", setting("BPFPMU_LOG_DIR", "/var/log"), folder);
 
-    free(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        char *file = memory_strdup(entry->d_name);
-
-        add(names, file);
-        free(file);
-    }
-    closedir(directory);
+    for (size_t i = 0; i < files.count; i++)
+        add(names, files.items[i]);
+    names_release(&files);
 }
 
 static void add_podman_list(json_t *names, const char *file)

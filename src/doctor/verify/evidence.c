@@ -7,21 +7,6 @@
 /* On any real core the two loops are ten times apart or more. */
 #define MIN_IPC_CONTRAST 2
 
-const char *evidence_keep(struct evidence *evidence, const char *text)
-{
-    if (!text)
-        return NULL;
-    return *memory_append(evidence->strings, evidence->string_count, evidence->string_capacity) =
-               memory_strdup(text);
-}
-
-void evidence_release(struct evidence *evidence)
-{
-    for (size_t i = 0; i < evidence->string_count; i++)
-        free(evidence->strings[i]);
-    free(evidence->strings);
-}
-
 struct value task_counts_ipc(const struct task_counts *counts)
 {
     const char *missing = counts->cycles.missing ?: counts->instructions.missing;

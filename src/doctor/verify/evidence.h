@@ -1,4 +1,4 @@
-/* What `doctor --verify` measured, before any of it is judged. It owns its strings. */
+/* What `doctor --verify` measured, before any of it is judged. */
 #pragma once
 
 #include "metric/measure.h"
@@ -51,13 +51,8 @@ struct evidence {
     bool watchdog;
     struct core_evidence cores[LAYOUT_MAX_KINDS];
     size_t core_count;
-    char **strings;
-    size_t string_count, string_capacity;
+    struct htab *strings; /* a text pool */
 };
-
-/* A copy that lives as long as the evidence. NULL stays NULL. */
-const char *evidence_keep(struct evidence *evidence, const char *text);
-void evidence_release(struct evidence *evidence);
 
 struct value task_counts_ipc(const struct task_counts *counts);
 /* Static or the evidence's: why the loops' bottlenecks can't show on this PMU, or NULL. It goes by

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/loops.h"
+#include "base/file.h"
 
 /* Pinned, so that it is never scaled. Naming the CPU picks the PMU on a hybrid part. */
 static int open_event(uint32_t type, uint64_t config, pid_t tid, int cpu, enum plain_mode mode)
@@ -52,8 +53,7 @@ static struct value finish_event(int fd)
 {
     struct value value = read_event(fd);
 
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return value;
 }
 
@@ -90,8 +90,7 @@ bool verify_plain_can_filter(int cpu)
 {
     int fd = open_instructions(0, cpu, PLAIN_USER);
 
-    if (fd >= 0)
-        close(fd);
+    file_close(fd);
     return fd != -EOPNOTSUPP && fd != -EINVAL;
 }
 

@@ -7,6 +7,7 @@
 
 #include "arch/loops.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "doctor/verify/job.h"
 #include "doctor/verify/loops.h"
 #include "pmu/trial.h"
@@ -100,7 +101,7 @@ static int prepare(struct verifier *verifier, struct bench *bench, const struct 
 
 static struct value keep_value(struct verifier *verifier, struct value value)
 {
-    value.missing = evidence_keep(verifier->evidence, value.missing);
+    value.missing = text_pool_keep(verifier->evidence->strings, value.missing);
     return value;
 }
 
@@ -166,7 +167,8 @@ static int count_topdown(struct verifier *verifier, const struct bench *bench, e
                 verifier->run.snapshot->interval_ns);
     core->topdown_ran[loop] = true;
     core->topdowns[loop] = measures.kinds[bench->kind].topdown;
-    core->topdowns[loop].missing = evidence_keep(verifier->evidence, core->topdowns[loop].missing);
+    core->topdowns[loop].missing =
+        text_pool_keep(verifier->evidence->strings, core->topdowns[loop].missing);
     free(result.row);
     return 0;
 }
@@ -184,7 +186,7 @@ static int count_by_default(struct verifier *verifier, const struct bench *bench
     int error = count_both_ways(verifier, bench, &bench->whole, &core->whole);
 
     if (kind->topdown.method[0])
-        core->method = evidence_keep(verifier->evidence, kind->topdown.method);
+        core->method = text_pool_keep(verifier->evidence->strings, kind->topdown.method);
     for (size_t i = 0; i < kind->counter_count; i++)
         core->rotates |= kind->counters[i].rotates;
     for (enum known_loop loop = 0; !error && loop < BOTTLENECK_LOOPS; loop++)
@@ -233,17 +235,17 @@ static void describe_machine(struct verifier *verifier, const struct cpuset *all
 
     machine_init(&machine, verifier->options.sysfs, verifier->options.procfs);
     uname(&system);
-    evidence->kernel = evidence_keep(evidence, system.release);
-    evidence->arch = evidence_keep(evidence, system.machine);
+    evidence->kernel = text_pool_keep(evidence->strings, system.release);
+    evidence->arch = text_pool_keep(evidence->strings, system.machine);
     evidence->hypervisor = machine_hypervisor(&machine);
     evidence->watchdog = machine_has_nmi_watchdog(&machine);
     evidence->core_count = machine.core_count;
     for (size_t k = 0; k < machine.core_count; k++) {
         struct core_evidence *core = &evidence->cores[k];
 
-        core->pmu = evidence_keep(evidence, machine.cores[k].pmu.name);
+        core->pmu = text_pool_keep(evidence->strings, machine.cores[k].pmu.name);
         core->model = machine.cores[k].model->name;
-        core->cpuid = evidence_keep(evidence, machine.cores[k].cpuid);
+        core->cpuid = text_pool_keep(evidence->strings, machine.cores[k].cpuid);
         core->cpu = trial_on(&machine, &machine.cores[k], allowed, NULL).cpu;
         if (core->cpu < 0)
             core->untried = core->compute_ipc.missing = core->memory_ipc.missing =

@@ -4,6 +4,6 @@
 #include "collect/live.h"
 #include "doctor/verify/evidence.h"
 
-/* Of `options` it uses only the paths and `log`. Release the evidence after a failure too. */
+/* Of `options` it uses only the paths and `log`. The evidence's pool is the caller's. */
 int verify_machine(struct evidence *evidence, const struct live_options *options,
                    struct failure *failure);

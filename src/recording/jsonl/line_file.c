@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #define CHUNK_BYTES 65536
@@ -104,8 +105,7 @@ void line_file_close(struct line_file *file)
 {
     if (!file)
         return;
-    if (file->fd >= 0)
-        close(file->fd);
+    file_close(file->fd);
     json_decref(file->parsed);
     free(file->buffer);
     free(file->name);

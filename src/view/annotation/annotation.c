@@ -127,10 +127,8 @@ static void add_weights(const struct builder *builder, const struct activity *ac
                         const struct profile *profile)
 {
     struct annotation *annotation = builder->annotation;
-    struct profile_weight own = {0}, all = {0};
+    struct profile_weight own = {0}, all = profile_total(profile);
 
-    for (size_t i = 0; i < profile->samples.count; i++)
-        profile_weight_add(&all, &profile->samples.items[i]->weight);
     for (size_t i = 0; i < builder->code->count; i++)
         profile_weight_add(&own, &activities[i].weight);
     annotation->samples = own.samples;

@@ -44,11 +44,9 @@ struct margin {
 static int by_length(const void *left, const void *right)
 {
     const struct span *a = left, *b = right;
-    size_t a_length = a->last - a->first, b_length = b->last - b->first;
+    int order = ORDER(a->last - a->first, b->last - b->first);
 
-    if (a_length != b_length)
-        return a_length < b_length ? -1 : 1;
-    return (a->target > b->target) - (a->target < b->target);
+    return order ?: ORDER(a->target, b->target);
 }
 
 static size_t find_spans(const struct annotation *annotation, struct margin *margins,

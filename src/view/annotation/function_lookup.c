@@ -206,15 +206,6 @@ static int gather_symbols(struct function_lookup *lookup, const struct search *s
     return 0;
 }
 
-/* A process that ran it may still be alive, and the build ID will tell if the PID is another's. */
-static int pid_that_ran(const struct profile *profile, const struct profile_binary *recorded)
-{
-    for (size_t i = profile->samples.count; *recorded->build_id && i--;)
-        if (profile->samples.items[i]->stack->location->function->binary == recorded)
-            return profile->samples.items[i]->thread->who.pid;
-    return 0;
-}
-
 static int open_file_of(struct function_lookup *lookup, const struct search *search,
                         const struct profile_function *function, int pid, struct failure *failure)
 {
@@ -223,9 +214,11 @@ static int open_file_of(struct function_lookup *lookup, const struct search *sea
     while (search->function_at[location] != function)
         location++;
     lookup->recorded = search->profile->locations.items[location]->function->binary;
-    return recorded_binary_open(&lookup->binary, lookup->recorded,
-                                pid ? pid : pid_that_ran(search->profile, lookup->recorded),
-                                failure);
+    /* A process that ran it may still be alive, and the build ID will tell if the PID is another's.
+     */
+    if (!pid && *lookup->recorded->build_id)
+        pid = profile_pid_in(search->profile, lookup->recorded);
+    return recorded_binary_open(&lookup->binary, lookup->recorded, pid, failure);
 }
 
 int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,

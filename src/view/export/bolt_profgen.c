@@ -63,9 +63,7 @@ static int by_ends(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;
 
-    if (a->from != b->from)
-        return a->from < b->from ? -1 : 1;
-    return (a->to > b->to) - (a->to < b->to);
+    return ORDER(a->from, b->from) ?: ORDER(a->to, b->to);
 }
 
 static void sum_over_threads(struct edges *edges)

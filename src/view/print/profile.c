@@ -9,10 +9,8 @@
 static void write_profile_line(FILE *out, const struct profile *profile)
 {
     json_t *line = profile_setup_to_json(profile, "profile");
-    uint64_t samples = 0, records = 0;
+    uint64_t samples = profile_total(profile).samples, records = 0;
 
-    for (size_t i = 0; i < profile->samples.count; i++)
-        samples += profile->samples.items[i]->weight.samples;
     for (size_t i = 0; i < profile->branches.count; i++)
         records += profile->branches.items[i]->outcomes.count;
     json_object_set_new(line, "samples", jsonl_count(samples));

@@ -15,9 +15,8 @@
  * twice: -e faults takes the place of the scheduler's count. */
 static bool has_column(const struct metric_table *table, const struct metric *metric)
 {
-    for (size_t e = 0; metric->group != GROUP_EVENT && e < table->layout->event_count; e++)
-        if (!strcmp(metric->name, table->layout->events[e].name))
-            return false;
+    if (metric->group != GROUP_EVENT && layout_has_event(table->layout, metric->name))
+        return false;
     return metric->group != GROUP_TOPDOWN || !metric->missing ||
            (metric->level == 1 && !metric->part->is_rare);
 }

@@ -115,11 +115,7 @@ static bool is_instructions(const struct layout *layout, size_t kind, size_t cou
 
 static bool is_event(const struct layout *layout, size_t kind, size_t counter)
 {
-    for (size_t i = 0; i < layout->event_count; i++) {
-        if (!strcmp(layout->events[i].name, layout->kinds[kind].counters[counter].name))
-            return true;
-    }
-    return false;
+    return layout_has_event(layout, layout->kinds[kind].counters[counter].name);
 }
 
 static bool shows_coverage(const struct layout *layout, size_t kind, size_t counter)

@@ -148,14 +148,3 @@ void hot_code_draw_branches(struct hot_code *code, struct pane_place place)
     for (size_t i = cursor->top; i < cursor_end(cursor); i++)
         draw_branch(pane_line(place, cursor, i), &code->branches.entries[i], end_width);
 }
-
-int hot_code_pid(const struct hot_code *code, const struct profile_function *function)
-{
-    for (size_t i = code->profile->samples.count; i--;) {
-        const struct profile_sample *sample = code->profile->samples.items[i];
-
-        if (sample->stack->location->function->binary == function->binary)
-            return sample->thread->who.pid;
-    }
-    return 0;
-}

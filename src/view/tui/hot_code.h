@@ -21,5 +21,3 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
 void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
                              struct pane_place place);
 void hot_code_draw_branches(struct hot_code *code, struct pane_place place);
-/* A process that was seen in the function, or 0. */
-int hot_code_pid(const struct hot_code *code, const struct profile_function *function);

@@ -205,7 +205,8 @@ static void annotate(struct task_screen *task, const struct profile_function *fu
     struct screen_stack *stack = task->screen.stack;
 
     code_screen_open(stack, &task->code.profile, function, address,
-                     stack->timeline.replay ? 0 : hot_code_pid(&task->code, function));
+                     stack->timeline.replay ? 0
+                                            : profile_pid_in(task->code.profile, function->binary));
 }
 
 static void open_selected(struct task_screen *task)
