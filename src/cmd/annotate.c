@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options/options.h"
-#include "cmd/options/range.h"
 #include "metric/task_filter.h"
 #include "model/profile.h"
 #include "recording/recording.h"

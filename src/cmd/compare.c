@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "cmd/commands.h"
-#include "cmd/options/range.h"
 #include "metric/rollup.h"
 #include "recording/recording.h"
 #include "view/print/compare_recordings.h"

@@ -3,7 +3,6 @@
 
 #include "analysis/compare_recordings.h"
 #include "analysis/compare_runs.h"
-#include "base/time_range.h"
 #include "cmd/options/options.h"
 
 struct compare_options {

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options/options.h"
-#include "cmd/options/range.h"
 #include "metric/rollup.h"
 #include "metric/task_filter.h"
 #include "recording/recording.h"
@@ -139,7 +138,7 @@ static int check_output(const struct report_options *options, struct failure *fa
 /* What the intervals are summed into: a report, or an exporter. */
 struct sums {
     struct report *report;
-    struct exporter *exporter;
+    struct export_job *exporter;
     struct profile *profile; /* NULL until an interval has one */
     bool has_chosen_task;
 };

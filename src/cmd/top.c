@@ -3,7 +3,6 @@
 
 #include "base/duration.h"
 #include "cmd/commands.h"
-#include "cmd/options/range.h"
 #include "cmd/run/batch.h"
 #include "cmd/run/session.h"
 #include "metric/rollup.h"

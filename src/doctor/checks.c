@@ -128,12 +128,6 @@ static void check_btf(struct checker *checker)
     btf__free(btf);
 }
 
-static void check_hypervisor(struct checker *checker)
-{
-    diagnosis_add(checker->diagnosis, "hypervisor", NULL, CHECK_OK, "%s",
-                  checker->hypervisor ?: "none found");
-}
-
 static void check_kernel(struct checker *checker, struct self_test *run)
 {
     struct utsname system;
@@ -410,7 +404,8 @@ void checks_run(struct diagnosis *diagnosis, const struct live_options *options)
     checker.hypervisor = machine_hypervisor(&checker.machine);
     check_privileges(&checker);
     check_btf(&checker);
-    check_hypervisor(&checker);
+    diagnosis_add(diagnosis, "hypervisor", NULL, CHECK_OK, "%s",
+                  checker.hypervisor ?: "none found");
     for (size_t k = 0; k < checker.machine.core_count; k++)
         check_pmu(&checker, k);
     check_kernel(&checker, &run);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -74,8 +75,10 @@ static struct value usage_value(const struct metric *metric, const struct measur
 
 static struct value voluntary_value(const struct metric *metric, const struct measures *measures)
 {
+    const struct usage *usage = &measures->row->usage;
+
     (void)metric;
-    return exact((double)row_voluntary_switches(measures->row));
+    return exact((double)(usage->switches - MIN(usage->involuntary_switches, usage->switches)));
 }
 
 static struct value ipc_value(const struct metric *metric, const struct measures *measures)

@@ -78,7 +78,7 @@ static bool is_listed(const struct task_filter *filter, const struct identity *w
            list_has(&filter->tids, who->tid);
 }
 
-bool task_filter_accepts(const struct identity *who, void *context)
+static bool task_filter_accepts(const struct identity *who, void *context)
 {
     const struct task_filter *filter = context;
 

@@ -11,8 +11,6 @@ struct task_filter;
 int task_filter_new(struct task_filter **filter, const char *pids, const char *tids,
                     const char *comm_pattern, struct failure *failure);
 void task_filter_free(struct task_filter *filter);
-/* A profile_filter. */
-bool task_filter_accepts(const struct identity *who, void *filter);
 /* Adds the chosen tasks of `part`, which may be NULL, to `*sum`, which is made when first needed.
  * Fails if they sampled different events. */
 int task_filter_add_profile(struct task_filter *filter, struct profile **sum,

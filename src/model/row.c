@@ -61,15 +61,6 @@ const char *row_comm(const struct row *row, unsigned keys)
     return keys & (KEY_THREAD | KEY_COMM) ? row->who.comm : row->who.process_comm;
 }
 
-uint64_t row_voluntary_switches(const struct row *row)
-{
-    const struct usage *usage = &row->usage;
-
-    return usage->switches > usage->involuntary_switches
-               ? usage->switches - usage->involuntary_switches
-               : 0;
-}
-
 static char *task_name(const struct identity *who, unsigned keys)
 {
     size_t pool = row_pool_length(who->comm);

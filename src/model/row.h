@@ -93,4 +93,3 @@ const char *row_type_name(enum row_type type);
 /* The "comm": the thread's name where the keys tell thread names apart, and otherwise the
  * process's. */
 const char *row_comm(const struct row *row, unsigned keys);
-uint64_t row_voluntary_switches(const struct row *row);

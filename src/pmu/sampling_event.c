@@ -24,7 +24,6 @@ static int resolve(struct sampling_event *result, const struct event_spec *spec,
             .cpus = context.core->cpus,
             .has_event = events[k].found,
             .attr = events[k].attr,
-            .branch_depth = pmu_read_number(&context.core->pmu, "caps/branches"),
             .has_brs = brs.found,
             .brs_attr = brs.attr,
         };

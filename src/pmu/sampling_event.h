@@ -8,7 +8,6 @@ struct sampling_kind {
     bool has_event;
     /* The size, type, configs, exclude bits and precise_ip; the sampler adds the rest. */
     struct perf_event_attr attr;
-    unsigned branch_depth; /* from caps/branches; 0 where sysfs doesn't say */
     /* AMD Zen 3 records branches with this event alone, at a fixed period above 16. */
     bool has_brs;
     struct perf_event_attr brs_attr;

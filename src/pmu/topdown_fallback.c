@@ -32,11 +32,9 @@ struct fallback {
 int topdown_fallback_parse_style(const char *text, int *style, struct failure *failure)
 {
     static const char *const names[] = {"auto", "plain", "slots", "stalls"};
-    char word[32];
 
-    snprintf(word, sizeof(word), "%s", text ?: "auto");
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (!strcasecmp(text_trim(word), names[i])) {
+        if (text_is_word(text ?: "auto", names[i])) {
             *style = (int)i + FALLBACK_ANY_STYLE;
             return 0;
         }
@@ -449,10 +447,8 @@ static struct reason explain(const struct fallback *fallback, const struct reaso
 
 static const struct reason *why_no_events(const struct topdown_fallback_request *request)
 {
-    const struct event_context *context = request->context;
-
-    if (machine_kernel_is_too_old(context->core))
-        return machine_why_absent(context->machine, context->core);
+    if (machine_kernel_is_too_old(request->context->core))
+        return machine_why_absent(request->context->machine, request->context->core);
     return request->style == FALLBACK_ANY_STYLE
                ? CAUSE(REASON_OTHER, "this CPU has no known events that count slots")
                : CAUSE(REASON_OTHER, "this CPU has no events for that --td-method");

@@ -137,8 +137,6 @@ static void recording_close(struct source *source)
 {
     struct recording *recording = (struct recording *)source;
 
-    if (!recording)
-        return;
     profile_reader_free(recording->profiles);
     recording_index_release(&recording->index);
     line_file_close(recording->file);

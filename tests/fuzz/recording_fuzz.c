@@ -47,15 +47,14 @@ static void report(struct source *source, unsigned keys, FILE *out)
 
 static void export(const char *path, const char *format, FILE *out)
 {
-    struct exporter *exporter;
+    struct export_options options = {format_find(format), .title = path, .keys = KEY_PROCESS};
+    struct export_job *exporter;
     struct snapshot *snapshot;
     struct failure failure;
     struct source *source;
 
     if (recording_open(&source, path, NULL, &failure) ||
-        exporter_new(&exporter, source->layout,
-                     &(struct export_options){.format = format_find(format), .title = path},
-                     &failure))
+        exporter_new(&exporter, source->layout, &options, &failure))
         abort();
     struct profile *profile = profile_new();
 

@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "base/time_range.h"
 #include "cmd/run/child.h"
 #include "collect/live.h"
 #include "view/print/printer.h"
@@ -35,6 +36,8 @@ extern const struct argp command_argp;
 extern const struct argp rows_argp;
 /* --format, -j, -x and --output, into a struct view_options. */
 extern const struct argp format_argp;
+/* --from and --to, into a zeroed struct time_range. */
+extern const struct argp range_argp;
 
 /* The defaults, which a command may change before it parses. */
 void count_options_init(struct count_options *options);

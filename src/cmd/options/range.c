@@ -1,5 +1,4 @@
-#include "cmd/options/range.h"
-
+/* --from and --to. */
 #include "cmd/options/options.h"
 
 enum {

@@ -45,8 +45,7 @@ static int batch_close(struct batch *batch, int error, struct failure *failure)
 {
     if (!error && batch->printer)
         error = printer_finish(batch->printer, failure);
-    if (batch->neighbours)
-        neighbour_printer_free(batch->neighbours);
+    neighbour_printer_free(batch->neighbours);
     printer_free(batch->printer);
     rollup_free(batch->rollup);
     return view_options_close_output(&batch->options->view, batch->out, error, failure);
@@ -55,13 +54,12 @@ static int batch_close(struct batch *batch, int error, struct failure *failure)
 static int print_sums(struct batch *batch, struct failure *failure)
 {
     const struct snapshot *sums = rollup_result(batch->rollup);
-    const char *require = batch->options->count.require;
     int error = batch->printer ? printer_print(batch->printer, sums, failure) : 0;
 
     if (!error && batch->neighbours)
         error = neighbour_printer_print(batch->neighbours, failure);
-    if (!error && require)
-        error = require_metrics(require, sums->layout, sums->total, failure);
+    if (!error)
+        error = require_metrics(batch->options->count.require, sums->layout, sums->total, failure);
     rollup_clear(batch->rollup);
     return error;
 }

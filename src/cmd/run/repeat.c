@@ -27,8 +27,7 @@ static int judge_run(struct session *session, const struct count_options *option
         return status ? status : 128 + session_interrupted(session);
     if (source->ops->target_ended(source))
         return fail(failure, ESRCH, "the target ended before the runs did");
-    return options->require ? require_metrics(options->require, run->layout, run->total, failure)
-                            : 0;
+    return require_metrics(options->require, run->layout, run->total, failure);
 }
 
 int repeat_once(struct session *session, const struct count_options *options, char **command,

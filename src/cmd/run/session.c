@@ -56,7 +56,7 @@ int session_open(struct session **out, struct count_options *options, struct fai
     }
     if (!error)
         error = live_open(&session->source, &options->live, failure);
-    if (!error && options->require)
+    if (!error)
         error = require_metrics(options->require, session->source->layout, NULL, failure);
     event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
     if (!error && !(session->base = event_base_new_with_config(config)))

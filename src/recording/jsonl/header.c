@@ -52,9 +52,7 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
     json_t *kinds = json_array(), *missing = json_object(), *not_asked = json_object();
 
     set_reason(missing, "ipc", measure_ipc_missing(layout));
-    set_reason(missing, "topdown",
-               layout->topdown_missing.text ? layout->topdown_missing.text
-                                            : measure_topdown_missing(layout));
+    set_reason(missing, "topdown", layout->topdown_missing.text ?: measure_topdown_missing(layout));
     set_reason(missing, "wait_ns", layout->wait_missing.text);
     for (size_t e = 0; e < layout->event_count; e++) {
         json_array_append_new(events, jsonl_text(layout->events[e].name));

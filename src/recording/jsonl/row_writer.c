@@ -182,11 +182,9 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
     if (slots)
         return;
     if (!missing)
-        missing = layout->topdown_missing.text ? layout->topdown_missing.text
-                                               : "this CPU doesn't count slots";
+        missing = layout->topdown_missing.text ?: "this CPU doesn't count slots";
     set_unmeasured(sheet, "topdown", missing,
-                   layout->topdown_missing.text ? layout->topdown_missing.text
-                                                : measure_topdown_missing(layout));
+                   layout->topdown_missing.text ?: measure_topdown_missing(layout));
 }
 
 /* In a recording, one number stands for counters that all have it. */

@@ -130,14 +130,12 @@ void jsonl_set_fields(json_t *object, const struct jsonl_field *fields, const vo
     }
 }
 
-const char *jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record)
+void jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record)
 {
     for (; fields->key; fields++) {
         uint64_t count;
 
-        if (!jsonl_get_count(json_object_get(object, fields->key), &count))
-            return fields->key;
+        jsonl_get_count(json_object_get(object, fields->key), &count);
         memcpy((char *)record + fields->offset, &count, sizeof(count));
     }
-    return NULL;
 }

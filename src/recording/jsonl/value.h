@@ -44,5 +44,5 @@ struct jsonl_field {
 /* clang-format on */
 
 void jsonl_set_fields(json_t *object, const struct jsonl_field *fields, const void *record);
-/* Returns the first key whose value isn't a count, or NULL. */
-const char *jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record);
+/* What isn't a count reads as 0. */
+void jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record);

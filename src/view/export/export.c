@@ -7,11 +7,6 @@
 #include "view/export/html/history.h"
 #include "view/export/writers.h"
 
-struct exporter {
-    struct export_options options;
-    struct export_job job;
-};
-
 bool export_period_is_time(const struct profile *profile)
 {
     const char *event = profile->setup.event;
@@ -19,47 +14,40 @@ bool export_period_is_time(const struct profile *profile)
     return strcasestr(event, "cpu-clock") == event || strcasestr(event, "task-clock") == event;
 }
 
-int exporter_new(struct exporter **result, const struct layout *layout,
+int exporter_new(struct export_job **result, const struct layout *layout,
                  const struct export_options *options, struct failure *failure)
 {
-    const struct format *format = options->format;
-    unsigned keys = options->keys ? options->keys : KEY_PROCESS;
-
-    *result = NULL;
-    if (options->binary && format->needs != EXPORT_BRANCHES)
+    if (options->binary && options->format->needs != EXPORT_BRANCHES)
         return fail_usage(failure, "--binary is for the formats bolt and profgen");
-    struct exporter *exporter = memory_new(1, sizeof(*exporter));
-    exporter->options = *options;
-    exporter->options.keys = keys;
-    exporter->job.options = &exporter->options;
-    if (format->needs == EXPORT_ROWS)
-        exporter->job.history = history_new(layout, keys);
-    *result = exporter;
+    struct export_job *job = *result = memory_new(1, sizeof(*job));
+
+    job->options = options;
+    if (options->format->needs == EXPORT_ROWS)
+        job->history = history_new(layout, options->keys);
     return 0;
 }
 
-void exporter_free(struct exporter *exporter)
+void exporter_free(struct export_job *job)
 {
-    if (!exporter)
+    if (!job)
         return;
-    history_free(exporter->job.history);
-    feedback_free(exporter->job.feedback);
-    free(exporter);
+    history_free(job->history);
+    feedback_free(job->feedback);
+    free(job);
 }
 
-void exporter_add(struct exporter *exporter, const struct snapshot *snapshot)
+void exporter_add(struct export_job *job, const struct snapshot *snapshot)
 {
-    if (!exporter->job.end)
-        exporter->job.start = snapshot->time - snapshot->interval_ns;
-    exporter->job.end = snapshot->time;
-    if (exporter->job.history)
-        history_add(exporter->job.history, snapshot);
+    if (!job->end)
+        job->start = snapshot->time - snapshot->interval_ns;
+    job->end = snapshot->time;
+    if (job->history)
+        history_add(job->history, snapshot);
 }
 
-int exporter_prepare(struct exporter *exporter, const struct profile *profile,
-                     struct failure *failure)
+int exporter_prepare(struct export_job *job, const struct profile *profile, struct failure *failure)
 {
-    const struct format *format = exporter->options.format;
+    const struct format *format = job->options->format;
 
     if (format->needs == EXPORT_SAMPLES && (!profile || !profile->samples.count))
         return fail(failure, ENODATA,
@@ -70,14 +58,14 @@ int exporter_prepare(struct exporter *exporter, const struct profile *profile,
                     "--format %s needs branch records, and there are none; they come from "
                     "'bpfpmu record -b'",
                     format->name);
-    exporter->job.profile = profile;
-    return format->prepare ? format->prepare(&exporter->job, failure) : 0;
+    job->profile = profile;
+    return format->prepare ? format->prepare(job, failure) : 0;
 }
 
-int exporter_write(struct exporter *exporter, FILE *out, struct failure *failure)
+int exporter_write(struct export_job *job, FILE *out, struct failure *failure)
 {
-    exporter->job.out = out;
-    int error = exporter->options.format->export(&exporter->job, failure);
+    job->out = out;
+    int error = job->options->format->export(job, failure);
     if (!error && (fflush(out) || ferror(out)))
         return fail(failure, errno, "can't write the export: %s", strerror(errno));
     return error;

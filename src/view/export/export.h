@@ -15,16 +15,15 @@ struct export_options {
     unsigned keys;      /* html: enum row_key */
 };
 
-struct exporter;
-
-int exporter_new(struct exporter **exporter, const struct layout *layout,
+/* Borrows `options`. */
+int exporter_new(struct export_job **job, const struct layout *layout,
                  const struct export_options *options, struct failure *failure);
-void exporter_free(struct exporter *exporter);
+void exporter_free(struct export_job *job);
 /* Each interval as the source gave it, in order. Only the time and the rows are used. */
-void exporter_add(struct exporter *exporter, const struct snapshot *snapshot);
+void exporter_add(struct export_job *job, const struct snapshot *snapshot);
 /* Finds all that the format needs, so that a refusal comes before any file is written over.
  * `profile` is the sum of the intervals' profiles, or NULL if there are none. */
-int exporter_prepare(struct exporter *exporter, const struct profile *profile,
+int exporter_prepare(struct export_job *job, const struct profile *profile,
                      struct failure *failure);
 /* Flushes, and fails if `out` can't be written. */
-int exporter_write(struct exporter *exporter, FILE *out, struct failure *failure);
+int exporter_write(struct export_job *job, FILE *out, struct failure *failure);

@@ -143,14 +143,13 @@ static bool key(struct screen *screen, int key)
     }
 }
 
-static void free_screen(struct screen *screen)
+static void release(struct screen *screen)
 {
     struct code_screen *code = (struct code_screen *)screen;
 
     annotation_free(code->annotation);
     free(code->function);
     free(code->module);
-    free(code);
 }
 
 static const struct hint hints[] = {
@@ -163,7 +162,7 @@ static const struct hint hints[] = {
     {0},
 };
 
-static const struct screen_ops ops = {NULL, draw, key, free_screen, hints, false};
+static const struct screen_ops ops = {NULL, draw, key, release, hints, false};
 
 void code_screen_open(struct screen_stack *stack, struct profile *const *profile,
                       const struct profile_function *function, uint64_t address, int pid)
@@ -174,8 +173,10 @@ void code_screen_open(struct screen_stack *stack, struct profile *const *profile
     code->function = memory_strdup(function->name);
     code->module = memory_strdup(function->binary->path);
     code->pid = pid;
-    if (disassemble(code, stack, address))
+    if (disassemble(code, stack, address)) {
         screen_stack_push(stack, &code->screen, &ops);
-    else
-        free_screen(&code->screen);
+    } else {
+        release(&code->screen);
+        free(code);
+    }
 }

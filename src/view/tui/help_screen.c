@@ -192,13 +192,8 @@ static bool key(struct screen *screen, int key)
                       key == ' ' ? TERMINAL_KEY(KEY_NPAGE) : key);
 }
 
-static void free_screen(struct screen *screen)
-{
-    free(screen);
-}
-
 static const struct hint hints[] = {{"Esc", "back"}, {"Down/PgDn", "more"}, {0}};
-static const struct screen_ops ops = {NULL, draw, key, free_screen, hints, true};
+static const struct screen_ops ops = {NULL, draw, key, NULL, hints, true};
 
 void help_screen_open(struct screen_stack *stack)
 {

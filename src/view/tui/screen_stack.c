@@ -18,7 +18,9 @@ void screen_stack_pop(struct screen_stack *stack)
     struct screen *screen = stack->top;
 
     stack->top = screen->below;
-    screen->ops->free(screen);
+    if (screen->ops->release)
+        screen->ops->release(screen);
+    free(screen);
 }
 
 void screen_stack_update(struct screen_stack *stack)

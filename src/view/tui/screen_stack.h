@@ -23,9 +23,9 @@ struct screen_ops {
     void (*draw)(struct screen *screen);
     /* Returns whether the screen took the key. */
     bool (*key)(struct screen *screen, int key);
-    void (*free)(struct screen *screen);
-    const struct hint *hints; /* the most useful first, ending with a NULL key */
-    bool is_overlay;          /* `q` closes the screen and doesn't quit */
+    void (*release)(struct screen *screen); /* what the screen holds; may be NULL */
+    const struct hint *hints;               /* the most useful first, ending with a NULL key */
+    bool is_overlay;                        /* `q` closes the screen and doesn't quit */
 };
 
 struct screen_stack {

@@ -44,13 +44,8 @@ static bool key(struct screen *screen, int key)
     return true;
 }
 
-static void free_screen(struct screen *screen)
-{
-    free(screen);
-}
-
 static const struct hint hints[] = {{"Enter", "sort"}, {"Esc", "back"}, {0}};
-static const struct screen_ops ops = {NULL, draw, key, free_screen, hints, true};
+static const struct screen_ops ops = {NULL, draw, key, NULL, hints, true};
 
 static void offer(struct sort_screen *menu, const struct metric *metric)
 {

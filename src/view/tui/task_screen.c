@@ -263,7 +263,7 @@ static bool key(struct screen *screen, int key)
     }
 }
 
-static void free_screen(struct screen *screen)
+static void release(struct screen *screen)
 {
     struct task_screen *task = (struct task_screen *)screen;
 
@@ -275,7 +275,6 @@ static void free_screen(struct screen *screen)
     neighbours_free(task->neighbours);
     task_ref_free(task->task);
     free(task->name);
-    free(task);
     /* Symbols take tens of megabytes, which malloc would keep for as long as the screen is up. */
     malloc_trim(0);
 }
@@ -287,7 +286,7 @@ static const struct hint hints[] = {
     {"d", "interval"},    {0},
 };
 
-static const struct screen_ops ops = {update, draw, key, free_screen, hints, false};
+static const struct screen_ops ops = {update, draw, key, release, hints, false};
 
 void task_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys)
 {

@@ -127,11 +127,6 @@ uint64_t timeline_time_left(const struct timeline *timeline)
     return timeline->due_ns - MIN(timeline->due_ns, time);
 }
 
-bool timeline_is_at_end(const struct timeline *timeline)
-{
-    return timeline->number + 1 == timeline->interval_count;
-}
-
 static int play_next(struct timeline *timeline, struct failure *failure)
 {
     int changed = timeline_seek(timeline, (long)timeline->number + 1, failure);

@@ -43,7 +43,6 @@ struct snapshot timeline_shown(const struct timeline *timeline);
 
 /* The rest are for a replay. Summing lasts until the totals reach the interval shown. */
 bool timeline_is_summing(const struct timeline *timeline);
-bool timeline_is_at_end(const struct timeline *timeline);
 /* A number past either end means that end. */
 int timeline_seek(struct timeline *timeline, long number, struct failure *failure);
 /* Any interval, for the caller to free, or NULL if unreadable. */

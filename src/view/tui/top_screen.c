@@ -235,10 +235,9 @@ static bool key(struct screen *screen, int key)
     }
 }
 
-static void free_screen(struct screen *screen)
+static void release(struct screen *screen)
 {
     task_list_free(((struct top_screen *)screen)->list);
-    free(screen);
 }
 
 static const struct hint hints[] = {
@@ -246,7 +245,7 @@ static const struct hint hints[] = {
     {"t", "totals"},   {"Space", "pause"}, {"d", "interval"}, {"r", "reverse"}, {0},
 };
 
-static const struct screen_ops ops = {update, draw, key, free_screen, hints, false};
+static const struct screen_ops ops = {update, draw, key, release, hints, false};
 
 int top_screen_open(struct screen_stack *stack, const struct tui_options *options,
                     struct failure *failure)

@@ -46,7 +46,7 @@ static bool is_over(const struct timeline *timeline, const struct tui_options *o
     bool has_shown_all =
         options->count && timeline->snapshot && timeline->number + 1 >= options->count;
 
-    if (options->count && timeline->replay && timeline_is_at_end(timeline))
+    if (options->count && timeline->number + 1 == timeline->interval_count)
         has_shown_all = true;
     /* The last interval stays on the screen for as long as the others did. */
     return terminal_wants_exit() || (has_shown_all && !timeline_time_left(timeline)) ||
