@@ -21,6 +21,6 @@ void function_lookup_release(struct function_lookup *lookup);
 /* The name of the function at any location of the profile, for the caller to free. */
 char *function_lookup_name_at(const struct function_lookup *lookup,
                               const struct profile_location *location);
-/* False if `location` lies outside the subject. */
+/* False if `location` lies outside the function. */
 bool function_lookup_address_of(const struct function_lookup *lookup,
                                 const struct profile_location *location, uint64_t *address);

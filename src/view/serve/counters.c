@@ -37,7 +37,7 @@ struct counters *counters_new(const struct layout *layout, unsigned keys, size_t
     struct counters *counters = memory_new(1, sizeof(*counters));
 
     counters->layout = layout;
-    counters->quantities = quantities_new(layout);
+    counters->series = series_list_new(layout);
     counters->keys = keys;
     counters->limit = limit;
     counters->by_key = htab_create_alloc(16, hash_row, has_key, free_row, memory_new, free);
@@ -50,14 +50,14 @@ void counters_free(struct counters *counters)
         return;
     htab_delete(counters->by_key);
     free(counters->rows);
-    quantities_free(counters->quantities);
+    series_list_free(counters->series);
     free(counters);
 }
 
 static struct counters_row *insert_row(struct counters *counters, const struct row *row,
                                        const struct labels *key)
 {
-    size_t count = counters->quantities->count;
+    size_t count = counters->series->count;
     struct counters_row *added = memory_new(1, sizeof(*added) + count * sizeof(double));
 
     added->key = labels_identifying(row, counters->keys);
@@ -91,14 +91,14 @@ static struct counters_row *find_row(struct counters *counters, const struct row
     return found;
 }
 
-static void add_quantities(const struct counters *counters, double *totals, const struct row *row,
-                           uint64_t interval_ns, bool rotating)
+static void add_amounts(const struct counters *counters, double *totals, const struct row *row,
+                        uint64_t interval_ns, bool rotating)
 {
     struct measures measures;
 
     measure_row(&measures, counters->layout, row, interval_ns);
-    for (size_t i = 0; i < counters->quantities->count; i++) {
-        const struct series *series = &counters->quantities->all[i];
+    for (size_t i = 0; i < counters->series->count; i++) {
+        const struct series *series = &counters->series->all[i];
         double amount = series->rotates == rotating ? series->read(series, &measures) : NAN;
 
         if (!isfinite(amount))
@@ -136,14 +136,14 @@ static void add_row(struct counters *counters, struct counters_row *sum, const s
                     uint64_t interval_ns)
 {
     sum->gone_since = 0;
-    add_quantities(counters, sum->totals, row, interval_ns, false);
+    add_amounts(counters, sum->totals, row, interval_ns, false);
     row_add(sum->waiting, row, counters->layout);
     if (sum->waiting->tasks < row->tasks)
         sum->waiting->tasks = row->tasks;
     sum->waiting_ns += interval_ns;
     if (needs_more_turns(counters->layout, sum->waiting))
         return;
-    add_quantities(counters, sum->totals, sum->waiting, sum->waiting_ns, true);
+    add_amounts(counters, sum->totals, sum->waiting, sum->waiting_ns, true);
     free(sum->waiting);
     sum->waiting = row_new(counters->layout, row->type);
     sum->waiting_ns = 0;

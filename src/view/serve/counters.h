@@ -16,7 +16,7 @@ struct counters_row {
 
 struct counters {
     const struct layout *layout;
-    struct quantities *quantities;
+    struct series_list *series;
     unsigned keys;
     size_t limit, task_rows;
     struct counters_row **rows; /* oldest first */

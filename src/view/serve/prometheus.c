@@ -61,8 +61,8 @@ static void write_sample(struct writer *writer, const struct sample *sample)
 
 static void write_rows(struct writer *writer, const struct counters *counters)
 {
-    for (size_t i = 0; i < counters->quantities->count; i++) {
-        const struct series *series = &counters->quantities->all[i];
+    for (size_t i = 0; i < counters->series->count; i++) {
+        const struct series *series = &counters->series->all[i];
 
         for (size_t r = 0; r < counters->row_count; r++) {
             const struct counters_row *row = counters->rows[r];

@@ -1,4 +1,4 @@
-/* A tally in Prometheus's text format. */
+/* The counters in Prometheus's text format. */
 #pragma once
 
 #include <event2/buffer.h>

@@ -74,12 +74,11 @@ static double read_flagged(const struct series *series, const struct measures *m
 }
 
 /* The result is valid until the next is added. */
-static struct series *add(struct quantities *quantities, const char *name, const char *help,
-                          size_t kind)
+static struct series *add(struct series_list *list, const char *name, const char *help, size_t kind)
 {
-    const struct layout *layout = quantities->table->layout;
+    const struct layout *layout = list->table->layout;
 
-    struct series *series = memory_append(quantities->all, quantities->count, quantities->capacity);
+    struct series *series = memory_append(list->all, list->count, list->capacity);
 
     *series = (struct series){
         .name = memory_printf("bpfpmu_%s", name), .help = memory_strdup(help), .kind = kind};
@@ -88,7 +87,7 @@ static struct series *add(struct quantities *quantities, const char *name, const
     return series;
 }
 
-static void add_usage(struct quantities *quantities, const struct metric *metric)
+static void add_usage(struct series_list *list, const struct metric *metric)
 {
     bool is_time = metric->unit == UNIT_NS;
 
@@ -96,7 +95,7 @@ static void add_usage(struct quantities *quantities, const struct metric *metric
         return;
     int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
     char *name = memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
-    struct series *series = add(quantities, name, metric->help, EVERY_KIND);
+    struct series *series = add(list, name, metric->help, EVERY_KIND);
 
     series->read = read_usage;
     series->metric = metric;
@@ -136,9 +135,9 @@ static const struct counter_family {
      shows_coverage, read_coverage},
 };
 
-static void add_counters(struct quantities *quantities, const struct counter_family *family)
+static void add_counters(struct series_list *list, const struct counter_family *family)
 {
-    const struct layout *layout = quantities->table->layout;
+    const struct layout *layout = list->table->layout;
 
     for (size_t kind = 0; kind < layout->kind_count; kind++) {
         for (size_t i = 0; i < layout->kinds[kind].counter_count; i++) {
@@ -146,7 +145,7 @@ static void add_counters(struct quantities *quantities, const struct counter_fam
 
             if (!family->has(layout, kind, i))
                 continue;
-            struct series *series = add(quantities, family->name, family->help, kind);
+            struct series *series = add(list, family->name, family->help, kind);
 
             series->read = family->read;
             series->is_gauge = family->read == read_coverage;
@@ -171,7 +170,7 @@ static const struct part_family {
                         "stalled cycles, at", ""},
 };
 
-static void add_part(struct quantities *quantities, const struct metric *metric)
+static void add_part(struct series_list *list, const struct metric *metric)
 {
     const struct part *part = metric->part;
     const struct part_family *family = &part_families[part->family];
@@ -184,7 +183,7 @@ static void add_part(struct quantities *quantities, const struct metric *metric)
         snprintf(name, sizeof(name), "%s_%s_total", family->stem, family->unit);
     snprintf(help, sizeof(help), "%s level %u%s", family->before_level, metric->level,
              family->after_level);
-    struct series *series = add(quantities, name, part->parent ? help : family->help,
+    struct series *series = add(list, name, part->parent ? help : family->help,
                                 metric->kind == ALL_KINDS ? 0 : metric->kind);
 
     series->read = read_part;
@@ -195,22 +194,22 @@ static void add_part(struct quantities *quantities, const struct metric *metric)
 }
 
 /* Returns whether the run has any such part. */
-static bool add_level(struct quantities *quantities, enum topdown_family family, unsigned level)
+static bool add_level(struct series_list *list, enum topdown_family family, unsigned level)
 {
-    const struct metric_table *table = quantities->table;
-    size_t before = quantities->count;
+    const struct metric_table *table = list->table;
+    size_t before = list->count;
 
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++)
         if (metric->level == level && metric->part->family == family &&
             (table->layout->kind_count <= 1 || metric->kind != ALL_KINDS))
-            add_part(quantities, metric);
-    return quantities->count > before;
+            add_part(list, metric);
+    return list->count > before;
 }
 
-static void add_flag(struct quantities *quantities, size_t index)
+static void add_flag(struct series_list *list, size_t index)
 {
-    struct series *series = add(quantities, "flagged_cpu_seconds_total",
+    struct series *series = add(list, "flagged_cpu_seconds_total",
                                 "CPU time whose counts were not exact, by why", EVERY_KIND);
 
     series->read = read_flagged;
@@ -219,33 +218,33 @@ static void add_flag(struct quantities *quantities, size_t index)
     labels_add(&series->labels, "flag", flag_names[index].name);
 }
 
-struct quantities *quantities_new(const struct layout *layout)
+struct series_list *series_list_new(const struct layout *layout)
 {
-    struct quantities *quantities = memory_new(1, sizeof(*quantities));
+    struct series_list *list = memory_new(1, sizeof(*list));
 
-    quantities->table = metric_table_new(layout, KEY_CONTAINER);
-    for (size_t i = 0; i < quantities->table->count; i++)
-        add_usage(quantities, &quantities->table->metrics[i]);
+    list->table = metric_table_new(layout, KEY_CONTAINER);
+    for (size_t i = 0; i < list->table->count; i++)
+        add_usage(list, &list->table->metrics[i]);
     for (size_t i = 0; i < ARRAY_SIZE(counter_families); i++)
-        add_counters(quantities, &counter_families[i]);
+        add_counters(list, &counter_families[i]);
     for (enum topdown_family family = 0; family < TOPDOWN_FAMILIES; family++)
-        for (unsigned level = 1; add_level(quantities, family, level);)
+        for (unsigned level = 1; add_level(list, family, level);)
             level++;
     for (size_t i = 0; i < FLAG_COUNT; i++)
-        add_flag(quantities, i);
-    return quantities;
+        add_flag(list, i);
+    return list;
 }
 
-void quantities_free(struct quantities *quantities)
+void series_list_free(struct series_list *list)
 {
-    if (!quantities)
+    if (!list)
         return;
-    for (size_t i = 0; i < quantities->count; i++) {
-        free(quantities->all[i].name);
-        free(quantities->all[i].help);
-        labels_release(&quantities->all[i].labels);
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->all[i].name);
+        free(list->all[i].help);
+        labels_release(&list->all[i].labels);
     }
-    free(quantities->all);
-    metric_table_free(quantities->table);
-    free(quantities);
+    free(list->all);
+    metric_table_free(list->table);
+    free(list);
 }

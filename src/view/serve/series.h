@@ -18,12 +18,12 @@ struct series {
     size_t kind, index;
 };
 
-struct quantities {
+struct series_list {
     struct metric_table *table;
     struct series *all;
     size_t count, capacity;
 };
 
 /* Borrows the layout. */
-struct quantities *quantities_new(const struct layout *layout);
-void quantities_free(struct quantities *quantities);
+struct series_list *series_list_new(const struct layout *layout);
+void series_list_free(struct series_list *list);
