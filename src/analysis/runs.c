@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "model/overhead.h"
 
 const char *series_label(const struct run_values *series)
 {

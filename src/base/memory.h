@@ -18,8 +18,7 @@ void *memory_resize(void *array, size_t count, size_t size) __attribute__((retur
 /* Returns `array`, moved if need be, with room for one element after its first `count`. */
 void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
-/* Counts one more element at the end of `array`, and gives its address. The element isn't zeroed.
- */
+/* Counts one more element at the end of `array`, and gives its address. It isn't zeroed. */
 #define memory_append(array, count, capacity) \
     ((array) = memory_grow(array, count, &(capacity), sizeof(*(array))), &(array)[(count)++])
 /* NULL stays NULL. */

@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/overhead.h"
 
 static const char *const key_names[] = {"thread", "process",   "comm", "pool",
                                         "cgroup", "container", "cpu"};

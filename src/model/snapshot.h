@@ -44,3 +44,7 @@ void snapshot_free(struct snapshot *snapshot);
 void snapshot_add_row(struct snapshot *snapshot, struct row *row);
 /* A copy that lives as long as the snapshot. NULL stays NULL. */
 const char *snapshot_keep_string(struct snapshot *snapshot, const char *text);
+
+void losses_add(struct losses *sum, const struct losses *losses);
+/* Memory is the peak. */
+void cost_add(struct cost *sum, const struct cost *cost);

@@ -9,7 +9,6 @@
 #include "base/memory.h"
 #include "metric/ranking.h"
 #include "metric/rollup.h"
-#include "model/overhead.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
 #include "recording/output_file.h"

@@ -13,7 +13,7 @@
 #define FORGET_AFTER_INTERVALS 60
 
 struct container {
-    struct container_path path;
+    struct container_path path; /* first, so that the table takes a container for its ID */
     struct container_names names;
     uint64_t first_seen, last_seen, next_lookup; /* in intervals */
 };
@@ -21,19 +21,9 @@ struct container {
 struct containers {
     const struct live_options *options;
     htab_t by_id;
-    struct container_catalog *catalog; /* read at most once an interval, and only when needed */
+    json_t *catalog; /* read at most once an interval, and only when needed */
     uint64_t interval;
 };
-
-static hashval_t hash_container(const void *container)
-{
-    return htab_hash_string(((const struct container *)container)->path.id);
-}
-
-static int has_id(const void *container, const void *id)
-{
-    return !strcmp(((const struct container *)container)->path.id, id);
-}
 
 static void free_container(void *container)
 {
@@ -47,7 +37,7 @@ struct containers *containers_new(const struct live_options *options)
 
     containers->options = options;
     containers->by_id =
-        htab_create_alloc(16, hash_container, has_id, free_container, memory_new, free);
+        htab_create_alloc(16, htab_hash_string, htab_eq_string, free_container, memory_new, free);
     return containers;
 }
 
@@ -55,7 +45,7 @@ void containers_free(struct containers *containers)
 {
     if (!containers)
         return;
-    container_catalog_free(containers->catalog);
+    json_decref(containers->catalog);
     htab_delete(containers->by_id);
     free(containers);
 }
@@ -69,16 +59,17 @@ static void seek_names(struct containers *containers, struct container *containe
     if (complete || containers->interval < container->next_lookup)
         return;
     if (!containers->catalog)
-        containers->catalog = container_catalog_new(containers->options->procfs);
-    container_catalog_name(containers->catalog, &container->path, pid, &container->names);
+        containers->catalog = container_catalog_read();
+    container_catalog_name(containers->catalog, containers->options->procfs, &container->path, pid,
+                           &container->names);
     container->next_lookup = 2 * containers->interval - container->first_seen + 1;
 }
 
 static const struct container *look_up(struct containers *containers,
                                        const struct container_path *path, pid_t pid)
 {
-    struct container **slot = (struct container **)htab_find_slot_with_hash(
-        containers->by_id, path->id, htab_hash_string(path->id), INSERT);
+    struct container **slot =
+        (struct container **)htab_find_slot(containers->by_id, path->id, INSERT);
 
     if (!*slot) {
         *slot = memory_new(1, sizeof(**slot));
@@ -119,7 +110,7 @@ static int forget_if_idle(void **slot, void *context)
 void containers_prune(struct containers *containers)
 {
     containers->interval++;
-    container_catalog_free(containers->catalog);
+    json_decref(containers->catalog);
     containers->catalog = NULL;
     htab_traverse(containers->by_id, forget_if_idle, containers);
 }

@@ -1,18 +1,12 @@
 #include "collect/cgroup/container_names.h"
 
 #include <dirent.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "pmu/name_list.h"
-
-struct container_catalog {
-    const char *procfs;
-    json_t *names; /* from a container's ID or a pod's UID to an object of its names */
-};
 
 static const char *setting(const char *variable, const char *fallback)
 {
@@ -83,26 +77,16 @@ static void add_podman_list(json_t *names, const char *file)
     json_decref(list);
 }
 
-struct container_catalog *container_catalog_new(const char *procfs)
+json_t *container_catalog_read(void)
 {
-    struct container_catalog *catalog = memory_new(1, sizeof(*catalog));
+    json_t *catalog = memory_check(json_object());
 
-    catalog->procfs = procfs;
-    catalog->names = memory_check(json_object());
     /* CRI-O shares Podman's lists, so the kubelet's plainer names come last and replace those. */
-    add_podman_list(catalog->names, "containers.json");
-    add_podman_list(catalog->names, "volatile-containers.json");
-    add_kubelet_logs(catalog->names, "containers", add_container_log);
-    add_kubelet_logs(catalog->names, "pods", add_pod_log);
+    add_podman_list(catalog, "containers.json");
+    add_podman_list(catalog, "volatile-containers.json");
+    add_kubelet_logs(catalog, "containers", add_container_log);
+    add_kubelet_logs(catalog, "pods", add_pod_log);
     return catalog;
-}
-
-void container_catalog_free(struct container_catalog *catalog)
-{
-    if (!catalog)
-        return;
-    json_decref(catalog->names);
-    free(catalog);
 }
 
 static void offer(char **name, const char *value)
@@ -146,15 +130,15 @@ static void offer_docker_name(struct container_names *names, const char *id)
     json_decref(config);
 }
 
-void container_catalog_name(const struct container_catalog *catalog,
+void container_catalog_name(const json_t *catalog, const char *procfs,
                             const struct container_path *path, pid_t pid,
                             struct container_names *names)
 {
-    offer_listed(names, json_object_get(catalog->names, path->id));
+    offer_listed(names, json_object_get(catalog, path->id));
     if (*path->pod_uid)
-        offer_listed(names, json_object_get(catalog->names, path->pod_uid));
+        offer_listed(names, json_object_get(catalog, path->pod_uid));
     if (!names->container && *path->pod_uid && pid > 0)
-        offer_mounted_name(names, catalog->procfs, pid, path->pod_uid);
+        offer_mounted_name(names, procfs, pid, path->pod_uid);
     if (!names->container)
         offer_docker_name(names, path->id);
     offer(&names->pod, getenv("BPFPMU_POD"));

@@ -2,6 +2,7 @@
  * environment. A container whose files can't be read has only its ID. */
 #pragma once
 
+#include <jansson.h>
 #include <sys/types.h>
 
 #include "collect/cgroup/container_path.h"
@@ -11,13 +12,11 @@ struct container_names {
     char *container, *pod, *pod_namespace;
 };
 
-/* A copy of the runtimes' lists of containers, taken by container_catalog_new(). */
-struct container_catalog;
-
-struct container_catalog *container_catalog_new(const char *procfs);
-void container_catalog_free(struct container_catalog *catalog);
+/* The runtimes' lists as they are now: from a container's ID or a pod's UID to an object of its
+ * names. The caller releases it. */
+json_t *container_catalog_read(void);
 /* Fills in the names that are still NULL. `pid` is a task of the container, or 0. */
-void container_catalog_name(const struct container_catalog *catalog,
+void container_catalog_name(const json_t *catalog, const char *procfs,
                             const struct container_path *path, pid_t pid,
                             struct container_names *names);
 void container_names_release(struct container_names *names);

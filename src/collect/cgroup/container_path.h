@@ -9,7 +9,7 @@
 #define POD_UID_LENGTH 36
 
 struct container_path {
-    char id[CONTAINER_ID_LENGTH + 1];
+    char id[CONTAINER_ID_LENGTH + 1]; /* must come first */
     char pod_uid[POD_UID_LENGTH + 1]; /* empty outside Kubernetes */
     size_t length;                    /* of the path, as far as the container's own cgroup */
 };

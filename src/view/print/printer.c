@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "model/overhead.h"
 #include "recording/jsonl/lines.h"
 #include "view/print/records.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "metric/scaling.h"
-#include "model/overhead.h"
 
 /* Enough for every group of the largest plan, so a counter that still lacks turns can't get any. */
 #define LONGEST_WAIT_TURNS 200

@@ -2,10 +2,13 @@
 
 #include <sys/param.h>
 
+#include "metric/ranking.h"
 #include "model/profile.h"
 
 /* The first interval is short, so that the screen isn't empty for long. */
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS)
+/* Past this many rows of totals, the half that used the least CPU is summed as "other". */
+#define MAX_ROWS 100000
 
 static uint64_t now(void)
 {
@@ -14,7 +17,7 @@ static uint64_t now(void)
 
 static void clear_totals(struct timeline *timeline, size_t first)
 {
-    totals_clear(timeline->totals);
+    rollup_clear(timeline->totals);
     profile_free(timeline->totals_profile);
     timeline->totals_profile = NULL;
     timeline->totals_first = timeline->totals_end = first;
@@ -24,6 +27,7 @@ int timeline_open(struct timeline *timeline, struct source *source,
                   const struct tui_options *options, struct failure *failure)
 {
     uint64_t first_ns = MIN(options->interval_ns, FIRST_INTERVAL_NS);
+    unsigned keys = KEY_THREAD | KEY_COMM | KEY_CGROUP | KEY_CONTAINER | (options->keys & KEY_CPU);
 
     *timeline = (struct timeline){
         .source = source,
@@ -32,8 +36,9 @@ int timeline_open(struct timeline *timeline, struct source *source,
         .interval_ns = options->interval_ns,
         .due_ns = now() + (source->ops->seek ? options->interval_ns : first_ns),
         .paused = source->ops->seek && !options->count,
-        .totals = totals_new(source->layout, options->keys),
-        .held = totals_new(source->layout, options->keys),
+        .keys = keys,
+        .totals = rollup_new(source->layout, keys),
+        .held = rollup_new(source->layout, keys),
     };
     return timeline->replay ? timeline_seek(timeline, 0, failure) : 0;
 }
@@ -42,8 +47,8 @@ void timeline_close(struct timeline *timeline)
 {
     snapshot_free(timeline->snapshot);
     clear_totals(timeline, 0);
-    totals_free(timeline->totals);
-    totals_free(timeline->held);
+    rollup_free(timeline->totals);
+    rollup_free(timeline->held);
 }
 
 struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
@@ -59,9 +64,31 @@ struct snapshot *timeline_read(const struct timeline *timeline, size_t number,
     return got > 0 ? snapshot : NULL;
 }
 
+static void add_to(const struct timeline *timeline, struct rollup **totals,
+                   const struct snapshot *snapshot)
+{
+    struct ranking ranking;
+
+    rollup_add(*totals, snapshot);
+    struct snapshot kept = *rollup_result(*totals);
+
+    if (kept.row_count <= MAX_ROWS)
+        return;
+    struct rollup *smaller = rollup_new(kept.layout, timeline->keys);
+
+    ranking_make(&ranking, &kept, NULL, MAX_ROWS / 2);
+    kept.rows = (struct row **)ranking.rows;
+    kept.row_count = ranking.count;
+    kept.other = ranking.other;
+    rollup_add(smaller, &kept);
+    ranking_release(&ranking);
+    rollup_free(*totals);
+    *totals = smaller;
+}
+
 static void add_recorded(struct timeline *timeline, const struct snapshot *snapshot)
 {
-    totals_add(timeline->totals, snapshot);
+    add_to(timeline, &timeline->totals, snapshot);
     if (snapshot->profile) {
         if (!timeline->totals_profile)
             timeline->totals_profile = profile_new();
@@ -144,15 +171,15 @@ static int end_interval(struct timeline *timeline, struct failure *failure)
     if (got <= 0)
         return got;
     if (timeline->paused && timeline->snapshot) {
-        totals_add(timeline->held, snapshot);
+        add_to(timeline, &timeline->held, snapshot);
         snapshot_free(snapshot);
         return 0;
     }
-    if (totals_result(timeline->held)->interval_ns) {
-        totals_add(timeline->totals, totals_result(timeline->held));
-        totals_clear(timeline->held);
+    if (rollup_result(timeline->held)->interval_ns) {
+        add_to(timeline, &timeline->totals, rollup_result(timeline->held));
+        rollup_clear(timeline->held);
     }
-    totals_add(timeline->totals, snapshot);
+    add_to(timeline, &timeline->totals, snapshot);
     timeline->number += timeline->snapshot != NULL;
     snapshot_free(timeline->snapshot);
     timeline->snapshot = snapshot;
@@ -186,9 +213,9 @@ int timeline_toggle_totals(struct timeline *timeline, struct failure *failure)
 int timeline_restart_totals(struct timeline *timeline, struct failure *failure)
 {
     clear_totals(timeline, timeline->number);
-    totals_clear(timeline->held);
+    rollup_clear(timeline->held);
     if (!timeline->replay && timeline->snapshot)
-        totals_add(timeline->totals, timeline->snapshot);
+        add_to(timeline, &timeline->totals, timeline->snapshot);
     return sum_a_slice(timeline, failure);
 }
 
@@ -198,7 +225,7 @@ struct snapshot timeline_shown(const struct timeline *timeline)
 
     if (timeline->snapshot && !timeline->shows_totals)
         return *timeline->snapshot;
-    shown = *totals_result(timeline->totals);
+    shown = *rollup_result(timeline->totals);
     shown.profile = timeline->totals_profile;
     return shown;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/duration.h"
-#include "view/tui/totals.h"
+#include "metric/rollup.h"
 #include "view/tui/tui.h"
 
 /* The longest that reading a recording for totals or history should keep a key waiting. */
@@ -19,8 +19,9 @@ struct timeline {
     struct snapshot *snapshot; /* NULL until the first interval ends */
     size_t number;             /* of that interval, from 0 */
     uint64_t read_ns;          /* how long that interval took to read */
-    struct totals *totals;
-    struct totals *held; /* live: what has happened during the pause */
+    unsigned keys;             /* of the totals: the finest, to allow any grouping afterwards */
+    struct rollup *totals;
+    struct rollup *held; /* live: what has happened during the pause */
     /* In a replay, the totals are of the intervals from `totals_first` to before `totals_end`. */
     size_t totals_first, totals_end;
     struct profile *totals_profile;
