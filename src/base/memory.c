@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include <libiberty/hashtab.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,21 @@ void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
         return array;
     *capacity = count < 8 ? 16 : count * 2;
     return memory_resize(array, *capacity, size);
+}
+
+static hashval_t hash_id(const void *id)
+{
+    return iterative_hash(id, sizeof(uint64_t), 0);
+}
+
+static int same_id(const void *a, const void *b)
+{
+    return !memcmp(a, b, sizeof(uint64_t));
+}
+
+struct htab *memory_id_table(void)
+{
+    return htab_create_alloc(64, hash_id, same_id, free, memory_new, free);
 }
 
 char *memory_strdup(const char *text)

@@ -21,6 +21,9 @@ void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
 /* Counts one more element at the end of `array`, and gives its address. It isn't zeroed. */
 #define memory_append(array, count, capacity) \
     ((array) = memory_grow(array, count, &(capacity), sizeof(*(array))), &(array)[(count)++])
+/* A hash table that frees its entries. Each starts with a 64-bit ID, which a search can be given
+ * alone. */
+struct htab *memory_id_table(void);
 /* NULL stays NULL. */
 char *memory_strdup(const char *text);
 char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -143,32 +143,20 @@ struct sums {
     bool has_chosen_task;
 };
 
-static int add_interval(struct sums *sums, struct snapshot *snapshot, struct task_filter *filter,
-                        struct failure *failure)
-{
-    int error = task_filter_add_profile(filter, &sums->profile, snapshot->profile, failure);
-
-    if (error)
-        return error;
-    sums->has_chosen_task |= task_filter_cut_rows(filter, snapshot);
-    if (sums->exporter)
-        exporter_add(sums->exporter, snapshot);
-    else
-        report_add(sums->report, snapshot);
-    return 0;
-}
-
 static int add_intervals(struct sums *sums, struct source *source, struct task_filter *filter,
                          struct failure *failure)
 {
     struct snapshot *snapshot;
-    int result;
+    int result = 0;
 
-    while ((result = source->ops->next(source, &snapshot, failure)) > 0) {
-        result = add_interval(sums, snapshot, filter, failure);
+    while (!result && (result = source->ops->next(source, &snapshot, failure)) > 0) {
+        result = task_filter_add_profile(filter, &sums->profile, snapshot->profile, failure);
+        sums->has_chosen_task |= task_filter_cut_rows(filter, snapshot);
+        if (sums->exporter)
+            exporter_add(sums->exporter, snapshot);
+        else
+            report_add(sums->report, snapshot);
         snapshot_free(snapshot);
-        if (result)
-            break;
     }
     return result;
 }

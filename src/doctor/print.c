@@ -19,13 +19,9 @@ static json_t *list_holders(const struct check *check)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < check->holder_count; i++) {
-        json_t *holder = json_object();
-
-        json_object_set_new(holder, "pid", json_integer(check->holders[i].pid));
-        json_object_set_new(holder, "comm", jsonl_text(check->holders[i].comm));
-        json_array_append_new(list, holder);
-    }
+    for (size_t i = 0; i < check->holder_count; i++)
+        json_array_append_new(list, json_pack("{si so}", "pid", check->holders[i].pid, "comm",
+                                              jsonl_text(check->holders[i].comm)));
     return list;
 }
 

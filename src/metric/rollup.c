@@ -107,17 +107,6 @@ static int same_sum(const void *left, const void *right)
     return identity_equal(&a->row->who, &b->row->who, a->keys);
 }
 
-/* A member starts with its thread's ID, so an ID can stand for it in a search. */
-static hashval_t hash_member(const void *entry)
-{
-    return iterative_hash(entry, sizeof(uint64_t), 0);
-}
-
-static int same_member(const void *a, const void *b)
-{
-    return *(const uint64_t *)a == *(const uint64_t *)b;
-}
-
 struct rollup *rollup_new(const struct layout *layout, unsigned keys)
 {
     struct rollup *rollup = memory_new(1, sizeof(*rollup));
@@ -125,7 +114,7 @@ struct rollup *rollup_new(const struct layout *layout, unsigned keys)
     rollup->layout = layout;
     rollup->keys = keys;
     rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free, memory_new, free);
-    rollup->members = htab_create_alloc(64, hash_member, same_member, free, memory_new, free);
+    rollup->members = memory_id_table();
     rollup_clear(rollup);
     return rollup;
 }

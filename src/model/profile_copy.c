@@ -16,22 +16,12 @@ struct copy {
     const void *original, *copy;
 };
 
-static hashval_t copy_hash(const void *copy)
-{
-    return htab_hash_pointer(((const struct copy *)copy)->original);
-}
-
-static int copy_equal(const void *a, const void *b)
-{
-    return ((const struct copy *)a)->original == ((const struct copy *)b)->original;
-}
-
 struct profile_copy *profile_copy_new(struct profile *to)
 {
     struct profile_copy *copier = memory_new(1, sizeof(*copier));
 
     copier->to = to;
-    copier->copies = htab_create_alloc(256, copy_hash, copy_equal, free, memory_new, free);
+    copier->copies = memory_id_table();
     return copier;
 }
 

@@ -6,8 +6,6 @@
 
 #include "pmu/generic.h"
 
-#define SEE_DOCTOR "'bpfpmu doctor --events' lists them"
-
 static void add_once(struct names *names, const char *name)
 {
     if (*name && !names_find(names, name))
@@ -62,9 +60,9 @@ bool catalogue_knows_elsewhere(const char *name)
 
 /* Releases `names`. */
 static int fail_unknown(const char *what, const char *typed, struct names *names,
-                        const char *otherwise, struct failure *failure)
+                        struct failure *failure)
 {
-    char *suggestion = names_suggest(names, typed, otherwise);
+    char *suggestion = names_suggest(names, typed, "'bpfpmu doctor --events' lists them");
     int error = fail_usage(failure, "unknown %s '%s'%s", what, typed, suggestion);
 
     free(suggestion);
@@ -82,7 +80,7 @@ int catalogue_fail_name(struct machine *machine, const char *name, struct failur
     /* It may be a tracepoint without its subsystem. */
     if (strchr(name, '_') && !tracefs_open(&machine->tracefs, machine->sysfs, failure))
         tracefs_list(&machine->tracefs, &names);
-    return fail_unknown("event", name, &names, SEE_DOCTOR, failure);
+    return fail_unknown("event", name, &names, failure);
 }
 
 int catalogue_fail_tracepoint(const struct machine *machine, const struct event_spec *spec,
@@ -93,14 +91,14 @@ int catalogue_fail_tracepoint(const struct machine *machine, const struct event_
 
     snprintf(typed, sizeof(typed), "%s:%s", spec->scope, spec->body);
     tracefs_list(&machine->tracefs, &names);
-    return fail_unknown("tracepoint", typed, &names, SEE_DOCTOR, failure);
+    return fail_unknown("tracepoint", typed, &names, failure);
 }
 
 int catalogue_fail_pmu(const struct machine *machine, const char *name, struct failure *failure)
 {
     struct names names = pmu_list(machine->sysfs);
 
-    return fail_unknown("PMU", name, &names, SEE_DOCTOR, failure);
+    return fail_unknown("PMU", name, &names, failure);
 }
 
 int catalogue_fail_term(const struct pmu *pmu, const char *term, struct failure *failure)
@@ -110,5 +108,5 @@ int catalogue_fail_term(const struct pmu *pmu, const char *term, struct failure 
 
     add_sysfs_events(pmu, &names);
     snprintf(what, sizeof(what), "%s event or term", pmu->name);
-    return fail_unknown(what, term, &names, SEE_DOCTOR, failure);
+    return fail_unknown(what, term, &names, failure);
 }

@@ -15,8 +15,8 @@ static const struct format formats[] = {
     {"csv", printer_write_csv, records_write_csv, .one_table = true},
     {"folded", .export = folded_write, .needs = EXPORT_SAMPLES},
     {"pprof", .export = pprof_write, .needs = EXPORT_SAMPLES},
-    {"bolt", .export = bolt_write, .prepare = bolt_prepare, .needs = EXPORT_BRANCHES},
-    {"profgen", .export = profgen_write, .prepare = profgen_prepare, .needs = EXPORT_BRANCHES},
+    {"bolt", .export = bolt_write, .prepare = feedback_load, .needs = EXPORT_BRANCHES},
+    {"profgen", .export = profgen_write, .prepare = feedback_load, .needs = EXPORT_BRANCHES},
     {"html", .export = html_write, .needs = EXPORT_ROWS},
 };
 

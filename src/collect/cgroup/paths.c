@@ -22,21 +22,11 @@ struct cgroup_paths {
     int known_map;
 };
 
-static hashval_t hash_id(const void *id)
-{
-    return *(const uint64_t *)id;
-}
-
-static int same_id(const void *a, const void *b)
-{
-    return *(const uint64_t *)a == *(const uint64_t *)b;
-}
-
 struct cgroup_paths *cgroup_paths_new(int known_map)
 {
     struct cgroup_paths *paths = memory_new(1, sizeof(*paths));
 
-    paths->table = htab_create_alloc(64, hash_id, same_id, free, memory_new, free);
+    paths->table = memory_id_table();
     paths->known_map = known_map;
     return paths;
 }

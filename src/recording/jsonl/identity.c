@@ -1,4 +1,5 @@
-#include "recording/jsonl/identity.h"
+/* The strings of an identity, which rows, sampled threads and neighbours all spell alike. */
+#include "recording/jsonl/lines.h"
 
 void identity_strings_to_json(json_t *line, const struct identity *who, unsigned keys)
 {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/failure.h"
+#include "model/neighbours.h"
 #include "model/snapshot.h"
 #include "recording/jsonl/value.h"
 
@@ -35,3 +36,12 @@ int row_line_read(const json_t *line, enum row_type type, struct snapshot *snaps
 /* The "lost" and "cost" objects of a line. An absent number reads as 0. */
 void overhead_to_json(json_t *line, const struct losses *lost, const struct cost *cost);
 void overhead_from_json(const json_t *line, struct losses *lost, struct cost *cost);
+
+/* The "neighbour" and "waits" lines of --format json. The caller adds the time. */
+json_t *neighbour_to_json(const struct neighbour *neighbour, uint64_t all_wait_ns);
+json_t *waits_to_json(const struct waits *waits);
+
+/* Writes the strings that a row summed by `keys` has; with `keys` of 0, every known string. */
+void identity_strings_to_json(json_t *line, const struct identity *who, unsigned keys);
+/* Borrows the strings from `line`. Returns the first key whose value isn't text, or NULL. */
+const char *identity_strings_from_json(const json_t *line, struct identity *who);

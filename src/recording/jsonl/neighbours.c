@@ -1,7 +1,7 @@
-#include "recording/jsonl/neighbours.h"
+/* Neighbours and their waits as JSON lines. */
+#include "recording/jsonl/lines.h"
 
 #include "base/duration.h"
-#include "recording/jsonl/identity.h"
 
 static const char *const cause_names[] = {
     [CAUSE_TASK] = "task",   [CAUSE_OUTSIDE] = "outside",     [CAUSE_SELF] = "self",

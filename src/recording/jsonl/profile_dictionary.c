@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "recording/jsonl/identity.h"
+#include "recording/jsonl/lines.h"
 
 #define MAX_STEP (1ULL << 32)
 #define MAX_NAME_BYTES (16 * 1024) /* on a line; escapes may take six times as much */

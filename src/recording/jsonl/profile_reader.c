@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "model/profile_copy.h"
-#include "recording/jsonl/identity.h"
+#include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
 
 /* Things by their number in the segment, which a damaged file may give to equal things. */
@@ -294,8 +294,9 @@ static uint64_t get_outcome(struct profile_reader *reader, const json_t *line, c
     return json_object_get(line, key) ? as_count(reader, cell(line, key, i), key) : 0;
 }
 
-static void read_edges(struct profile_reader *reader, const json_t *line, bool ranges)
+static void read_edges(struct profile_reader *reader, const json_t *line)
 {
+    bool ranges = !strcmp(get_text(reader, line, "type"), "ranges");
     const struct profile_thread *thread = get_thread(reader, line);
     size_t length = get_length(reader, line, "from");
     uint64_t number = 0;
@@ -326,16 +327,6 @@ static void read_edges(struct profile_reader *reader, const json_t *line, bool r
     }
 }
 
-static void read_branches(struct profile_reader *reader, const json_t *line)
-{
-    read_edges(reader, line, false);
-}
-
-static void read_ranges(struct profile_reader *reader, const json_t *line)
-{
-    read_edges(reader, line, true);
-}
-
 static const struct {
     const char *type;
     void (*read)(struct profile_reader *reader, const json_t *line);
@@ -344,7 +335,7 @@ static const struct {
     {"sampling", read_sampling, false}, {"sampled_thread", read_thread, false},
     {"binary", read_binary, false},     {"locations", read_locations, false},
     {"stacks", read_stacks, false},     {"samples", read_samples, true},
-    {"branches", read_branches, true},  {"ranges", read_ranges, true},
+    {"branches", read_edges, true},     {"ranges", read_edges, true},
 };
 
 int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,

@@ -7,7 +7,6 @@
 
 #include "base/duration.h"
 #include "metric/columns.h"
-#include "recording/jsonl/identity.h"
 
 #define MAX_SQUARES 1e60
 

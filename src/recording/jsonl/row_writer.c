@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "metric/columns.h"
-#include "recording/jsonl/identity.h"
 
 #define IN_HEADER "see header"
 

@@ -130,23 +130,18 @@ static int open_binary(struct feedback *feedback, const struct export_job *job,
     return recorded_binary_open(&feedback->binary, feedback->recorded, 0, failure);
 }
 
-static int feedback_load(struct export_job *job, bool with_outside, struct failure *failure)
+int feedback_load(struct export_job *job, struct failure *failure)
 {
     struct feedback *feedback = job->feedback = memory_new(1, sizeof(*feedback));
     int error = open_binary(feedback, job, failure);
 
     if (error)
         return error;
-    gather(feedback, job->profile, with_outside);
+    /* BOLT counts a function's entries from outside too. */
+    gather(feedback, job->profile, job->options->format->export == bolt_write);
     if (feedback->branches.count)
         return 0;
     return fail(failure, ENODATA, "no branch record lies in %s", feedback->recorded->path);
-}
-
-/* BOLT counts a function's entries from outside too. */
-int bolt_prepare(struct export_job *job, struct failure *failure)
-{
-    return feedback_load(job, true, failure);
 }
 
 int bolt_write(const struct export_job *job, struct failure *failure)
@@ -187,11 +182,6 @@ static void write_section(FILE *out, const struct edges *edges, const char *join
     for (size_t i = 0; i < edges->count; i++)
         fprintf(out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", edges->items[i].from - base, joint,
                 edges->items[i].to - base, edges->items[i].count);
-}
-
-int profgen_prepare(struct export_job *job, struct failure *failure)
-{
-    return feedback_load(job, false, failure);
 }
 
 int profgen_write(const struct export_job *job, struct failure *failure)

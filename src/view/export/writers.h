@@ -16,9 +16,8 @@ struct export_job {
     FILE *out;
 };
 
-/* These fill in `feedback`, which is the caller's to free even if they fail. */
-int bolt_prepare(struct export_job *job, struct failure *failure);
-int profgen_prepare(struct export_job *job, struct failure *failure);
+/* Fills in `feedback`, which is the caller's to free even after a failure. */
+int feedback_load(struct export_job *job, struct failure *failure);
 void feedback_free(struct feedback *feedback);
 
 int folded_write(const struct export_job *job, struct failure *failure);

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "recording/jsonl/neighbours.h"
+#include "recording/jsonl/lines.h"
 #include "view/print/records.h"
 #include "view/print/table.h"
 

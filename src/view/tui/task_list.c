@@ -351,12 +351,6 @@ void task_list_filter(struct task_list *list, const char *text)
     arrange(list);
 }
 
-void task_list_limit(struct task_list *list, size_t limit)
-{
-    list->limit = limit;
-    arrange(list);
-}
-
 bool task_list_key(struct task_list *list, int key)
 {
     if (!cursor_key(&list->cursor, key))

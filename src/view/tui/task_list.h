@@ -19,7 +19,7 @@ struct task_list {
     struct ranking_order order;
     struct ranking ranking;
     char *filter;
-    size_t limit;      /* 0 for none */
+    size_t limit;      /* of matching tasks shown, besides the selected task; 0 for none */
     struct row *other; /* what --comm and the limit leave out */
     const struct row **rows;
     size_t count, matches; /* all lines; the tasks that pass the filter */
@@ -43,8 +43,6 @@ int task_list_sort_by_name(struct task_list *list, const char *column, struct fa
 void task_list_sort(struct task_list *list, struct ranking_order order);
 /* Keeps the rows that have `text` in their name, IDs, cgroup or container. */
 void task_list_filter(struct task_list *list, const char *text);
-/* Shows `limit` matching tasks and the selected task, and sums the rest as "other". */
-void task_list_limit(struct task_list *list, size_t limit);
 bool task_list_key(struct task_list *list, int key);
 /* The row under the cursor, which the cursor then follows; NULL if the list is empty. */
 const struct row *task_list_choose(struct task_list *list);

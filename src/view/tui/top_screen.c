@@ -257,9 +257,8 @@ int top_screen_open(struct screen_stack *stack, const struct tui_options *option
     screen_stack_push(stack, &top->screen, &ops);
     error =
         task_list_new(&top->list, &stack->timeline, options->keys, NULL, options->comm, failure);
-    if (!error)
-        task_list_limit(top->list, options->limit);
-    if (!error && options->sort)
-        error = task_list_sort_by_name(top->list, options->sort, failure);
-    return error;
+    if (error)
+        return error;
+    top->list->limit = options->limit;
+    return options->sort ? task_list_sort_by_name(top->list, options->sort, failure) : 0;
 }

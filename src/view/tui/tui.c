@@ -36,11 +36,6 @@ static bool take_key(struct screen_stack *stack, int key)
     return true;
 }
 
-static bool target_ended(struct source *source)
-{
-    return source->ops->target_ended && source->ops->target_ended(source);
-}
-
 static bool is_over(const struct timeline *timeline, const struct tui_options *options)
 {
     bool has_shown_all =
@@ -120,7 +115,7 @@ int tui_run(struct source *source, const struct tui_options *options, struct fai
         pen_setup();
         error = run(&stack, options, failure);
         terminal_close();
-        if (target_ended(source))
+        if (source->ops->target_ended && source->ops->target_ended(source))
             failure_warn("%s has ended", source->layout->target);
     }
     while (stack.top)
