@@ -36,7 +36,7 @@ def test_without_a_pmu_only_the_scheduler_is_checked(machine):
     report = verify(machine)
     # A kernel that hides switches can leave either unchecked.
     assert set() < names(report, "pass") <= SCHEDULER
-    assert "no PMU" in report.one("verdict", name="known_instructions")["note"]
+    assert report.one("verdict", name="known_instructions")["note"].endswith("no PMU")
 
 
 def test_the_text_can_be_pasted_into_a_bug_report(machine):

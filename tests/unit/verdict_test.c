@@ -169,7 +169,7 @@ static void agreeing_on_nothing_fails(void **state)
 static void a_gap_fails_only_where_plain_counters_have_none(void **state)
 {
     (void)state;
-    core->whole.ours.cycles.missing = "no counter; free one";
+    core->whole.ours.cycles.missing = "no counter";
     assert_result("cycles", FAIL);
     core->whole.plain.cycles.missing = "none is free";
     assert_result("cycles", NOT_CHECKED);

@@ -42,13 +42,6 @@ conclude(struct check_verdict verdict, enum verdict_result result, const char *f
     return verdict;
 }
 
-/* Leaves out the remedy that may follow a reason, as `doctor` itself gives that. */
-static struct check_verdict conclude_from(struct check_verdict verdict, enum verdict_result result,
-                                          const char *reason)
-{
-    return conclude(verdict, result, "%.*s", (int)strcspn(reason, ";"), reason);
-}
-
 static bool is_near(double measured, double expected, double tolerance)
 {
     return expected > 0 && fabs(measured - expected) <= tolerance * expected;
@@ -59,11 +52,11 @@ static struct check_verdict compare(struct check_verdict verdict, struct value o
                                     struct value plain)
 {
     if (ours.missing)
-        return conclude_from(verdict, plain.missing ? VERDICT_NOT_CHECKED : VERDICT_FAIL,
-                             ours.missing);
+        return conclude(verdict, plain.missing ? VERDICT_NOT_CHECKED : VERDICT_FAIL, "%s",
+                        ours.missing);
     verdict.measured = ours.number;
     if (plain.missing && isnan(verdict.expected))
-        return conclude_from(verdict, VERDICT_NOT_CHECKED, plain.missing);
+        return conclude(verdict, VERDICT_NOT_CHECKED, "%s", plain.missing);
     if (is_near(ours.number, verdict.expected, verdict.tolerance)) {
         verdict.result = VERDICT_PASS;
         return verdict;
@@ -147,8 +140,8 @@ static struct check_verdict judge_counters(const struct core_evidence *core)
     size_t wrong = 0;
 
     if (core->counters_missing)
-        return conclude_from(start(name, VERDICT_COUNT), VERDICT_NOT_CHECKED,
-                             core->counters_missing);
+        return conclude(start(name, VERDICT_COUNT), VERDICT_NOT_CHECKED, "%s",
+                        core->counters_missing);
     for (size_t i = 0; i < core->counter_count; i++) {
         double count = core->counters[i];
 
@@ -172,8 +165,8 @@ static bool lacks_shares(struct check_verdict *verdict, const struct evidence *e
     bool should_count = core->method && !evidence->hypervisor && !evidence_why_no_bottlenecks(core);
 
     if (topdown->missing)
-        *verdict = conclude_from(*verdict, should_count ? VERDICT_FAIL : VERDICT_NOT_CHECKED,
-                                 topdown->missing);
+        *verdict = conclude(*verdict, should_count ? VERDICT_FAIL : VERDICT_NOT_CHECKED, "%s",
+                            topdown->missing);
     else if (topdown->family != TOPDOWN_SLOTS)
         *verdict = conclude(*verdict, VERDICT_NOT_CHECKED, "this CPU gives %s, not shares of slots",
                             topdown->family == TOPDOWN_STALLS ? "stall ratios" : "a CPI stack");
@@ -238,7 +231,7 @@ static struct check_verdict judge_bottleneck(const struct evidence *evidence,
     if (lacks_shares(&verdict, evidence, core, core->topdown_ran[loop] ? loop : LOOP_RETIRING))
         return verdict;
     if (invisible)
-        return conclude_from(verdict, VERDICT_NOT_CHECKED, invisible);
+        return conclude(verdict, VERDICT_NOT_CHECKED, "%s", invisible);
 
     const struct part_value *part = topdown_find(topdown, bottleneck->part);
     if (!part)
@@ -309,8 +302,8 @@ void verdicts_reach(struct verdicts *verdicts, const struct evidence *evidence)
             struct check_verdict *verdict = &verdicts->of[k][i];
 
             if (core->untried)
-                *verdict = conclude_from(start(verdict->name, verdict->unit), VERDICT_NOT_CHECKED,
-                                         core->untried);
+                *verdict = conclude(start(verdict->name, verdict->unit), VERDICT_NOT_CHECKED, "%s",
+                                    core->untried);
             verdicts->result_counts[verdict->result]++;
         }
     }

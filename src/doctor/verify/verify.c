@@ -7,6 +7,7 @@
 
 #include "arch/loops.h"
 #include "base/duration.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "doctor/verify/job.h"
 #include "doctor/verify/loops.h"
@@ -99,9 +100,20 @@ static int prepare(struct verifier *verifier, struct bench *bench, const struct 
     return error;
 }
 
+/* Leaves out the remedy of a reason that holds for the whole run, as `doctor` itself gives that. */
+static const char *keep_cause(struct verifier *verifier, const char *missing, struct reason of_run)
+{
+    bool is_of_run = missing && missing == of_run.text;
+    char *cause = is_of_run ? memory_printf("%.*s", (int)of_run.cause_length, missing) : NULL;
+    const char *kept = text_pool_keep(verifier->evidence->strings, cause ?: missing);
+
+    free(cause);
+    return kept;
+}
+
 static struct value keep_value(struct verifier *verifier, struct value value)
 {
-    value.missing = text_pool_keep(verifier->evidence->strings, value.missing);
+    value.missing = keep_cause(verifier, value.missing, verifier->run.source->layout->ipc_missing);
     return value;
 }
 
@@ -168,7 +180,7 @@ static int count_topdown(struct verifier *verifier, const struct bench *bench, e
     core->topdown_ran[loop] = true;
     core->topdowns[loop] = measures.kinds[bench->kind].topdown;
     core->topdowns[loop].missing =
-        text_pool_keep(verifier->evidence->strings, core->topdowns[loop].missing);
+        keep_cause(verifier, core->topdowns[loop].missing, measures.layout->topdown_missing);
     free(result.row);
     return 0;
 }
