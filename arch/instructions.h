@@ -1,7 +1,6 @@
 /* What an instruction does to the flow of control, from its text as llvm-objdump prints it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/profile_summary.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "metric/columns.h"

@@ -2,7 +2,6 @@
 
 #include <libiberty/hashtab.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,5 @@
 #include "base/reason.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

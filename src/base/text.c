@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <libiberty/hashtab.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unictype.h>

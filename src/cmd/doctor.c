@@ -1,6 +1,7 @@
-#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <libiberty/hashtab.h> /* needs size_t first */
 
 #include "base/text.h"
 #include "cmd/commands.h"

@@ -2,7 +2,6 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "doctor/diagnosis.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"

@@ -1,10 +1,8 @@
 #include "doctor/free_counters.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "doctor/holders.h"
 

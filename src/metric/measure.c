@@ -1,7 +1,6 @@
 #include "metric/measure.h"
 
 #include <math.h>
-#include <string.h>
 
 #define SEVERAL_KINDS "this ran on several kinds of core, and each has its own topdown"
 

@@ -1,8 +1,6 @@
 /* Every column, with how its value is found. */
 #include "metric/columns.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

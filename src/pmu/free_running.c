@@ -1,7 +1,5 @@
 #include "pmu/free_running.h"
 
-#include <unistd.h>
-
 #include "base/file.h"
 #include "base/memory.h"
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "metric/metric.h"
 #include "recording/jsonl/index.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"

@@ -1,7 +1,6 @@
 #include "symbol/symtab.h"
 
 #include <obstack.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

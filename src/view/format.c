@@ -1,8 +1,5 @@
 #include "view/format.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/memory.h"
 #include "base/text.h"
 #include "view/export/writers.h"

@@ -1,6 +1,5 @@
 #include "collect/cgroup/container_names.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 

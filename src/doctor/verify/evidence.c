@@ -1,9 +1,5 @@
 #include "doctor/verify/evidence.h"
 
-#include <stdlib.h>
-
-#include "base/memory.h"
-
 /* On any real core the two loops are ten times apart or more. */
 #define MIN_IPC_CONTRAST 2
 

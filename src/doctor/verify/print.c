@@ -1,7 +1,6 @@
 #include "doctor/verify/print.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "recording/jsonl/value.h"

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "metric/measure.h"
+#include "metric/counts.h"
 #include "metric/rollup.h"
 
 #define MAX_EVENTS (LAYOUT_MAX_KINDS * LAYOUT_MAX_COUNTERS * 2)

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "metric/metric.h"
 
 struct node_list {
     struct call_node **items;

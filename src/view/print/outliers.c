@@ -1,7 +1,5 @@
 #include "view/print/outliers.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "base/time_range.h"
 #include "recording/jsonl/value.h"

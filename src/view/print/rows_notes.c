@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "analysis/advice.h"
-#include "base/memory.h"
 #include "view/print/footnotes.h"
 #include "view/print/table.h"
 

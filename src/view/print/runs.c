@@ -1,8 +1,6 @@
 #include "view/print/runs.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "recording/jsonl/lines.h"

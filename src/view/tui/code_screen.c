@@ -8,7 +8,6 @@
 #include "view/annotation/annotation.h"
 #include "view/tui/pane.h"
 #include "view/tui/screens.h"
-#include "view/tui/terminal.h"
 
 #define HOT_SHARE 0.05
 

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/memory.h"
-
 void hot_code_release(struct hot_code *code)
 {
     free(code->functions.entries);

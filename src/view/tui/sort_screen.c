@@ -1,11 +1,9 @@
 /* The menu of all the columns that a list can be sorted by, on the screen or not. */
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "view/tui/bottleneck.h"
 #include "view/tui/chart.h"
 #include "view/tui/screens.h"
-#include "view/tui/terminal.h"
 
 #define HEADING_WIDTH 20
 

@@ -1,14 +1,13 @@
 /* The first screen: the machine's summary, and the list of tasks. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "metric/rollup.h"
-#include "view/tui/chart.h"
 #include "view/tui/screens.h"
 #include "view/tui/summary.h"
 #include "view/tui/task_rows.h"
 #include "view/tui/terminal.h"
+#include "view/tui/pen.h"
 
 struct top_screen {
     struct screen screen;
@@ -260,5 +259,6 @@ int top_screen_open(struct screen_stack *stack, const struct tui_options *option
     if (error)
         return error;
     top->list->limit = options->limit;
+    task_list_sort(top->list, top->list->order);
     return options->sort ? task_list_sort_by_name(top->list, options->sort, failure) : 0;
 }
