@@ -55,16 +55,26 @@ enum part_id {
     PART_COUNT,
 };
 
+/* On the web page, where --c0 in page.css is blue. */
+enum part_colour {
+    COLOUR_ANY,
+    COLOUR_BLUE,
+    COLOUR_GREEN = COLOUR_BLUE + 2,
+    COLOUR_PURPLE,
+    COLOUR_RED,
+    COLOUR_GREY = COLOUR_BLUE + 6,
+};
+
 struct part {
     enum topdown_family family;
     const char *name; /* as in JSON; unique among the parts of one method */
     const char *heading, *help;
     const struct part *parent; /* NULL at level 1 */
     const struct part *rest;   /* the sibling that gets what this part leaves of the parent */
-    const char *colour;        /* on the web page, one of colourNames in page.js; NULL for any */
-    const char *brief;         /* a narrow column's heading; NULL for the start of `heading` */
-    bool is_rare;              /* few CPUs give it, so its absence is worth no mention */
-    bool includes_others;      /* it overlaps all its siblings, so a stacked bar leaves it out */
+    enum part_colour colour;
+    const char *brief;    /* a narrow column's heading; NULL for the start of `heading` */
+    bool is_rare;         /* few CPUs give it, so its absence is worth no mention */
+    bool includes_others; /* it overlaps all its siblings, so a stacked bar leaves it out */
 };
 
 extern const struct part part_tree[PART_COUNT];

@@ -1,5 +1,6 @@
 /* One page that needs nothing else. Names reach it only as JSON, and page.js shows them as text. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "arch/part.h"
 #include "base/memory.h"
@@ -22,6 +23,20 @@ static const char head[] =
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
     "<meta name=\"generator\" content=\"bpfpmu " BPFPMU_VERSION "\">\n<title>bpfpmu</title>\n";
 
+/* Writes page.js, and fills in its empty map of the topdown parts' colours. */
+static void write_script(FILE *out)
+{
+    const char *end_of_map = strchr(strstr(page_script, "const partColours"), '\n');
+    size_t count = 0;
+
+    fwrite(page_script, 1, end_of_map - page_script, out);
+    for (const struct part *part = part_tree; part < part_tree + PART_COUNT; part++)
+        if (part->colour)
+            fprintf(out, "%s[\"%s\", colour(%d)],", count++ % 3 ? " " : "\n  ", part->name,
+                    part->colour - COLOUR_BLUE);
+    fputs(end_of_map, out);
+}
+
 int html_write(const struct export_job *job, struct failure *failure)
 {
     json_t *data = page_data_new(job);
@@ -39,12 +54,10 @@ int html_write(const struct export_job *job, struct failure *failure)
         else
             fputc(*next, job->out);
     }
-    fprintf(job->out, "</script>\n<script>\n%s%s%sconst partColours = new Map([", page_script,
-            page_chart_script, page_flame_script);
-    for (const struct part *part = part_tree; part < part_tree + PART_COUNT; part++)
-        if (part->colour)
-            fprintf(job->out, "[\"%s\", \"%s\"], ", part->name, part->colour);
-    fputs("]);\ndrawPage();\n</script>\n</html>\n", job->out);
+    fputs("</script>\n<script>\n", job->out);
+    write_script(job->out);
+    fprintf(job->out, "%s%sdrawPage();\n</script>\n</html>\n", page_chart_script,
+            page_flame_script);
     free(json);
     json_decref(data);
     return 0;

@@ -64,12 +64,12 @@ function segment(share, background, label) {
 
 const meter = (share) => element("div", "bar thin", segment(share, "var(--accent)", null));
 
-const colourNames = ["blue", "orange", "green", "purple", "red", "teal", "grey"];
+const partColours = new Map([
+]);
 const partsShown = new Map();
 
 function partColour(name) {
-  const declared = colourNames.indexOf(partColours.get(name));
-  if (!partsShown.has(name)) partsShown.set(name, colour(declared < 0 ? partsShown.size : declared));
+  if (!partsShown.has(name)) partsShown.set(name, partColours.get(name) ?? colour(partsShown.size));
   return partsShown.get(name);
 }
 
