@@ -11,11 +11,6 @@ const char *series_label(const struct run_values *series)
     return series->label ?: series->name;
 }
 
-static bool is_quantity(const struct metric *metric)
-{
-    return metric->group != GROUP_IDENTITY && metric->unit != UNIT_TEXT && metric->unit != UNIT_ID;
-}
-
 /* Of the topdown parts that are missing, only those that any CPU might have are worth a mention. */
 static bool is_minor(const struct metric *metric)
 {
@@ -34,7 +29,7 @@ struct runs *runs_new(const struct layout *layout)
                                                              .label = "time", .group = GROUP_USAGE};
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++) {
-        if (is_quantity(metric))
+        if (metric->group != GROUP_IDENTITY)
             runs->series[runs->series_count++] = (struct run_values){
                 .name = memory_strdup(metric->name),
                 .label = metric->label,

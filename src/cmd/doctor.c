@@ -90,8 +90,7 @@ static int list_events(const struct doctor_options *options)
     struct event_listing listing = {0};
 
     event_listing_fill(&listing, &options->count.live);
-    for (size_t i = 0; i < listing.warnings.count; i++)
-        failure_warn("%s", listing.warnings.items[i]);
+    warnings_print(&listing.warnings);
     event_listing_print(stdout, &listing, options->json);
     event_listing_release(&listing);
     return 0;

@@ -45,5 +45,5 @@ void event_listing_release(struct event_listing *listing)
         free(listing->events[i].pmu);
     }
     free(listing->events);
-    names_release(&listing->warnings);
+    warnings_release(&listing->warnings);
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/reason.h"
-#include "pmu/name_list.h"
+#include "base/warnings.h"
 
 enum check_status {
     CHECK_OK,
@@ -49,7 +49,7 @@ struct listed_event {
 struct event_listing {
     struct listed_event *events;
     size_t count, capacity;
-    struct names warnings; /* what couldn't be tried or listed */
+    struct warnings warnings; /* what couldn't be tried or listed */
 };
 
 /* Returns the check, which stays put until the next is added. */

@@ -1,5 +1,6 @@
 #include "doctor/checks.h"
 
+#include "base/memory.h"
 #include "pmu/catalogue.h"
 #include "pmu/trial.h"
 
@@ -57,7 +58,7 @@ static void list_tracepoints(struct event_listing *listing, struct machine *mach
     struct failure failure;
 
     if (tracefs_open(&machine->tracefs, machine->sysfs, &failure)) {
-        names_add(&listing->warnings, "%s", failure.message);
+        warnings_add(&listing->warnings, memory_strdup(failure.message));
         return;
     }
     tracefs_list(&machine->tracefs, &names);
@@ -88,7 +89,8 @@ void event_listing_fill(struct event_listing *listing, const struct live_options
         denied |= trial.error != 0;
     }
     if (denied)
-        names_add(&listing->warnings, "the events weren't tried: %s", failure.message);
+        warnings_add(&listing->warnings,
+                     memory_printf("the events weren't tried: %s", failure.message));
     list_tracepoints(listing, &machine);
     machine_release(&machine);
 }

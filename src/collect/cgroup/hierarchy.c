@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #define MAX_HIERARCHIES 32
@@ -39,11 +40,10 @@ static int by_rank(const void *a, const void *b)
 
 static size_t list_candidates(struct candidate *candidates)
 {
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    char *line = NULL;
-    size_t count = 0, capacity = 0;
+    char *text = file_read("/proc/self/cgroup"), *lines = text, *line;
+    size_t count = 0;
 
-    while (file && count < MAX_HIERARCHIES && getline(&line, &capacity, file) > 0) {
+    while (count < MAX_HIERARCHIES && (line = strsep(&lines, "\n")) && *line) {
         struct candidate *candidate = &candidates[count++];
         char *rest;
 
@@ -51,9 +51,7 @@ static size_t list_candidates(struct candidate *candidates)
         sscanf(rest, ":%127[^:]", candidate->controllers);
         candidate->rank = rank_of(candidate->controllers);
     }
-    free(line);
-    if (file)
-        fclose(file);
+    free(text);
     qsort(candidates, count, sizeof(*candidates), by_rank);
     return count;
 }

@@ -236,10 +236,3 @@ struct profile_numbers profile_dictionary_extend(struct profile *dictionary,
     number_stacks(dictionary, profile, &numbers, out);
     return numbers;
 }
-
-void profile_numbers_release(struct profile_numbers *numbers)
-{
-    free(numbers->locations);
-    free(numbers->stacks);
-    free(numbers->threads);
-}

@@ -9,7 +9,8 @@
 
 #define PROFILE_LINE_ENTRIES 1024 /* keeps a line under PROFILE_LINE_MAX */
 
-/* The dictionary's number for each item of a profile, by the item's index. */
+/* The dictionary's number for each item of a profile, by the item's index. The caller frees each.
+ */
 struct profile_numbers {
     uint32_t *locations, *stacks, *threads;
 };
@@ -17,6 +18,5 @@ struct profile_numbers {
 /* Adds whatever is new in `profile` to the dictionary, and writes the additions. */
 struct profile_numbers profile_dictionary_extend(struct profile *dictionary,
                                                  const struct profile *profile, FILE *out);
-void profile_numbers_release(struct profile_numbers *numbers);
 
 void profile_line_append(json_t *array, int64_t number);

@@ -234,5 +234,7 @@ void profile_lines_write(struct profile *dictionary, const struct profile *profi
     write_samples(profile, &numbers, out);
     write_branches(profile, &numbers, out);
     write_ranges(profile, &numbers, out);
-    profile_numbers_release(&numbers);
+    free(numbers.locations);
+    free(numbers.stacks);
+    free(numbers.threads);
 }

@@ -5,11 +5,6 @@
 
 #include "view/print/neighbours.h"
 
-size_t neighbour_pane_lines(const struct neighbours *neighbours)
-{
-    return neighbours->count ? neighbours->count + 1 : 0;
-}
-
 static void draw_neighbour(struct pen pen, const struct neighbour *neighbour, uint64_t all_ns)
 {
     char *label = neighbour_label(neighbour);

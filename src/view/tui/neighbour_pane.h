@@ -5,6 +5,5 @@
 #include "view/tui/pane.h"
 
 /* A line for each neighbour, and one that sums up the waits. */
-size_t neighbour_pane_lines(const struct neighbours *neighbours);
 void neighbour_pane_draw(const struct neighbours *neighbours, struct cursor *cursor,
                          struct pane_place place);

@@ -118,8 +118,8 @@ static size_t lines_wanted(const struct task_screen *task, enum pane pane)
         return task->code.branches.count;
     case PANE_MEMBERS:
         return task->members->count;
-    default:
-        return neighbour_pane_lines(task->neighbours);
+    default: /* with a line that sums up the waits */
+        return task->neighbours->count ? task->neighbours->count + 1 : 0;
     }
 }
 

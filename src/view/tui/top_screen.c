@@ -3,11 +3,11 @@
 
 #include "base/memory.h"
 #include "metric/rollup.h"
+#include "view/tui/pen.h"
 #include "view/tui/screens.h"
 #include "view/tui/summary.h"
 #include "view/tui/task_rows.h"
 #include "view/tui/terminal.h"
-#include "view/tui/pen.h"
 
 struct top_screen {
     struct screen screen;
