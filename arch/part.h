@@ -71,8 +71,8 @@ struct part {
     const char *heading, *help;
     const struct part *parent; /* NULL at level 1 */
     const struct part *rest;   /* the sibling that gets what this part leaves of the parent */
+    const char *brief;         /* a narrow column's heading; NULL for the start of `heading` */
     enum part_colour colour;
-    const char *brief;    /* a narrow column's heading; NULL for the start of `heading` */
     bool is_rare;         /* few CPUs give it, so its absence is worth no mention */
     bool includes_others; /* it overlaps all its siblings, so a stacked bar leaves it out */
 };

@@ -39,22 +39,22 @@ struct metric {
     const char *heading; /* short, for tables: "%CPU" */
     const char *label;   /* in a sentence: "CPU time"; NULL if the name will do */
     const char *help;
-    unsigned traits; /* enum metric_trait */
+    const char *missing;     /* why no row of this run has a value, or NULL */
+    const struct part *part; /* of topdown, or NULL */
+    unsigned traits;         /* enum metric_trait */
     enum metric_unit unit;
     enum metric_group group;
     bool ascending; /* the default order of --sort */
     /* When a table is too narrow, the highest is dropped first. From METRIC_OPTIONAL, a column is
      * shown only on request. */
     unsigned priority;
-    const char *missing;     /* why no row of this run has a value, or NULL */
-    int kind;                /* of core, or ALL_KINDS */
-    const struct part *part; /* of topdown, or NULL */
-    unsigned level;          /* the part's, or 0 */
-    /* The rest is for metric_value and metric_text. */
+    int kind;       /* of core, or ALL_KINDS */
+    unsigned level; /* the part's, or 0 */
+    unsigned keys; /* as declared, the --by keys that give the column; in a table, the run's keys */
+                   /* The rest is for metric_value and metric_text. */
     struct value (*value)(const struct metric *metric, const struct measures *measures);
     char *(*text)(const struct metric *metric, const struct row *row);
     size_t index;
-    unsigned keys; /* as declared, the --by keys that give the column; in a table, the run's keys */
 };
 
 #define METRIC_OPTIONAL 100
