@@ -186,9 +186,9 @@ static void what_is_filtered_or_cut_is_other(void **state)
     ranking_release(&ranking);
     assert_int_equal(ranking_parse_order(&order, table, "speed", &failure), -EINVAL);
     assert_contains(failure.message, "cpu_percent");
+    rollup_free(rollup);
     rollup = rollup_new(layout, KEY_THREAD);
     assert_int_equal(rollup_filter(rollup, "(", &failure), -EINVAL);
-    rollup_free(rollup);
     metric_table_free(table);
 }
 
