@@ -29,12 +29,6 @@ struct {
 volatile struct last_counts last_counts[THREAD_SLOTS] = {};
 __u64 announced[PROCESS_SLOTS] = {};
 
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
-}
-
 #define TRY_PC(arch, field)                                           \
     if (bpf_core_field_exists(((struct pt_regs___##arch *)0)->field)) \
     return BPF_CORE_READ((struct pt_regs___##arch *)regs, field)
@@ -100,7 +94,8 @@ static __always_inline __u64 walk(void *context, __u64 *frames, __u64 room, __u6
     return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-static __always_inline void read_stack(void *context, struct sample_value *sample, __u64 address)
+static __always_inline void read_stack(void *context, const struct tables *tables,
+                                       struct sample_value *sample, __u64 address)
 {
     __u64 kernel = 0, user = 0;
 
@@ -112,7 +107,7 @@ static __always_inline void read_stack(void *context, struct sample_value *sampl
     if (!sample_options.no_user)
         user = walk(context, sample->frames + kernel, SAMPLE_FRAMES, BPF_F_USER_STACK);
     if (address >= KERNEL_START ? !kernel : !user) {
-        count_loss(stacks);
+        tables->cpu->lost.stacks++;
         sample->frames[0] = address;
         return;
     }
@@ -124,7 +119,8 @@ static __always_inline void read_stack(void *context, struct sample_value *sampl
 }
 
 /* Returns a hash of the frames. */
-static __always_inline __u64 read_frames(void *context, struct sample_value *sample, __u64 address)
+static __always_inline __u64 read_frames(void *context, const struct tables *tables,
+                                         struct sample_value *sample, __u64 address)
 {
     __u64 hash = 0;
 
@@ -133,13 +129,14 @@ static __always_inline __u64 read_frames(void *context, struct sample_value *sam
     sample->kernel_depth = address >= KERNEL_START;
     if (!sample_options.stacks)
         return address;
-    read_stack(context, sample, address);
+    read_stack(context, tables, sample, address);
     for (__u64 i = 0; i < SAMPLE_FRAMES && i < *(volatile __u32 *)&sample->depth; i++)
         hash = mix(hash + 1, sample->frames[i]);
     return hash;
 }
 
-static __always_inline void read_branches(void *context, __u64 side, struct branch_stack *stack,
+static __always_inline void read_branches(void *context, const struct tables *tables,
+                                          struct branch_stack *stack,
                                           const struct sample_value *sample)
 {
     long bytes = bpf_read_branch_records(context, stack->records, sizeof(stack->records), 0);
@@ -148,7 +145,7 @@ static __always_inline void read_branches(void *context, __u64 side, struct bran
         return;
     stack->key.thread_id = sample->who.thread_id;
     stack->key.image = sample->who.image;
-    branches_add(side, stack, (__u64)bytes / sizeof(struct branch_record), sample->first_ns);
+    branches_add(tables, stack, (__u64)bytes / sizeof(struct branch_record), sample->first_ns);
 }
 
 /* Returning 0 keeps the kernel from writing a sample of its own. */
@@ -160,8 +157,10 @@ int on_sample(struct bpf_perf_event_data_kern *context)
     struct control *control = control_get();
     __u32 zero = 0;
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    struct tables tables;
 
-    if (!cpu || !control || !scratch || !is_target(control, cpu, task))
+    if (!cpu || !control || !scratch || !is_target(control, cpu, task) ||
+        !tables_find(&tables, bpf_get_smp_processor_id()))
         return 0;
     struct sample_value *sample = (struct sample_value *)scratch->sample;
     __u64 address = program_counter(BPF_CORE_READ(context, regs));
@@ -174,15 +173,14 @@ int on_sample(struct bpf_perf_event_data_kern *context)
     announce(sample);
 
     struct sample_key key = {.thread_id = sample->who.thread_id, .image = sample->who.image};
-    __u64 side = side_in_use();
 
     /* A late interrupt can land in the excluded mode. The sample's branches are still sound. */
     sample->depth = 0;
     if (!is_excluded(address))
-        key.hash = read_frames(context, sample, address);
+        key.hash = read_frames(context, &tables, sample, address);
 
-    if (sample_add(side, &key, sample) && sample_options.branches)
-        read_branches(context, side, &scratch->branches, sample);
-    notify_if_crowded(side);
+    if (sample_add(&tables, &key, sample) && sample_options.branches)
+        read_branches(context, &tables, &scratch->branches, sample);
+    notify_if_crowded(&tables);
     return 0;
 }

@@ -9,8 +9,18 @@
 #define MAX_RANGE_BYTES (1 << 20)
 #define KERNEL_START (1ULL << 63) /* the kernel's addresses, on every supported architecture */
 
+/* A table is an index of 32-bit slots, then a log of entries, each a key and its value. A slot has
+ * the place in the table of the last entry whose key hashed to it, or 0. The log may hold a key
+ * twice, as the loader sums entries anyway. */
+struct table_shape {
+    __u32 slots; /* a power of 2 */
+    __u32 bytes; /* of the log */
+};
+
+#define TABLE_LOG_START(shape) ((shape).slots * sizeof(__u32))
+
 struct sample_options {
-    __u32 sample_capacity, edge_capacity;
+    struct table_shape samples, edges;
     __u8 stacks, branches, no_user, no_kernel, precise;
 };
 
@@ -30,6 +40,7 @@ struct sample_value {
 };
 
 #define SAMPLE_VALUE_SIZE(frames) (sizeof(struct sample_value) + (frames) * sizeof(__u64))
+#define SAMPLE_ENTRY_SIZE(frames) (sizeof(struct sample_key) + SAMPLE_VALUE_SIZE(frames))
 
 /* A thread's counters at its last sample. */
 struct last_counts {
@@ -46,6 +57,11 @@ struct edge_key {
 struct edge_value {
     __u64 count, mispredicts, predicted, cycles, timed;
     __u64 first_ns;
+};
+
+struct edge_entry {
+    struct edge_key key;
+    struct edge_value value;
 };
 
 /* The kernel's struct perf_branch_entry, whose `spec` older headers lack. */
@@ -72,14 +88,19 @@ struct sample_losses {
 
 /* Each table has two copies, or sides: the program fills one while the loader empties the other. */
 struct sample_side {
-    __u32 samples, edges; /* entries */
-    __u32 crowded, zero;
+    __u32 samples, edges; /* bytes in the logs */
 };
 
-struct sample_state {
-    __u32 side, zero;
+/* Aligned so that no two CPUs write to one cache line. */
+struct sample_cpu {
+    __u32 number, zero; /* which tables are this CPU's, from 1; 0 if it has none */
     struct sample_side sides[2];
     struct sample_losses lost;
+} __attribute__((aligned(128)));
+
+struct sample_state {
+    __u32 side;
+    __u32 crowded[2];
 };
 
 /* A notice wakes the loader at a process's first sample, to open the process's files while they

@@ -5,18 +5,21 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct branch_stack stack = {};
 __u64 record_count = 0;
-__u64 sample[SAMPLE_VALUE_SIZE(1) / sizeof(__u64)] = {};
+__u32 cpu = 0;
+__u64 sample[SAMPLE_VALUE_SIZE(SAMPLE_FRAMES) / sizeof(__u64)] = {};
 
 SEC("raw_tp")
 int feed(void *context)
 {
     struct sample_value *value = (struct sample_value *)sample;
     struct sample_key key = {.thread_id = value->who.thread_id, .hash = value->frames[0]};
-    __u64 side = side_in_use();
+    struct tables tables;
 
+    if (!tables_find(&tables, cpu))
+        return 0;
     stack.key.thread_id = key.thread_id;
-    if (sample_add(side, &key, value))
-        branches_add(side, &stack, record_count, 0);
-    notify_if_crowded(side);
+    if (sample_add(&tables, &key, value))
+        branches_add(&tables, &stack, record_count, 0);
+    notify_if_crowded(&tables);
     return 0;
 }

@@ -1,11 +1,12 @@
 /* Feeds branch records through the sampler's tables in the kernel, and writes a recording.
  *
- *   branch_feed [-u] [-n CAPACITY] [-l] <TEXT
+ *   branch_feed [-u] [-n CAPACITY] [-l] [-c CPUS] <TEXT
  *
  * A line of TEXT is a sample: its address, then FROM/TO/FLAG/-/-/CYCLES/ for each record, newest
  * first. FLAG is P (predicted), M (mispredicted), W (wrong path) or -. With -u, kernel addresses
  * are excluded; with -l, a crowded table is left to fill. A "fed_range" line spells out each range.
- * An address of 0 is a sample that came late, in the excluded mode.
+ * An address of 0 is a sample that came late, in the excluded mode. The tables are sized for
+ * CPUS, at 997 Hz, and a line that starts with "N:" is a sample on CPU N.
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -27,6 +28,7 @@ static void feed_line(struct branch_feed_bpf *program, char *line)
     struct sample_value *sample = (struct sample_value *)program->bss->sample;
     size_t count = 0;
 
+    program->bss->cpu = strchr(line, ':') ? atoi(strsep(&line, ":")) : 0;
     *sample = (struct sample_value){
         .samples = 1,
         .period = 1,
@@ -59,11 +61,9 @@ static void empty(struct sample_tables *tables, struct profile *profile)
 {
     struct address_spaces *spaces = address_spaces_new("/nowhere");
     struct symbolizer *symbolizer = symbolizer_new(NULL, KERNEL_START);
-    struct failure failure;
 
     sample_tables_switch(tables);
-    if (sample_tables_empty(tables, profile, spaces, symbolizer, &failure))
-        errx(1, "%s", failure.message);
+    sample_tables_empty(tables, profile, spaces, symbolizer);
     symbolizer_free(symbolizer);
     address_spaces_free(spaces);
 }
@@ -91,25 +91,35 @@ static void write_recording(struct profile *profile)
 
 int main(int argc, char **argv)
 {
-    struct sample_options options = {
-        .sample_capacity = 4096, .edge_capacity = 4096, .branches = true};
+    struct sample_options options = {.branches = true};
     struct branch_feed_bpf *program = memory_check(branch_feed_bpf__open());
     struct profile *profile = profile_new();
     struct sample_tables tables = {0};
+    struct cpuset cpus;
+    struct failure failure;
+    int cpu_count = 1, edge_capacity = 0;
     bool late = false;
     char line[8192];
 
-    for (int option; (option = getopt(argc, argv, "un:l")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "un:lc:")) != -1;) {
         options.no_kernel |= option == 'u';
         late |= option == 'l';
         if (option == 'n')
-            options.edge_capacity = atoi(optarg);
+            edge_capacity = atoi(optarg);
+        if (option == 'c')
+            cpu_count = atoi(optarg);
     }
+    sample_tables_shape(&options, cpu_count, 997);
+    if (edge_capacity)
+        options.edges.bytes = edge_capacity * sizeof(struct edge_entry);
     program->rodata->sample_options = options;
-    sample_tables_size(&tables, program->obj, &options);
+    sample_tables_size(&tables, program->obj, &options, cpu_count, CPUSET_MAX);
     if (branch_feed_bpf__load(program))
         err(1, "can't load the program");
-    tables.state = &program->bss->sample_state;
+    if (sample_tables_open(&tables, &program->bss->sample_state, &failure))
+        errx(1, "%s", failure.message);
+    memset(&cpus, 0xff, sizeof(cpus));
+    sample_tables_assign(&tables, &cpus);
     while (fgets(line, sizeof(line), stdin)) {
         feed_line(program, line);
         if (!late && sample_tables_crowded(&tables))

@@ -141,6 +141,20 @@ def test_a_full_table_loses_nothing_in_silence(machine):
     assert (summary["branch_records"], summary["lost"]) == (64, {"branches": 36})
 
 
+def test_each_of_hundreds_of_cpus_has_room_for_a_quarter_of_a_second(machine):
+    text = "".join(f"{cpu}:{0x1000 + i:x}\n" for i in range(250) for cpu in range(384))
+    summary = feed(machine, text, "-c 384 -l").one("profile")
+    assert (summary["samples"], summary["lost"]) == (250 * 384, {})
+
+
+def test_a_cpu_that_fills_its_table_takes_no_room_from_another(machine):
+    """CPU 384 has no table, like one that is plugged in when the spare ones are gone."""
+    text = "".join(f"{cpu}:{0x1000 + i:x}\n" for cpu, count in
+                   ((0, 300), (383, 266), (7, 256), (384, 1)) for i in range(count))
+    summary = feed(machine, text, "-c 384 -l").one("profile")
+    assert (summary["samples"], summary["lost"]) == (3 * 256, {"samples": 44 + 10 + 1})
+
+
 def test_tables_by_count_and_by_mispredicts(machine):
     feed(machine, 3 * sample(("0x30", "0x10", "P", 4)) + sample(("0x30", "0x10", "P", 0))
          + sample(("0x70", "0x60", "M", 20)))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -14,11 +15,8 @@
 #include "sample/sample.skel.h"
 #include "symbol/kernel.h"
 
-/* A table holds a second of samples that all differ, within these bounds. */
-#define MIN_SAMPLES 4096
-#define MAX_SAMPLES 32768
-#define EDGES_PER_SAMPLE 8
 #define ASSUMED_HZ 4000 /* with a fixed period */
+#define SPARE_CPUS 8    /* that may be plugged in during a run */
 
 struct sampler {
     const struct counting *counting;
@@ -37,33 +35,53 @@ struct sampler {
     uint64_t settled_ns;              /* when the events were last opened or settled */
 };
 
+static bool read_cpus(const struct sampler *sampler, const char *state, struct cpuset *cpus)
+{
+    char *list = file_read("%s/devices/system/cpu/%s", sampler->sysfs, state);
+    bool known = list && cpuset_parse(cpus, list);
+
+    free(list);
+    return known;
+}
+
+/* The most CPUs that the run may come to sample. Virtual machines claim hundreds as possible. */
+static int most_cpus(const struct sampler *sampler, const struct target *target)
+{
+    int count = cpuset_count(counting_cpus(sampler->counting));
+    struct cpuset present;
+
+    if (target->some_cpus)
+        return count;
+    if (read_cpus(sampler, "present", &present))
+        count = MAX(count, cpuset_count(&present));
+    return MIN(count + SPARE_CPUS, libbpf_num_possible_cpus());
+}
+
 static struct sample_options options_for(const struct event_choice *choice, int cpu_count)
 {
-    uint64_t samples = (choice->setup.frequency ?: ASSUMED_HZ) * cpu_count;
-
-    samples = samples < MIN_SAMPLES ? MIN_SAMPLES : samples > MAX_SAMPLES ? MAX_SAMPLES : samples;
-    return (struct sample_options){
-        .sample_capacity = samples,
-        .edge_capacity = choice->setup.branches ? samples * EDGES_PER_SAMPLE : 1,
+    struct sample_options options = {
         .stacks = choice->setup.stacks,
         .branches = choice->setup.branches,
         .no_user = choice->no_user,
         .no_kernel = choice->no_kernel,
         .precise = choice->precise,
     };
+
+    sample_tables_shape(&options, cpu_count, choice->setup.frequency ?: ASSUMED_HZ);
+    return options;
 }
 
-static int load(struct sampler *sampler, struct failure *failure)
+static int load(struct sampler *sampler, int cpu_count, struct failure *failure)
 {
-    struct sample_options options =
-        options_for(&sampler->choice, cpuset_count(counting_cpus(sampler->counting)));
+    struct sample_options options = options_for(&sampler->choice, cpu_count);
     struct sample_bpf *program = sample_bpf__open_opts(counting_open_options(sampler->counting));
 
     if (!program)
         return fail(failure, errno, "can't open the sampling program: %s", strerror(errno));
     sampler->program = program;
     program->rodata->sample_options = options;
-    sample_tables_size(&sampler->tables, program->obj, &options);
+    sample_tables_size(&sampler->tables, program->obj, &options, cpu_count,
+                       libbpf_num_possible_cpus());
     int error = counting_share(sampler->counting, program->obj, &program->rodata->setup, failure);
 
     if (error)
@@ -71,8 +89,7 @@ static int load(struct sampler *sampler, struct failure *failure)
     if ((error = sample_bpf__load(program)))
         return fail(failure, -error, "the kernel refused the sampling program: %s. -v shows why",
                     strerror(-error));
-    sampler->tables.state = &program->bss->sample_state;
-    return 0;
+    return sample_tables_open(&sampler->tables, &program->bss->sample_state, failure);
 }
 
 static void read_records(struct sampler *sampler)
@@ -115,16 +132,15 @@ static int open_notices(struct sampler *sampler, struct failure *failure)
 static struct cpuset cpus_to_sample(const struct sampler *sampler)
 {
     struct cpuset cpus = *counting_cpus(sampler->counting), online;
-    char *list = file_read("%s/devices/system/cpu/online", sampler->sysfs);
 
-    if (list && cpuset_parse(&online, list))
+    if (read_cpus(sampler, "online", &online))
         cpuset_intersect(&cpus, &online);
-    free(list);
     return cpus;
 }
 
 static int open_events(struct sampler *sampler, const struct cpuset *cpus, struct failure *failure)
 {
+    sample_tables_assign(&sampler->tables, cpus);
     sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
     int error = cpu_rings_open(&sampler->rings, &sampler->wiring, cpus, failure);
 
@@ -159,7 +175,8 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     sampler->symbolizer = symbolizer_new(
         error || sampler->choice.no_kernel ? NULL : kernel_symbols_read(options->procfs),
         KERNEL_START);
-    if (error || (error = load(sampler, failure)) || (error = open_notices(sampler, failure)) ||
+    if (error || (error = load(sampler, most_cpus(sampler, &options->target), failure)) ||
+        (error = open_notices(sampler, failure)) ||
         (error = open_events(sampler, &cpus, failure))) {
         sampler_close(sampler);
         return error;
@@ -177,6 +194,7 @@ void sampler_close(struct sampler *sampler)
         return;
     cpu_rings_close(sampler->rings);
     ring_buffer__free(sampler->notices);
+    sample_tables_close(&sampler->tables);
     sample_bpf__destroy(sampler->program);
     if (sampler->epoll_fd >= 0)
         close(sampler->epoll_fd);
@@ -225,11 +243,9 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
 
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
-    int error = sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces,
-                                    sampler->symbolizer, failure);
-
+    sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces, sampler->symbolizer);
     address_spaces_expire(sampler->spaces, now);
-    return error || alive ? error : reopen_events(sampler, &cpus, failure);
+    return alive ? 0 : reopen_events(sampler, &cpus, failure);
 }
 
 void sampler_service(struct sampler *sampler)

@@ -1,14 +1,21 @@
 #include "collect/sample/tables.h"
 
-#include <bpf/bpf.h>
 #include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
-/* Samples on our own CPU are skipped during each call, so it is kept short. */
-#define BATCH 128
+/* In samples that all differ. The CPUs share MACHINE_SAMPLES, but each has a quarter of a second's.
+ */
+#define MACHINE_SAMPLES 32768
+#define MAX_CPU_SAMPLES 4096 /* Linux 5.10 takes no map value over 4 MiB */
+#define MIN_CPU_SAMPLES 256
+#define USUAL_FRAMES 48
+#define EDGES_PER_SAMPLE 8
+#define SLOTS_PER_ENTRY 4
 
 struct reading_out {
     struct profile *profile;
@@ -23,29 +30,103 @@ struct sampled_thread {
     const struct profile_thread *thread;
 };
 
-typedef void (*entry_taker)(struct reading_out *out, const void *key, const void *value);
+static struct table_shape shape_for(size_t entries, size_t entry_size)
+{
+    struct table_shape shape = {.slots = 2, .bytes = entries * entry_size};
+
+    while (shape.slots < entries * SLOTS_PER_ENTRY)
+        shape.slots *= 2;
+    return shape;
+}
+
+void sample_tables_shape(struct sample_options *options, unsigned cpu_count, uint64_t hz)
+{
+    size_t samples = MAX(MAX(MACHINE_SAMPLES / cpu_count, hz / 4), MIN_CPU_SAMPLES);
+
+    samples = MIN(samples, MAX_CPU_SAMPLES);
+    options->samples = shape_for(samples, SAMPLE_ENTRY_SIZE(options->stacks ? USUAL_FRAMES : 1));
+    options->edges =
+        shape_for(options->branches ? samples * EDGES_PER_SAMPLE : 1, sizeof(struct edge_entry));
+}
+
+static struct mapped_array array_size(struct bpf_object *object, const char *name, size_t count,
+                                      size_t stride)
+{
+    struct mapped_array array = {bpf_object__find_map_by_name(object, name), NULL, stride, count};
+
+    bpf_map__set_value_size(array.map, stride);
+    bpf_map__set_max_entries(array.map, count);
+    return array;
+}
 
 void sample_tables_size(struct sample_tables *tables, struct bpf_object *object,
-                        const struct sample_options *options)
+                        const struct sample_options *options, unsigned cpu_count,
+                        unsigned cpu_limit)
 {
-    for (int side = 0; side < 2; side++) {
-        tables->samples[side] =
-            bpf_object__find_map_by_name(object, side ? "samples_1" : "samples_0");
-        tables->edges[side] = bpf_object__find_map_by_name(object, side ? "edges_1" : "edges_0");
-        bpf_map__set_value_size(tables->samples[side],
-                                SAMPLE_VALUE_SIZE(options->stacks ? SAMPLE_FRAMES : 1));
-        bpf_map__set_max_entries(tables->samples[side], options->sample_capacity);
-        bpf_map__set_max_entries(tables->edges[side], options->edge_capacity);
+    tables->options = *options;
+    tables->cpus = array_size(object, "sample_cpus", cpu_limit, sizeof(struct sample_cpu));
+    tables->samples = array_size(object, "sample_tables", 2 * cpu_count,
+                                 TABLE_LOG_START(options->samples) + options->samples.bytes +
+                                     SAMPLE_ENTRY_SIZE(SAMPLE_FRAMES));
+    tables->edges = array_size(object, "edge_tables", 2 * cpu_count,
+                               TABLE_LOG_START(options->edges) + options->edges.bytes);
+}
+
+static bool array_map(struct mapped_array *array)
+{
+    void *memory = mmap(NULL, array->count * array->stride, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(array->map), 0);
+
+    array->memory = memory == MAP_FAILED ? NULL : memory;
+    return array->memory;
+}
+
+static void array_unmap(struct mapped_array *array)
+{
+    if (array->memory)
+        munmap(array->memory, array->count * array->stride);
+}
+
+static void *array_at(const struct mapped_array *array, size_t index)
+{
+    return array->memory + index * array->stride;
+}
+
+int sample_tables_open(struct sample_tables *tables, struct sample_state *state,
+                       struct failure *failure)
+{
+    tables->state = state;
+    if (array_map(&tables->cpus) && array_map(&tables->samples) && array_map(&tables->edges))
+        return 0;
+    return fail(failure, errno, "can't map the tables of samples: %s", strerror(errno));
+}
+
+void sample_tables_close(struct sample_tables *tables)
+{
+    array_unmap(&tables->cpus);
+    array_unmap(&tables->samples);
+    array_unmap(&tables->edges);
+}
+
+void sample_tables_assign(struct sample_tables *tables, const struct cpuset *cpus)
+{
+    for (size_t i = 0; i < tables->cpus.count && tables->numbered < tables->samples.count / 2;
+         i++) {
+        struct sample_cpu *cpu = array_at(&tables->cpus, i);
+
+        if (!cpu->number && cpuset_has(cpus, i))
+            cpu->number = ++tables->numbered;
     }
 }
 
 bool sample_tables_crowded(const struct sample_tables *tables)
 {
-    return tables->state->sides[tables->state->side].crowded;
+    return tables->state->crowded[tables->state->side];
 }
 
 void sample_tables_switch(struct sample_tables *tables)
 {
+    __sync_synchronize();
     tables->state->side ^= 1;
     __sync_synchronize();
 }
@@ -86,16 +167,14 @@ static const struct sampled_thread *thread_of(struct reading_out *out,
     return *slot;
 }
 
-static void take_sample(struct reading_out *out, const void *key, const void *value)
+static void take_sample(struct reading_out *out, const struct sample_value *sample)
 {
-    const struct sample_value *sample = value;
     struct profile_weight weight = {sample->samples, sample->period, sample->cycles,
                                     sample->instructions};
     struct address_space *space =
         address_spaces_secure(out->spaces, sample->who.pid, sample->first_ns);
     const struct profile_thread *thread = thread_of(out, sample)->thread;
 
-    (void)key;
     if (!sample->depth) {
         out->profile->lost.filtered += sample->samples;
         return;
@@ -106,10 +185,9 @@ static void take_sample(struct reading_out *out, const void *key, const void *va
                        &weight);
 }
 
-static void take_edge(struct reading_out *out, const void *key, const void *value)
+static void take_edge(struct reading_out *out, const struct edge_key *ends,
+                      const struct edge_value *edge)
 {
-    const struct edge_key *ends = key;
-    const struct edge_value *edge = value;
     const struct sampled_thread *owner = htab_find(
         out->threads, &(struct sampled_thread){.id = ends->thread_id, .image = ends->image});
 
@@ -134,29 +212,58 @@ static void take_edge(struct reading_out *out, const void *key, const void *valu
         out->profile->lost.bad_ranges += edge->count;
 }
 
-static int empty_map(const struct bpf_map *map, entry_taker take, struct reading_out *out)
+/* Clears the table's index, and returns its log. */
+static const char *take_log(const struct mapped_array *array, size_t place,
+                            struct table_shape shape)
 {
-    size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
-    char *keys = memory_new(BATCH, key_size), *values = memory_new(BATCH, value_size);
-    __u64 position = 0;
-    int error = 0;
+    char *table = array_at(array, place);
 
-    while (!error) {
-        __u32 count = BATCH;
+    memset(table, 0, TABLE_LOG_START(shape));
+    return table + TABLE_LOG_START(shape);
+}
 
-        error = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &position, &position, keys,
-                                                values, &count, NULL);
-        for (size_t i = 0; (!error || error == -ENOENT) && i < count; i++)
-            take(out, keys + i * key_size, values + i * value_size);
+static void empty_cpu(struct sample_tables *tables, struct sample_cpu *cpu, int side,
+                      struct reading_out *out)
+{
+    struct sample_side *fill = &cpu->sides[side];
+    size_t place = (cpu->number - 1) * 2 + side;
+
+    if (!fill->samples)
+        return;
+    const char *samples = take_log(&tables->samples, place, tables->options.samples);
+    const struct edge_entry *edges =
+        (const void *)take_log(&tables->edges, place, tables->options.edges);
+
+    for (size_t at = 0; at < fill->samples;) {
+        const struct sample_value *sample =
+            (const void *)(samples + at + sizeof(struct sample_key));
+
+        take_sample(out, sample);
+        at += SAMPLE_ENTRY_SIZE(sample->depth);
     }
-    free(keys);
-    free(values);
-    return error == -ENOENT ? 0 : error;
+    for (size_t i = 0; i < fill->edges / sizeof(*edges); i++)
+        take_edge(out, &edges[i].key, &edges[i].value);
+    *fill = (struct sample_side){0};
+}
+
+static struct sample_losses sum_losses(const struct sample_tables *tables)
+{
+    __u64 sums[sizeof(struct sample_losses) / sizeof(__u64)] = {0};
+    struct sample_losses total;
+
+    for (size_t i = 0; i < tables->cpus.count; i++) {
+        const struct sample_cpu *cpu = array_at(&tables->cpus, i);
+
+        for (size_t kind = 0; kind < ARRAY_SIZE(sums); kind++)
+            sums[kind] += ((const volatile __u64 *)&cpu->lost)[kind];
+    }
+    memcpy(&total, sums, sizeof(total));
+    return total;
 }
 
 static void move_losses(struct sample_tables *tables, struct profile_losses *lost)
 {
-    struct sample_losses now = tables->state->lost, *before = &tables->counted;
+    struct sample_losses now = sum_losses(tables), *before = &tables->counted;
 
     lost->samples += now.samples - before->samples;
     lost->stacks += now.stacks - before->stacks;
@@ -168,12 +275,10 @@ static void move_losses(struct sample_tables *tables, struct profile_losses *los
     *before = now;
 }
 
-int sample_tables_empty(struct sample_tables *tables, struct profile *profile,
-                        struct address_spaces *spaces, struct symbolizer *symbolizer,
-                        struct failure *failure)
+void sample_tables_empty(struct sample_tables *tables, struct profile *profile,
+                         struct address_spaces *spaces, struct symbolizer *symbolizer)
 {
     int side = !tables->state->side;
-    volatile struct sample_side *fill = &tables->state->sides[side];
     struct reading_out out = {
         .profile = profile,
         .spaces = spaces,
@@ -182,12 +287,9 @@ int sample_tables_empty(struct sample_tables *tables, struct profile *profile,
     };
 
     symbolizer_start(symbolizer, profile);
-    int error = fill->samples ? empty_map(tables->samples[side], take_sample, &out) : 0;
-
-    if (!error && fill->edges)
-        error = empty_map(tables->edges[side], take_edge, &out);
-    *fill = (struct sample_side){0};
+    for (size_t i = 0; i < tables->cpus.count; i++)
+        empty_cpu(tables, array_at(&tables->cpus, i), side, &out);
+    tables->state->crowded[side] = false;
     move_losses(tables, &profile->lost);
     htab_delete(out.threads);
-    return error ? fail(failure, -error, "can't read the samples: %s", strerror(-error)) : 0;
 }
