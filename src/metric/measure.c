@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "metric/scaling.h"
+
 #define SEVERAL_KINDS "this ran on several kinds of core, and each has its own topdown"
 
 const struct flag_name flag_names[FLAG_COUNT] = {
@@ -86,21 +88,28 @@ static void add_margins(struct kind_measures *measures, const struct core_kind *
 
 /* Returns the largest, as a share of the whole. */
 static double fill_margins(struct kind_measures *measures, const struct core_kind *kind,
-                           struct value *values)
+                           const struct row *row, struct value *values)
 {
     const struct topdown *topdown = &measures->topdown;
-    double largest = 0, whole = topdown_sum(topdown);
+    double largest = 0, sum = topdown_sum(topdown);
+    double whole = topdown->family == TOPDOWN_CPI_STACK && sum > 0 ? sum : 1;
+    /* One turn of unlike code, such as a task's start, can be mostly a part that is otherwise tiny.
+     * Only some groups see that turn. */
+    double least = whole / 2 / scaling_turns(row, row->usage.cpu_ns);
 
     for (size_t c = 0; c < kind->counter_count; c++)
         if (values[c].error > 0)
             add_margins(measures, kind, values, c);
-    for (size_t i = 0; i < topdown->part_count; i++)
+    for (size_t i = 0; i < topdown->part_count; i++) {
+        if (measures->margins[i] > 0)
+            measures->margins[i] = fmax(measures->margins[i], least);
         largest = fmax(largest, measures->margins[i]);
+    }
     /* A part that was clamped to 0 doesn't move with any one input, but can with several. */
     for (size_t i = 0; i < topdown->part_count; i++)
         if (topdown->parts[i].value == 0)
             measures->margins[i] = largest;
-    return topdown->family == TOPDOWN_CPI_STACK && whole > 0 ? largest / whole : largest;
+    return largest / whole;
 }
 
 /* What a pinned count is multiplied by to cover the time that cycles do. The two differ where one
@@ -144,7 +153,7 @@ static unsigned measure_kind(struct kind_measures *measures, const struct layout
             topdown_rests_on(kind, values, flag_names[i].flag, &measures->topdown))
             measures->topdown_flags |= flag_names[i].flag;
     if (measures->topdown_flags & FLAG_SCALED)
-        measures->topdown_error = fill_margins(measures, kind, values);
+        measures->topdown_error = fill_margins(measures, kind, row, values);
     else if (measures->topdown_flags & FLAG_ESTIMATED)
         measures->topdown_error = topdown_error(layout, kind, values);
     if (measures->topdown.invalid)
