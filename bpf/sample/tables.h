@@ -93,6 +93,8 @@ static __always_inline __u32 *table_slot(void *table, __u64 slots, __u64 hash)
 /* NULL past `last`. A table has room for the largest entry after its end, for the verifier. */
 static __always_inline void *table_entry(void *table, __u64 place, __u64 last)
 {
+    /* On RISC-V and MIPS the verifier also wants proof of alignment. */
+    place &= -sizeof(__u64);
     barrier_var(place);
     if (place > last)
         return NULL;
