@@ -35,6 +35,7 @@ enum {
     MAPPING_ID = 1,
     MAPPING_START = 2,
     MAPPING_LIMIT = 3,
+    MAPPING_OFFSET = 4,
     MAPPING_PATH = 5,
     MAPPING_BUILD_ID = 6,
     MAPPING_HAS_FUNCTIONS = 7,
@@ -47,8 +48,21 @@ enum {
     FUNCTION_NAME = 2,
 };
 
+#define PAGE_BYTES 4096ULL
+/* Addresses that neither programs nor kernels use. */
+#define SPARE_START (1ULL << 60)
+#define SPARE_END (1ULL << 62)
+
+/* Where a binary's offsets from `first` to `last` are put in the export's addresses. */
+struct extent {
+    uint64_t first, last, start;
+    bool placed;
+};
+
 struct writer {
     const struct profile *profile;
+    struct extent *extents; /* by binary */
+    uint64_t spare_used;
     struct protobuf message;
     uint64_t string_count;
     bool adds_cycles, adds_instructions; /* as types of their own, unless they are the event */
@@ -92,19 +106,71 @@ static void add_types(struct writer *writer, const struct profile_weight *total)
     protobuf_number(&writer->message, FIELD_DEFAULT_TYPE, add_string(writer, name));
 }
 
-/* Addresses are the linker's, so a file is described as if mapped from its start at those. */
-struct extent {
-    uint64_t start, limit;
-};
-
-static void add_mapping(struct writer *writer, const struct profile_binary *binary,
-                        struct extent extent)
+/* Each is where the linker or the kernel put it, so they may overlap. */
+static struct extent *measure_binaries(const struct profile *profile)
 {
+    struct extent *extents = memory_new(profile->binaries.count, sizeof(*extents));
+
+    /* A file is mapped from its head, so that pprof can work out the linker's addresses. */
+    for (size_t i = 0; i < profile->binaries.count; i++)
+        extents[i].first = profile->binaries.items[i]->type == BINARY_FILE ? 0 : UINT64_MAX;
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct profile_location *location = profile->locations.items[i];
+        struct extent *extent = &extents[location->function->binary->index];
+
+        extent->first = MIN(extent->first, location->offset & -PAGE_BYTES);
+        extent->last = MAX(extent->last, location->offset | (PAGE_BYTES - 1));
+        extent->start = location->address - location->offset + extent->first;
+    }
+    return extents;
+}
+
+static uint64_t limit_of(const struct extent *extent)
+{
+    return extent->start + extent->last - extent->first + 1;
+}
+
+static bool is_free(const struct writer *writer, const struct extent *extent)
+{
+    uint64_t start = extent->start, limit = limit_of(extent);
+
+    for (size_t i = 0; i < writer->profile->binaries.count; i++) {
+        const struct extent *other = &writer->extents[i];
+
+        if (other->placed && other->start < limit && start < limit_of(other))
+            return false;
+    }
+    return start < limit && (limit <= SPARE_START || start >= SPARE_END);
+}
+
+/* pprof takes an address to be in one binary only, but a profile's come from many linkers. A binary
+ * moves only if it must, as `go tool pprof` disassembles none that has moved. */
+static void place_binary(struct writer *writer, struct extent *extent)
+{
+    if (!is_free(writer, extent)) {
+        extent->start = SPARE_START + writer->spare_used;
+        writer->spare_used = limit_of(extent) + PAGE_BYTES - SPARE_START;
+    }
+    extent->placed = true;
+}
+
+static uint64_t address_of(const struct writer *writer, const struct profile_location *location)
+{
+    const struct extent *extent = &writer->extents[location->function->binary->index];
+
+    return extent->start + location->offset - extent->first;
+}
+
+static void add_mapping(struct writer *writer, const struct profile_binary *binary)
+{
+    struct extent *extent = &writer->extents[binary->index];
     struct protobuf mapping = {0};
 
+    place_binary(writer, extent);
     protobuf_number(&mapping, MAPPING_ID, binary->index + 1);
-    protobuf_number(&mapping, MAPPING_START, extent.start);
-    protobuf_number(&mapping, MAPPING_LIMIT, extent.limit);
+    protobuf_number(&mapping, MAPPING_START, extent->start);
+    protobuf_number(&mapping, MAPPING_LIMIT, limit_of(extent));
+    protobuf_number(&mapping, MAPPING_OFFSET, extent->first);
     protobuf_number(&mapping, MAPPING_PATH, add_string(writer, binary->path));
     protobuf_number(&mapping, MAPPING_BUILD_ID, add_string(writer, binary->build_id));
     protobuf_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
@@ -115,25 +181,16 @@ static void add_mapping(struct writer *writer, const struct profile_binary *bina
 static void add_mappings(struct writer *writer, const struct function_summary *summary)
 {
     const struct profile *profile = writer->profile;
-    struct extent *extents = memory_new(profile->binaries.count, sizeof(*extents));
     const struct profile_binary *first = NULL;
 
-    for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct profile_location *location = profile->locations.items[i];
-        struct extent *extent = &extents[location->function->binary->index];
-
-        extent->start = location->address - location->offset;
-        extent->limit = MAX(extent->limit, location->address + 1);
-    }
     for (size_t i = 0; i < summary->count && !first; i++)
         if (summary->entries[i].function->binary->type == BINARY_FILE)
             first = summary->entries[i].function->binary;
     if (first)
-        add_mapping(writer, first, extents[first->index]);
+        add_mapping(writer, first);
     for (size_t i = 0; i < profile->binaries.count; i++)
         if (profile->binaries.items[i] != first)
-            add_mapping(writer, profile->binaries.items[i], extents[i]);
-    free(extents);
+            add_mapping(writer, profile->binaries.items[i]);
 }
 
 static void add_function(struct writer *writer, const struct profile_function *function)
@@ -154,7 +211,7 @@ static void add_location(struct writer *writer, const struct profile_location *l
     protobuf_number(&line, LINE_FUNCTION, location->function->index + 1);
     protobuf_number(&message, LOCATION_ID, location->index + 1);
     protobuf_number(&message, LOCATION_MAPPING, location->function->binary->index + 1);
-    protobuf_number(&message, LOCATION_ADDRESS, location->address);
+    protobuf_number(&message, LOCATION_ADDRESS, address_of(writer, location));
     protobuf_nest(&message, LOCATION_LINE, &line);
     protobuf_nest(&writer->message, FIELD_LOCATION, &message);
 }
@@ -247,6 +304,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
         return fail_usage(failure, "--format pprof isn't text; give it a file with -o");
     struct function_summary summary = profile_summarize_functions(profile);
 
+    writer.extents = measure_binaries(profile);
     add_string(&writer, "");
     protobuf_number(&writer.message, FIELD_TIME, job->start);
     protobuf_number(&writer.message, FIELD_DURATION, job->end - job->start);
@@ -259,6 +317,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     add_samples(&writer);
     int error = write_gzipped(&writer.message, job->out, failure);
     free(writer.message.bytes);
+    free(writer.extents);
     free(summary.entries);
     return error;
 }
