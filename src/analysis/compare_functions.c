@@ -13,7 +13,7 @@ static int by_name(const void *left, const void *right)
 {
     const struct profile_function *a = ((const struct function_comparison *)left)->function;
     const struct profile_function *b = ((const struct function_comparison *)right)->function;
-    int order = strcmp(a->name, b->name);
+    int order = strcmp(a->identity.plain, b->identity.plain);
 
     if (order)
         return order;
@@ -22,12 +22,31 @@ static int by_name(const void *left, const void *right)
     return (a->binary->type == BINARY_KERNEL) - (b->binary->type == BINARY_KERNEL);
 }
 
+static int by_detail(const struct profile_function *a, const struct profile_function *b,
+                     enum name_detail detail)
+{
+    int order = 0;
+
+    if (detail >= DETAIL_PARAMETERS)
+        order = strcmp(a->identity.parameters, b->identity.parameters);
+    if (!order && detail >= DETAIL_SOURCE)
+        order = strcmp(a->identity.source, b->identity.source);
+    return order || detail < DETAIL_START ? order : ORDER(a->identity.start, b->identity.start);
+}
+
+static int by_identity(const void *left, const void *right)
+{
+    const struct function_comparison *a = left, *b = right;
+
+    return by_name(a, b) ?: by_detail(a->function, b->function, DETAIL_START);
+}
+
 static int by_change(const void *left, const void *right)
 {
     double a = fabs(((const struct function_comparison *)left)->change.centre);
     double b = fabs(((const struct function_comparison *)right)->change.centre);
 
-    return a == b ? by_name(left, right) : (a < b) - (a > b);
+    return a == b ? by_identity(left, right) : (a < b) - (a > b);
 }
 
 static struct profile_weight add_side(struct function_comparisons *all,
@@ -45,19 +64,65 @@ static struct profile_weight add_side(struct function_comparisons *all,
     return summary.total;
 }
 
-static void join_namesakes(struct function_comparisons *all)
+/* How much of their identity functions of one name can be matched by. An address holds only within
+ * a build, and a function may move to another file, so the file counts only among namesakes. */
+static enum name_detail detail_to_trust(const struct function_comparison *group, size_t count)
+{
+    const char *build_id = group->function->binary->build_id;
+    bool one_build = *build_id, needs_source = false;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_function *function = group[i].function;
+
+        if (!function->identity.start)
+            return DETAIL_PLAIN;
+        one_build &= !strcmp(function->binary->build_id, build_id);
+        needs_source |= function->detail >= DETAIL_SOURCE;
+    }
+    return one_build ? DETAIL_START : needs_source ? DETAIL_SOURCE : DETAIL_PARAMETERS;
+}
+
+/* The least detail that tells apart all that can be, in a group that is sorted by identity. */
+static enum name_detail detail_needed(const struct function_comparison *group, size_t count)
+{
+    enum name_detail trusted = detail_to_trust(group, count), needed = DETAIL_PLAIN;
+
+    for (size_t i = 1; i < count; i++)
+        while (by_detail(group[i - 1].function, group[i].function, trusted) &&
+               !by_detail(group[i - 1].function, group[i].function, needed))
+            needed++;
+    return needed;
+}
+
+static void choose_details(struct function_comparisons *all)
+{
+    for (size_t start = 0, end = 0; start < all->count;) {
+        while (end < all->count && !by_name(&all->entries[start], &all->entries[end]))
+            end++;
+        enum name_detail detail = detail_needed(&all->entries[start], end - start);
+
+        while (start < end)
+            all->entries[start++].detail = detail;
+    }
+}
+
+static void join_matches(struct function_comparisons *all)
 {
     size_t kept = 0;
 
-    qsort(all->entries, all->count, sizeof(*all->entries), by_name);
+    qsort(all->entries, all->count, sizeof(*all->entries), by_identity);
+    choose_details(all);
     for (size_t i = 0; i < all->count; i++) {
-        if (!kept || by_name(&all->entries[kept - 1], &all->entries[i])) {
-            all->entries[kept++] = all->entries[i];
+        struct function_comparison *entry = &all->entries[i];
+        struct function_comparison *last = kept ? &all->entries[kept - 1] : NULL;
+
+        if (!last || by_name(last, entry) ||
+            by_detail(last->function, entry->function, entry->detail)) {
+            all->entries[kept++] = *entry;
             continue;
         }
         for (enum side side = OLD; side < SIDES; side++)
-            profile_weight_add(&all->entries[kept - 1].weights[side],
-                               &all->entries[i].weights[side]);
+            profile_weight_add(&last->weights[side], &entry->weights[side]);
     }
     all->count = kept;
 }
@@ -80,7 +145,7 @@ struct function_comparisons compare_functions(struct profile *const profiles[SID
 
     for (enum side side = OLD; side < SIDES; side++)
         totals[side] = add_side(&all, profiles[side], side);
-    join_namesakes(&all);
+    join_matches(&all);
     double deviations = deviations_for((1 - confidence) / (double)all.count);
     double whole = (double)totals[OLD].period * scales[OLD];
 

@@ -6,6 +6,7 @@
 
 struct function_comparison {
     const struct profile_function *function; /* in either profile */
+    enum name_detail detail;                 /* that it was matched by, and is to be spelled in */
     struct profile_weight weights[SIDES];
     double amounts[SIDES]; /* of the sampled event */
     struct confidence_interval

@@ -1,5 +1,6 @@
 #include "model/profile.h"
 
+#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <math.h>
 #include <stdlib.h>
@@ -53,6 +54,14 @@ struct finder {
 struct profile_lookup {
     htab_t strings;
     struct finder binaries, functions, locations, stacks, threads, samples, branches, ranges;
+    struct finder claims;
+};
+
+/* A name at one level of detail, and the function that has it alone, if any. */
+struct claim {
+    uint32_t index;
+    bool contested;
+    struct profile_function *holder;
 };
 
 #define KEY(...) ((struct key){{__VA_ARGS__}})
@@ -124,6 +133,7 @@ void profile_free(struct profile *profile)
     finder_release(&lookup->samples, profile->samples.items);
     finder_release(&lookup->branches, profile->branches.items);
     finder_release(&lookup->ranges, profile->ranges.items);
+    finder_release(&lookup->claims, NULL);
     htab_delete(lookup->strings);
     free(lookup);
     free(profile);
@@ -157,16 +167,75 @@ const struct profile_binary *profile_add_binary(struct profile *profile, enum bi
     return binary;
 }
 
+char *profile_function_spell(const struct profile_function *function, enum name_detail detail)
+{
+    const struct function_identity *identity = &function->identity;
+    const char *parameters = detail >= DETAIL_PARAMETERS ? identity->parameters : "";
+    const char *source = detail >= DETAIL_SOURCE ? identity->source : "";
+
+    if (detail >= DETAIL_START && identity->start)
+        return memory_printf("%s%s [%s%s0x%" PRIx64 "]", identity->plain, parameters, source,
+                             *source ? " " : "", identity->start);
+    return memory_printf(*source ? "%s%s [%s]" : "%s%s%s", identity->plain, parameters, source);
+}
+
+static struct claim *claim_of(struct profile *profile, const struct profile_function *function,
+                              enum name_detail detail)
+{
+    const struct function_identity *identity = &function->identity;
+    struct key key = KEY(function->binary->index, WORD(identity->plain),
+                         detail >= DETAIL_PARAMETERS ? WORD(identity->parameters) : 0,
+                         detail >= DETAIL_SOURCE ? WORD(identity->source) : 0);
+
+    return finder_get(&profile->lookup->claims, key, sizeof(struct claim), 0);
+}
+
+/* Gives it the first name from `detail` up that is free. A rival for a name gives that name up. */
+static void claim_name(struct profile *profile, struct profile_function *function,
+                       enum name_detail detail)
+{
+    for (; detail < DETAIL_START; detail++) {
+        struct claim *claim = claim_of(profile, function, detail);
+
+        if (!claim->holder) {
+            claim->holder = function;
+            break;
+        }
+        if (!claim->contested)
+            claim_name(profile, claim->holder, detail + 1);
+        claim->contested = true;
+    }
+    char *name = detail == DETAIL_PLAIN ? NULL : profile_function_spell(function, detail);
+
+    function->detail = detail;
+    function->name =
+        name ? text_pool_keep(profile->lookup->strings, name) : function->identity.plain;
+    free(name);
+}
+
+const struct profile_function *profile_identify_function(struct profile *profile,
+                                                         const struct profile_binary *binary,
+                                                         struct function_identity identity)
+{
+    identity.plain = keep_name(profile, identity.plain ?: PROFILE_UNKNOWN);
+    identity.parameters = keep_name(profile, identity.parameters ?: "");
+    identity.source = keep_name(profile, identity.source ?: "");
+    struct profile_function *function = find_or_add(
+        profile, functions,
+        KEY(binary->index, WORD(identity.plain), WORD(identity.parameters), identity.start));
+
+    if (!function->binary) {
+        function->binary = binary;
+        function->identity = identity;
+        claim_name(profile, function, DETAIL_PLAIN);
+    }
+    return function;
+}
+
 const struct profile_function *
 profile_add_function(struct profile *profile, const struct profile_binary *binary, const char *name)
 {
-    name = keep_name(profile, name ? name : PROFILE_UNKNOWN);
-    struct profile_function *function =
-        find_or_add(profile, functions, KEY(binary->index, WORD(name)));
-
-    function->binary = binary;
-    function->name = name;
-    return function;
+    return profile_identify_function(profile, binary, (struct function_identity){.plain = name});
 }
 
 const struct profile_location *profile_add_location(struct profile *profile,

@@ -30,10 +30,30 @@ struct profile_binary {
     const char *build_id; /* lower-case hex; "" if the binary has none */
 };
 
+/* What tells a function from others in its binary. All but `plain` may be unknown: "" or 0. */
+struct function_identity {
+    const char *plain;      /* demangled; PROFILE_UNKNOWN for all of a binary's unnamed code */
+    const char *parameters; /* of C++, with what follows them: "(int) const" */
+    const char *source;     /* the file of a static function */
+    uint64_t start;         /* its address, as a location has it */
+};
+
+/* How much of its identity a function's name spells out. */
+enum name_detail {
+    DETAIL_PLAIN,      /* parse */
+    DETAIL_PARAMETERS, /* parse(int) */
+    DETAIL_SOURCE,     /* parse(int) [json.cc] */
+    DETAIL_START,      /* parse(int) [json.cc 0x11a0] */
+};
+
+/* `name` has the least detail that no other function of the binary shares in this profile, so it
+ * may lengthen as functions are added. */
 struct profile_function {
     uint32_t index;
+    enum name_detail detail;
     const struct profile_binary *binary;
-    const char *name; /* demangled; PROFILE_UNKNOWN for all of a binary's unnamed code */
+    const char *name;
+    struct function_identity identity;
 };
 
 /* In a BINARY_FILE, `offset` is in the file and `address` is the linker's, as in a disassembly (the
@@ -155,7 +175,11 @@ void profile_free(struct profile *profile);
 /* Each finds or adds an item. Strings are copied; pointers must be this profile's own. */
 const struct profile_binary *profile_add_binary(struct profile *profile, enum binary_type type,
                                                 const char *path, const char *build_id);
-/* A NULL name is PROFILE_UNKNOWN. */
+/* NULL strings are unknown. */
+const struct profile_function *profile_identify_function(struct profile *profile,
+                                                         const struct profile_binary *binary,
+                                                         struct function_identity identity);
+/* For a function of which only the name is known. A NULL name is PROFILE_UNKNOWN. */
 const struct profile_function *profile_add_function(struct profile *profile,
                                                     const struct profile_binary *binary,
                                                     const char *name);
@@ -195,6 +219,8 @@ void profile_weight_add(struct profile_weight *sum, const struct profile_weight 
 void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_outcomes *outcomes);
 /* Approximate, as the counts between two samples go to the second. NAN if not measured. */
 double profile_weight_ipc(const struct profile_weight *weight);
+/* For the caller to free. */
+char *profile_function_spell(const struct profile_function *function, enum name_detail detail);
 /* The last part of the path. */
 const char *profile_binary_name(const struct profile_binary *binary);
 /* Whether code can run straight from `start` to `end`. */

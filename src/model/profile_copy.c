@@ -61,8 +61,8 @@ static const struct profile_function *copy_function(struct profile_copy *copier,
     struct copy *entry = copy_of(copier, function);
 
     if (!entry->copy)
-        entry->copy =
-            profile_add_function(copier->to, copy_binary(copier, function->binary), function->name);
+        entry->copy = profile_identify_function(copier->to, copy_binary(copier, function->binary),
+                                                function->identity);
     return entry->copy;
 }
 

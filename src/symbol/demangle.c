@@ -32,12 +32,12 @@ static void append(const char *piece, size_t length, void *context)
     expansion->text[expansion->length] = '\0';
 }
 
-static bool expand(demangler run, const char *name, struct expansion *expansion)
+static bool expand(demangler run, const char *name, int options, struct expansion *expansion)
 {
     expansion->length = 0;
     if (setjmp(expansion->full))
         return false;
-    return run(name, DMGL_NO_OPTS, append, expansion) && expansion->length;
+    return run(name, options, append, expansion) && expansion->length;
 }
 
 char *demangle(const char *name)
@@ -46,9 +46,22 @@ char *demangle(const char *name)
     const char *stub = strchrnul(name, '@');
     char *mangled = memory_check(strndup(name, stub - name));
     /* Rust's older names are valid C++ names too, so Rust goes first. */
-    bool rust = expand(rust_demangle_callback, mangled, &expansion);
-    bool known = rust || expand(cplus_demangle_v3_callback, mangled, &expansion);
+    bool rust = expand(rust_demangle_callback, mangled, DMGL_NO_OPTS, &expansion);
+    bool known = rust || expand(cplus_demangle_v3_callback, mangled, DMGL_NO_OPTS, &expansion);
 
     free(mangled);
     return known ? memory_printf("%s%s", expansion.text, stub) : memory_strdup(name);
+}
+
+char *demangle_parameters(const char *name)
+{
+    struct expansion plain, whole;
+    char *mangled = memory_check(strndup(name, strchrnul(name, '@') - name));
+    bool known = !expand(rust_demangle_callback, mangled, DMGL_NO_OPTS, &plain) &&
+                 expand(cplus_demangle_v3_callback, mangled, DMGL_NO_OPTS, &plain) &&
+                 expand(cplus_demangle_v3_callback, mangled, DMGL_PARAMS | DMGL_RET_DROP, &whole) &&
+                 strncmp(whole.text, plain.text, plain.length) == 0;
+
+    free(mangled);
+    return memory_strdup(known ? whole.text + plain.length : "");
 }

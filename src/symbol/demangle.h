@@ -4,3 +4,6 @@
 /* The result has no parameter types, so overloads share a name. A name that isn't mangled is
  * copied. The caller frees the result. */
 char *demangle(const char *name);
+/* What demangle() leaves off the end of a C++ name, such as "(int) const [clone .cold]"; or "". The
+ * caller frees the result. */
+char *demangle_parameters(const char *name);

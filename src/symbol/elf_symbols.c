@@ -1,5 +1,6 @@
 #include "symbol/elf_symbols.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,7 @@ static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t st
 {
     Elf_Data *data = elf_file_section_data(table);
     char plain[SYMBOL_MAX_NAME + 1];
+    const char *source = NULL; /* of the local symbols that follow it */
     size_t name_bytes = 0;
     GElf_Shdr section;
     GElf_Sym symbol;
@@ -66,6 +68,10 @@ static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t st
     for (int i = 0; name_bytes < MAX_NAME_BYTES && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(elf, strings, symbol.st_name);
 
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+            source = name && strnlen(name, NAME_MAX) < NAME_MAX ? name : NULL;
+        if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
+            source = NULL;
         if (!names_code(&symbol, name) ||
             !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section) ||
             !(section.sh_flags & SHF_EXECINSTR))
@@ -75,7 +81,7 @@ static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t st
         *end = '\0';
         *strchrnul(plain + 1, '@') = '\0';
         name_bytes += end - plain;
-        symtab_add(symtab, &(struct symbol){symbol.st_value, symbol.st_size, plain, NULL},
+        symtab_add(symtab, &(struct symbol){symbol.st_value, symbol.st_size, plain, source},
                    section.sh_addr + section.sh_size,
                    rank_of(&symbol, plain, is_obsolete(name, versions, i)));
     }

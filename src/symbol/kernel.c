@@ -22,7 +22,7 @@ static void add_line(struct symtab *symtab, char *line)
     const char *type = strtok_r(line, " ", &line);
 
     symbol.name = strtok_r(NULL, " \t\n", &line);
-    symbol.module = strtok_r(NULL, " \t\n[]", &line);
+    symbol.origin = strtok_r(NULL, " \t\n[]", &line);
     if (!symbol.address || !symbol.name || !strchr("tTwW", *type) ||
         is_padding_or_mapping_mark(symbol.name))
         return;

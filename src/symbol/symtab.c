@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 struct symtab_entry {
     struct symbol symbol;
@@ -17,6 +18,7 @@ struct symtab {
     struct symtab_entry *entries;
     size_t count, capacity;
     struct obstack strings;
+    const char *last_origin; /* symbols of one origin come together, and share the string */
 };
 
 static void *allocate_chunk(long size)
@@ -50,9 +52,10 @@ static const char *keep(struct symtab *symtab, const char *text)
 
 void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t limit, int rank)
 {
+    if (!text_equal(symbol->origin, symtab->last_origin))
+        symtab->last_origin = keep(symtab, symbol->origin);
     *memory_append(symtab->entries, symtab->count, symtab->capacity) = (struct symtab_entry){
-        .symbol = {symbol->address, symbol->size, keep(symtab, symbol->name),
-                   keep(symtab, symbol->module)},
+        .symbol = {symbol->address, symbol->size, keep(symtab, symbol->name), symtab->last_origin},
         .limit = limit,
         .rank = rank,
     };

@@ -9,7 +9,7 @@
 struct symbol {
     uint64_t address, size;
     const char *name;   /* as the linker knows it: see demangle.h */
-    const char *module; /* of a kernel symbol; otherwise NULL */
+    const char *origin; /* a kernel symbol's module, a static function's source file, or NULL */
 };
 
 struct symtab;

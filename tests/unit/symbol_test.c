@@ -67,6 +67,27 @@ static void demangles_cxx_and_rust(void **state)
     }
 }
 
+static void finds_what_tells_overloads_apart(void **state)
+{
+    static const char *const names[][2] = {
+        {"_ZNK3geo5Shape4areaEi", "(int) const"},
+        {"_ZN3geo5Shape4areaEd.cold", "(double) [clone .cold]"},
+        {"_Z3maxIiET_S0_S0_", "(int, int)"},
+        {"_ZZ3runiENKUllE_clEl", "(long) const"},
+        {"_ZdlPv@plt", "(void*)"},
+        {"_ZN4core3fmt5write17h0123456789abcdefE", ""},
+        {"main", ""},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        char *parameters = demangle_parameters(names[i][0]);
+
+        assert_string_equal(parameters, names[i][1]);
+        free(parameters);
+    }
+}
+
 static void a_name_that_expands_without_bound_stays_mangled(void **state)
 {
     char mangled[1024] = "_Z1fI1AIiiE";
@@ -93,9 +114,9 @@ static void reads_kallsyms(void **state)
     symtab = kernel_symbols_read(".");
     assert_string_equal(name_of(symtab_find(symtab, 0xffffffff810000ff)), "startup");
     assert_string_equal(name_of(symtab_find(symtab, 0xffffffff81000190)), "schedule");
-    assert_null(symtab_find(symtab, 0xffffffff81000190)->module);
+    assert_null(symtab_find(symtab, 0xffffffff81000190)->origin);
     assert_null(symtab_find(symtab, 0xffffffff82000000));
-    assert_string_equal(symtab_find(symtab, 0xffffffffc0000010)->module, "nf_tables");
+    assert_string_equal(symtab_find(symtab, 0xffffffffc0000010)->origin, "nf_tables");
     symtab_free(symtab);
 
     workshop_write("kallsyms", "0000000000000000 T _stext\n0000000000000000 t schedule\n");
@@ -193,6 +214,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_innermost_symbol_wins),
         cmocka_unit_test(demangles_cxx_and_rust),
+        cmocka_unit_test(finds_what_tells_overloads_apart),
         cmocka_unit_test(a_name_that_expands_without_bound_stays_mangled),
         cmocka_unit_test(reads_kallsyms),
         cmocka_unit_test(the_newest_line_of_a_map_wins),

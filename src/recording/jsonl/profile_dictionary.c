@@ -56,7 +56,7 @@ static const struct profile_binary *number_binary(struct profile *dictionary,
 
 /* A "locations" line in the making: rising offsets in one binary, in runs of one function. */
 struct location_line {
-    json_t *line, *runs, *run;
+    json_t *line, *runs, *run, *details;
     const struct profile_location *last;
     size_t entries, name_bytes;
 };
@@ -73,12 +73,30 @@ static bool can_follow(const struct location_line *open, const struct profile_lo
 
 static void start_locations(struct location_line *open, const struct profile_location *first)
 {
-    *open = (struct location_line){.runs = memory_check(json_array()), .last = first};
-    open->line = memory_check(
-        json_pack("{ss sI sI so so so}", "type", "locations", "number", (json_int_t)first->index,
-                  "binary", (json_int_t)first->function->binary->index, "offset",
-                  json_sprintf("0x%" PRIx64, first->offset), "address",
-                  json_sprintf("0x%" PRIx64, first->address), "runs", open->runs));
+    *open = (struct location_line){
+        .runs = memory_check(json_array()), .details = memory_check(json_array()), .last = first};
+    open->line = memory_check(json_pack(
+        "{ss sI sI so so so so}", "type", "locations", "number", (json_int_t)first->index, "binary",
+        (json_int_t)first->function->binary->index, "offset",
+        json_sprintf("0x%" PRIx64, first->offset), "address",
+        json_sprintf("0x%" PRIx64, first->address), "runs", open->runs, "details", open->details));
+}
+
+/* What tells a new function from its namesakes, less what is unknown at the end. */
+static void write_details(struct location_line *open, const struct profile_location *first)
+{
+    const struct function_identity *identity = &first->function->identity;
+    json_t *details = memory_check(json_array());
+
+    if (identity->start)
+        profile_line_append(details, (int64_t)(first->address - identity->start));
+    if (identity->start && (*identity->parameters || *identity->source))
+        json_array_append_new(details, json_string(identity->parameters));
+    if (identity->start && *identity->source)
+        json_array_append_new(details, json_string(identity->source));
+    json_array_append_new(open->details, details);
+    open->name_bytes +=
+        strlen(identity->plain) + strlen(identity->parameters) + strlen(identity->source);
 }
 
 static void write_location(struct location_line *open, const struct profile_location *location,
@@ -91,10 +109,11 @@ static void write_location(struct location_line *open, const struct profile_loca
         start_locations(open, location);
     }
     if (!open->run || function != open->last->function) {
-        open->run = memory_check(new_function ? json_pack("[s]", function->name)
+        open->run = memory_check(new_function ? json_pack("[s]", function->identity.plain)
                                               : json_pack("[I]", (json_int_t)function->index));
         json_array_append_new(open->runs, open->run);
-        open->name_bytes += new_function ? strlen(function->name) : 0;
+        if (new_function)
+            write_details(open, location);
     }
     profile_line_append(open->run, location->offset - open->last->offset);
     open->last = location;
@@ -128,7 +147,7 @@ static void number_locations(struct profile *dictionary, const struct profile *p
         if (i == 0 || wanted->binary != sorted[i - 1]->function->binary)
             binary = number_binary(dictionary, wanted->binary, out);
         if (i == 0 || wanted != sorted[i - 1]->function)
-            function = profile_add_function(dictionary, binary, wanted->name);
+            function = profile_identify_function(dictionary, binary, wanted->identity);
         const struct profile_location *location =
             profile_add_location(dictionary, function, sorted[i]->offset, sorted[i]->address);
 

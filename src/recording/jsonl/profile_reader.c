@@ -181,14 +181,21 @@ static void read_binary(struct profile_reader *reader, const json_t *line)
                profile_add_binary(reader->dictionary, type, get_text(reader, line, "path"), id));
 }
 
-static const struct profile_function *read_function(struct profile_reader *reader,
-                                                    const struct profile_binary *binary,
-                                                    const json_t *name)
+/* `details` is absent from older recordings. `address` is that of the run's first location. */
+static const struct profile_function *read_new_function(struct profile_reader *reader,
+                                                        const struct profile_binary *binary,
+                                                        const char *name, const json_t *details,
+                                                        uint64_t address)
 {
-    if (!json_is_string(name))
-        return look_up(reader, &reader->functions, as_count(reader, name, "runs"), "runs");
+    const json_t *distance = json_array_get(details, 0);
+    struct function_identity identity = {
+        .plain = name,
+        .parameters = json_string_value(json_array_get(details, 1)),
+        .source = json_string_value(json_array_get(details, 2)),
+        .start = distance ? address - as_step(reader, distance, "details") : 0,
+    };
     const struct profile_function *function =
-        profile_add_function(reader->dictionary, binary, json_string_value(name));
+        profile_identify_function(reader->dictionary, binary, identity);
 
     define(&reader->functions, function);
     return function;
@@ -204,10 +211,14 @@ static void read_locations(struct profile_reader *reader, const json_t *line)
 
     if (!binary || !is_next(reader, line, &reader->locations))
         return;
-    for (size_t i = 0; i < runs; i++) {
-        const json_t *run = cell(line, "runs", i);
+    for (size_t i = 0, added = 0; i < runs; i++) {
+        const json_t *run = cell(line, "runs", i), *head = json_array_get(run, 0);
+        uint64_t address = offset + bias + json_integer_value(json_array_get(run, 1));
         const struct profile_function *function =
-            read_function(reader, binary, json_array_get(run, 0));
+            json_is_string(head)
+                ? read_new_function(reader, binary, json_string_value(head),
+                                    cell(line, "details", added++), address)
+                : look_up(reader, &reader->functions, as_count(reader, head, "runs"), "runs");
 
         for (size_t step = 1; function && step < json_array_size(run); step++) {
             offset += as_count(reader, json_array_get(run, step), "runs");

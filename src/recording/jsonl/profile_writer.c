@@ -21,7 +21,7 @@ typedef void (*line_filler)(json_t *line, const struct line_entry *entries, size
 size_t profile_dictionary_bytes(const struct profile *dictionary)
 {
     return BYTES_PER_THING * (dictionary->locations.count + dictionary->stacks.count +
-                              2 * (dictionary->functions.count + dictionary->threads.count));
+                              4 * dictionary->functions.count + 2 * dictionary->threads.count);
 }
 
 static json_int_t in_range(uint64_t value)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "symbol/demangle.h"
+#include "symbol/function.h"
 
 struct symbolizer {
     struct symtab *kernel;
@@ -80,16 +80,10 @@ static const struct profile_function *function_of(struct symbolizer *symbolizer,
                                                   const struct profile_binary *binary,
                                                   const struct symbol *symbol)
 {
-    if (!symbol)
-        return profile_add_function(symbolizer->profile, binary, NULL);
-    struct known *known = recall(symbolizer, symbol, ITSELF);
+    struct known *known = recall(symbolizer, symbol ?: (const void *)binary, ITSELF);
 
-    if (!known->thing) {
-        char *name = demangle(symbol->name);
-
-        known->thing = profile_add_function(symbolizer->profile, binary, name);
-        free(name);
-    }
+    if (!known->thing)
+        known->thing = function_of_symbol(symbolizer->profile, binary, symbol);
     return known->thing;
 }
 
@@ -101,7 +95,7 @@ static const struct profile_location *locate_in_kernel(struct symbolizer *symbol
     if (known->thing)
         return known->thing;
     const struct symbol *symbol = symtab_find(symbolizer->kernel, address);
-    char *path = memory_printf("[%s]", symbol && symbol->module ? symbol->module : "kernel");
+    char *path = memory_printf("[%s]", symbol && symbol->origin ? symbol->origin : "kernel");
     const struct profile_binary *binary =
         profile_add_binary(symbolizer->profile, BINARY_KERNEL, path, "");
 

@@ -2,18 +2,22 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
+#include "symbol/function.h"
 #include "symbol/process/recorded_binary.h"
 
 enum match {
     MATCH_NONE,
     MATCH_PART,
+    MATCH_BUT_FOR_PARAMETERS,
     MATCH_SIGNATURE,
     MATCH_BUT_FOR_CASE,
     MATCH_EXACT,
+    MATCH_AS_SHOWN,
 };
 
 struct search {
@@ -35,14 +39,18 @@ static const struct symbol *symbol_at(const struct function_lookup *lookup,
 }
 
 /* A file given by --binary may have the symbols that the sampled copy was stripped of. */
+static const struct symbol *symbol_found_later(const struct function_lookup *lookup,
+                                               const struct profile_location *location)
+{
+    return strcmp(location->function->name, PROFILE_UNKNOWN) ? NULL : symbol_at(lookup, location);
+}
+
 char *function_lookup_name_at(const struct function_lookup *lookup,
                               const struct profile_location *location)
 {
-    const char *recorded = location->function->name;
-    const struct symbol *symbol =
-        strcmp(recorded, PROFILE_UNKNOWN) ? NULL : symbol_at(lookup, location);
+    const struct symbol *symbol = symbol_found_later(lookup, location);
 
-    return symbol ? demangle(symbol->name) : memory_strdup(recorded);
+    return symbol ? demangle(symbol->name) : memory_strdup(location->function->name);
 }
 
 static void name_locations(struct search *search, const struct function_lookup *lookup)
@@ -53,16 +61,17 @@ static void name_locations(struct search *search, const struct function_lookup *
     search->function_at = memory_new(profile->locations.count, sizeof(*search->function_at));
     search->periods = memory_new(profile->locations.count, sizeof(*search->periods));
     for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct profile_binary *binary = profile->locations.items[i]->function->binary;
+        const struct profile_location *location = profile->locations.items[i];
+        const struct profile_binary *binary = location->function->binary;
 
         if (lookup->recorded && binary != lookup->recorded)
             continue;
-        char *name = function_lookup_name_at(lookup, profile->locations.items[i]);
+        const struct symbol *symbol = symbol_found_later(lookup, location);
 
-        search->function_at[i] = profile_add_function(
-            search->named,
-            profile_add_binary(search->named, binary->type, binary->path, binary->build_id), name);
-        free(name);
+        binary = profile_add_binary(search->named, binary->type, binary->path, binary->build_id);
+        search->function_at[i] =
+            symbol ? function_of_symbol(search->named, binary, symbol)
+                   : profile_identify_function(search->named, binary, location->function->identity);
     }
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile->samples.items[i];
@@ -97,36 +106,69 @@ static bool names_module(const char *typed, const struct profile_binary *binary)
            (!strncasecmp(name, stem, length) && (!name[length] || name[length] == '.'));
 }
 
-/* Whether `typed` is `name` as a debugger prints it, such as "int geo::area(double) const". */
-static bool is_signature_of(const char *typed, const char *name)
+/* Where the parameters start, if `typed` is `name` as a debugger prints it, such as
+ * "int geo::area(double) const"; otherwise NULL. */
+static const char *parameters_after(const char *typed, const char *name)
 {
     const char *bracket = strrchr(typed, ')');
     size_t length = strlen(name);
     int depth = 0;
 
     if (!bracket || strchr(bracket, ':'))
-        return false;
+        return NULL;
     while ((depth += (*bracket == ')') - (*bracket == '(')) && bracket > typed)
         bracket--;
     if (depth || (size_t)(bracket - typed) < length)
-        return false;
+        return NULL;
     const char *start = bracket - length;
 
-    return !strncmp(start, name, length) && (start == typed || strchr(" *&", start[-1]));
+    return !strncmp(start, name, length) && (start == typed || strchr(" *&", start[-1])) ? bracket
+                                                                                         : NULL;
+}
+
+static bool equal_but_for_spaces(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " ");
+        b += strspn(b, " ");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static enum match match_of_name(const char *name, const char *wanted)
+{
+    if (!strcmp(name, wanted))
+        return MATCH_EXACT;
+    if (!strcasecmp(name, wanted))
+        return MATCH_BUT_FOR_CASE;
+    return MATCH_NONE;
 }
 
 static enum match match_of(const struct search *search, const struct profile_function *function)
 {
+    enum match match = MATCH_NONE;
+
     if (search->module && !names_module(search->module, function->binary))
         return MATCH_NONE;
     if (!search->wanted)
         return why_no_code(function) ? MATCH_PART : MATCH_EXACT;
-    if (!strcmp(function->name, search->wanted))
-        return MATCH_EXACT;
-    if (!strcasecmp(function->name, search->wanted))
-        return MATCH_BUT_FOR_CASE;
-    if (is_signature_of(search->wanted, function->name))
-        return MATCH_SIGNATURE;
+    /* With more samples or fewer filters, a report may have shown it in more detail. */
+    for (enum name_detail detail = DETAIL_PLAIN; !match && detail <= DETAIL_START; detail++) {
+        char *name = profile_function_spell(function, detail);
+
+        match = match_of_name(name, search->wanted);
+        free(name);
+    }
+    if (match)
+        return match == MATCH_EXACT && !strcmp(function->name, search->wanted) ? MATCH_AS_SHOWN
+                                                                               : match;
+    const char *parameters = parameters_after(search->wanted, function->identity.plain);
+
+    if (parameters)
+        return equal_but_for_spaces(parameters, function->identity.parameters)
+                   ? MATCH_SIGNATURE
+                   : MATCH_BUT_FOR_PARAMETERS;
     return strcasestr(function->name, search->wanted) ? MATCH_PART : MATCH_NONE;
 }
 
@@ -189,7 +231,8 @@ static int gather_symbols(struct function_lookup *lookup, const struct search *s
         const struct symbol *symbol = symbol_at(lookup, profile->locations.items[i]);
 
         /* Where there is no build ID, a moved function is the only sign of a rebuild. */
-        if (!symbol || (!*lookup->recorded->build_id && !has_name(symbol, function->name)))
+        if (!symbol ||
+            (!*lookup->recorded->build_id && !has_name(symbol, function->identity.plain)))
             return fail(failure, ESTALE,
                         "%s has no symbol %s where that was sampled; `bpfpmu annotate --binary` "
                         "takes the recorded build, unstripped",
@@ -221,6 +264,19 @@ static int open_file_of(struct function_lookup *lookup, const struct search *sea
     return recorded_binary_open(&lookup->binary, lookup->recorded, pid, failure);
 }
 
+/* A mangled name becomes a signature, so that it still picks its own overload. */
+static char *as_written(const char *typed)
+{
+    char *copy = memory_strdup(typed), *name = text_trim(copy);
+    char *plain = demangle(name), *parameters = demangle_parameters(name);
+    char *written = memory_printf("%s%s", plain, parameters);
+
+    free(parameters);
+    free(plain);
+    free(copy);
+    return written;
+}
+
 int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,
                          const struct annotation_request *request, struct failure *failure)
 {
@@ -233,16 +289,19 @@ int function_lookup_find(struct function_lookup *lookup, const struct profile *p
                                          request->binary, failure);
     if (error)
         return error;
-    char *wanted = request->function ? demangle(request->function) : NULL;
-    struct search search = {
-        .profile = profile, .wanted = wanted ? text_trim(wanted) : NULL, .module = request->module};
+    char *wanted = request->function ? as_written(request->function) : NULL;
+    struct search search = {.profile = profile, .wanted = wanted, .module = request->module};
 
     name_locations(&search, lookup);
     error = choose(&search, &function, failure);
     if (!error && !lookup->binary)
         error = open_file_of(lookup, &search, function, request->pid, failure);
     if (!error) {
-        lookup->name = memory_strdup(function->name);
+        /* The overload that was asked for may not be the one that was sampled. */
+        bool by_signature = wanted && parameters_after(wanted, function->identity.plain);
+
+        lookup->name = profile_function_spell(
+            function, MAX(function->detail, by_signature ? DETAIL_PARAMETERS : DETAIL_PLAIN));
         error = gather_symbols(lookup, &search, function, failure);
     }
     profile_free(search.named);

@@ -1,5 +1,5 @@
 /* Which code a request means: the file, and the symbols in it that bear the function's name. There
- * are several if it is overloaded, or the compiler split it. */
+ * are several only in an older recording, which didn't keep namesakes apart. */
 #pragma once
 
 #include "model/profile.h"

@@ -101,12 +101,14 @@ static void print_functions(FILE *out, const struct print_options *options,
     table_add_column(table, "FUNCTION", TABLE_LEFT, 0);
     for (size_t i = 0; i < shown; i++) {
         const struct function_comparison *entry = &comparison->functions.entries[i];
+        char *name = profile_function_spell(entry->function, entry->detail);
 
         for (enum side side = OLD; side < SIDES; side++)
             table_add_value(table, unit, (struct value){.number = round(entry->amounts[side])});
         estimate_add_cells(table, entry->change, false);
         table_add_text(table, profile_binary_name(entry->function->binary));
-        table_add_text(table, entry->function->name);
+        table_add_text(table, name);
+        free(name);
     }
     table_finish(table, out);
     print_cut(out, shown, comparison->functions.count);
@@ -170,14 +172,15 @@ static json_t *task_line(const struct recording_comparison *comparison, const ch
 
 static json_t *function_line(const struct function_comparison *entry)
 {
+    char *name = profile_function_spell(entry->function, entry->detail);
     json_t *line = memory_check(json_pack(
-        "{ss so so so so so so}", "type", "function_change", "name",
-        jsonl_text(entry->function->name), "binary", jsonl_text(entry->function->binary->path),
-        "old", jsonl_amount(entry->amounts[OLD]), "new", jsonl_amount(entry->amounts[NEW]),
-        "old_samples", jsonl_count(entry->weights[OLD].samples), "new_samples",
-        jsonl_count(entry->weights[NEW].samples)));
+        "{ss so so so so so so}", "type", "function_change", "name", jsonl_text(name), "binary",
+        jsonl_text(entry->function->binary->path), "old", jsonl_amount(entry->amounts[OLD]), "new",
+        jsonl_amount(entry->amounts[NEW]), "old_samples", jsonl_count(entry->weights[OLD].samples),
+        "new_samples", jsonl_count(entry->weights[NEW].samples)));
 
     estimate_set_json(line, entry->change);
+    free(name);
     return line;
 }
 

@@ -1,0 +1,25 @@
+#include "symbol/function.h"
+
+#include <stdlib.h>
+
+#include "symbol/demangle.h"
+
+const struct profile_function *function_of_symbol(struct profile *profile,
+                                                  const struct profile_binary *binary,
+                                                  const struct symbol *symbol)
+{
+    if (!symbol)
+        return profile_add_function(profile, binary, NULL);
+    char *plain = demangle(symbol->name), *parameters = demangle_parameters(symbol->name);
+    struct function_identity identity = {
+        .plain = plain,
+        .parameters = parameters,
+        .source = binary->type == BINARY_FILE ? symbol->origin : NULL,
+        .start = symbol->address,
+    };
+    const struct profile_function *function = profile_identify_function(profile, binary, identity);
+
+    free(plain);
+    free(parameters);
+    return function;
+}
