@@ -36,4 +36,25 @@ struct pt_regs___mips {
     unsigned long cp0_epc;
 };
 
+struct task_struct___mapping {
+    struct mm_struct *mm;
+};
+
+/* A count of the times that the mappings were locked for a change, from Linux 6.4 and in the second
+ * form from 6.14. */
+struct mm_struct___numbered {
+    int mm_lock_seq;
+};
+
+struct mm_struct___seqcount {
+    struct seqcount {
+        unsigned int sequence;
+    } mm_lock_seq;
+};
+
+/* A count of removals, up to Linux 6.0. */
+struct mm_struct___cached {
+    __u64 vmacache_seqnum;
+};
+
 #pragma clang attribute pop

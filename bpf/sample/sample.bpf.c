@@ -2,6 +2,7 @@
  * skips this program, silently, while the interrupted task is inside a BPF map system call. */
 #include "vmlinux/sample.h"
 #include "bpf/count/observer.h"
+#include "bpf/sample/mapping_changes.h"
 #include "bpf/sample/tables.h"
 
 #define THREAD_SLOTS 8192
@@ -178,6 +179,7 @@ int on_sample(struct bpf_perf_event_data_kern *context)
     sample->depth = 0;
     if (!is_excluded(address))
         key.hash = read_frames(context, &tables, sample, address);
+    key.hash = mix(key.hash, mix(0, mapping_changes(task)));
 
     if (sample_add(&tables, &key, sample) && sample_options.branches)
         read_branches(context, &tables, &scratch->branches, sample);

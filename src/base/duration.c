@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #define NS_PER_DAY (86400 * NS_PER_S)
@@ -42,4 +45,31 @@ uint64_t duration_now(clockid_t clock)
 
     clock_gettime(clock, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+/* The file describes the namespace of a process's children, which after unshare(2) isn't its own.
+ */
+static int64_t read_monotonic_offset(void)
+{
+    struct stat own, childrens;
+    bool apart = stat("/proc/self/ns/time", &own) == 0 &&
+                 stat("/proc/self/ns/time_for_children", &childrens) == 0 &&
+                 own.st_ino != childrens.st_ino;
+    char *text = apart ? file_read("/proc/%d/timens_offsets", getppid())
+                       : file_read("/proc/self/timens_offsets");
+    long long seconds = 0, ns = 0;
+
+    if (text)
+        sscanf(text, "%*s %lld %lld", &seconds, &ns);
+    free(text);
+    return seconds * (int64_t)NS_PER_S + ns;
+}
+
+uint64_t duration_kernel_now(void)
+{
+    static int64_t offset = INT64_MIN;
+
+    if (offset == INT64_MIN)
+        offset = read_monotonic_offset();
+    return duration_now(CLOCK_MONOTONIC) - offset;
 }

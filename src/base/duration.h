@@ -13,3 +13,5 @@
  * `bare_unit_ns`. */
 bool duration_parse(const char *text, uint64_t bare_unit_ns, uint64_t *ns);
 uint64_t duration_now(clockid_t clock);
+/* CLOCK_MONOTONIC as BPF programs and perf's records have it, which no time namespace shifts. */
+uint64_t duration_kernel_now(void);

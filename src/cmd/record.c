@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/unnamed_code.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -40,6 +41,7 @@ struct run {
     struct recorder *recorder;
     struct warnings *warnings;
     struct row *total;
+    struct unnamed_code *unnamed;
     bool no_counter;
     uint64_t stopped_ms;
 };
@@ -153,6 +155,7 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
         if (snapshot->profile->setup.no_counter && !run->no_counter)
             failure_warn(PROFILE_NO_COUNTER);
         run->no_counter = snapshot->profile->setup.no_counter;
+        unnamed_code_add(run->unnamed, snapshot->profile);
         run->stopped_ms += snapshot->profile->lost.stopped_ms;
     }
     int error = recorder_add(run->recorder, snapshot, failure);
@@ -194,12 +197,25 @@ static void warn_if_unsampled(const struct run *run, const struct recorder_total
                      metric_format_ns(time, cpu_ns));
 }
 
+/* A map that came late names samples that were counted here as having no name. */
+static void warn_of_unnamed_code(const struct run *run)
+{
+    for (enum name_gap cause = GAP_NONE; cause < NAME_GAPS; cause++) {
+        char *text = unnamed_code_explain(run->unnamed, cause);
+
+        if (text && cause != GAP_NOT_IN_PERF_MAP)
+            failure_warn("%s", text);
+        free(text);
+    }
+}
+
 static int record(struct session *session, const struct record_options *options,
                   struct failure *failure)
 {
     struct source *source = session_source(session);
     struct run run = {.warnings = options->recorder.warnings,
-                      .total = row_new(source->layout, ROW_TOTAL)};
+                      .total = row_new(source->layout, ROW_TOTAL),
+                      .unnamed = unnamed_code_new()};
     struct recorder_totals totals;
     int error =
         options->no_samples ? 0 : source->ops->start_sampling(source, &options->sampling, failure);
@@ -218,10 +234,12 @@ static int record(struct session *session, const struct record_options *options,
     if (!error) {
         if (!options->no_samples)
             warn_if_unsampled(&run, &totals);
+        warn_of_unnamed_code(&run);
         print_summary(options->recorder.path, &totals);
         error = require_metrics(options->count.require, source->layout, run.total, failure);
     }
     recorder_close(run.recorder);
+    unnamed_code_free(run.unnamed);
     free(run.total);
     return error;
 }

@@ -54,7 +54,7 @@ struct finder {
 struct profile_lookup {
     htab_t strings;
     struct finder binaries, functions, locations, stacks, threads, samples, branches, ranges;
-    struct finder claims;
+    struct finder claims, gaps, late_names;
 };
 
 /* A name at one level of detail, and the function that has it alone, if any. */
@@ -133,6 +133,8 @@ void profile_free(struct profile *profile)
     finder_release(&lookup->samples, profile->samples.items);
     finder_release(&lookup->branches, profile->branches.items);
     finder_release(&lookup->ranges, profile->ranges.items);
+    finder_release(&lookup->gaps, profile->gaps.items);
+    finder_release(&lookup->late_names, profile->late_names.items);
     finder_release(&lookup->claims, NULL);
     htab_delete(lookup->strings);
     free(lookup);
@@ -320,6 +322,23 @@ void profile_add_range(struct profile *profile, const struct profile_thread *thr
     range->count += count;
 }
 
+const struct profile_gap *profile_add_gap(struct profile *profile, int pid, enum name_gap cause)
+{
+    struct profile_gap *gap = find_or_add(profile, gaps, KEY(pid));
+
+    gap->pid = pid;
+    gap->cause = cause ?: gap->cause;
+    return gap;
+}
+
+void profile_add_late_name(struct profile *profile, int pid, uint64_t address, uint64_t since,
+                           const char *name)
+{
+    struct profile_late_name *late = find_or_add(profile, late_names, KEY(pid, address, since));
+
+    *late = (struct profile_late_name){late->index, pid, address, since, keep_name(profile, name)};
+}
+
 void profile_losses_add(struct profile_losses *sum, const struct profile_losses *losses)
 {
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
@@ -375,4 +394,10 @@ int profile_pid_in(const struct profile *profile, const struct profile_binary *b
         if (profile->samples.items[i]->stack->location->function->binary == binary)
             return profile->samples.items[i]->thread->who.pid;
     return 0;
+}
+
+bool profile_awaits_name(const struct profile_function *function)
+{
+    return function->binary->type == BINARY_ANONYMOUS && !strcmp(function->name, PROFILE_UNKNOWN) &&
+           !strcmp(function->binary->path, PROFILE_ANONYMOUS);
 }

@@ -5,11 +5,13 @@
  * item's place in its table. Names are untrusted but valid UTF-8; a thread's are raw bytes. */
 #pragma once
 
+#include "model/name_gap.h"
 #include "model/row.h"
 
 #define PROFILE_MAX_DEPTH 256 /* frames in a stack */
 #define PROFILE_MAX_NAME 4096 /* bytes; a longer name or path is cut */
 #define PROFILE_UNKNOWN "[unknown]"
+#define PROFILE_ANONYMOUS "[anon]"
 #define PROFILE_NO_COUNTER                                                                      \
     "no counter is free for sampling, so the samples are of cpu-clock, which misses code that " \
     "runs with interrupts off"
@@ -115,6 +117,23 @@ struct profile_range {
     uint64_t count;
 };
 
+/* Why a process's run-time code lacks names; or, with a PID of 0, the kernel's. */
+struct profile_gap {
+    uint32_t index;
+    int pid;
+    enum name_gap cause;
+};
+
+/* A name for run-time code that had none when earlier profiles were made. Only a live source gives
+ * these: a recording has applied them to those profiles. */
+struct profile_late_name {
+    uint32_t index;
+    int pid;
+    uint64_t address;
+    uint64_t since; /* in ns since 1970: no sample that it names is older */
+    const char *name;
+};
+
 /* What is missing from the tables. Losses belong to no task, so filters don't change them. */
 struct profile_losses {
     uint64_t samples;     /* a map was full */
@@ -166,6 +185,8 @@ struct profile {
     PROFILE_TABLE(profile_sample) samples;  /* one per thread and stack */
     PROFILE_TABLE(profile_branch) branches; /* one per thread and pair of ends */
     PROFILE_TABLE(profile_range) ranges;    /* likewise */
+    PROFILE_TABLE(profile_gap) gaps;        /* one per PID */
+    PROFILE_TABLE(profile_late_name) late_names;
     struct profile_lookup *lookup;
 };
 
@@ -191,6 +212,11 @@ const struct profile_stack *profile_add_stack(struct profile *profile,
                                               const struct profile_location *location);
 const struct profile_thread *profile_add_thread(struct profile *profile,
                                                 const struct identity *who);
+
+/* The new cause replaces the one that the PID had, unless it is GAP_NONE. */
+const struct profile_gap *profile_add_gap(struct profile *profile, int pid, enum name_gap cause);
+void profile_add_late_name(struct profile *profile, int pid, uint64_t address, uint64_t since,
+                           const char *name);
 
 /* For a finished profile: the thread is still found by its old names. */
 void profile_rename_thread(struct profile *profile, struct profile_thread *thread,
@@ -223,6 +249,8 @@ double profile_weight_ipc(const struct profile_weight *weight);
 char *profile_function_spell(const struct profile_function *function, enum name_detail detail);
 /* The last part of the path. */
 const char *profile_binary_name(const struct profile_binary *binary);
+/* Whether it is run-time code that no perf map has named. */
+bool profile_awaits_name(const struct profile_function *function);
 /* Whether code can run straight from `start` to `end`. */
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);
 /* Of all the samples. Accepts NULL. */

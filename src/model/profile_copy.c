@@ -45,6 +45,11 @@ static struct copy *copy_of(struct profile_copy *copier, const void *original)
     return *slot;
 }
 
+void profile_copy_replace(struct profile_copy *copier, const void *original, const void *copy)
+{
+    copy_of(copier, original)->copy = copy;
+}
+
 static const struct profile_binary *copy_binary(struct profile_copy *copier,
                                                 const struct profile_binary *binary)
 {
@@ -69,8 +74,12 @@ static const struct profile_function *copy_function(struct profile_copy *copier,
 const struct profile_location *profile_copy_location(struct profile_copy *copier,
                                                      const struct profile_location *location)
 {
-    return profile_add_location(copier->to, copy_function(copier, location->function),
-                                location->offset, location->address);
+    struct copy *entry = copy_of(copier, location);
+
+    if (!entry->copy)
+        entry->copy = profile_add_location(copier->to, copy_function(copier, location->function),
+                                           location->offset, location->address);
+    return entry->copy;
 }
 
 const struct profile_stack *profile_copy_stack(struct profile_copy *copier,
@@ -118,6 +127,8 @@ static void merge_tables(struct profile_copy *copier, const struct profile *part
                                profile_copy_location(copier, branch->from),
                                profile_copy_location(copier, branch->to), &branch->outcomes);
     }
+    for (size_t i = 0; i < part->gaps.count; i++)
+        profile_add_gap(copier->to, part->gaps.items[i]->pid, part->gaps.items[i]->cause);
     for (size_t i = 0; i < part->ranges.count; i++) {
         const struct profile_range *range = part->ranges.items[i];
 

@@ -15,3 +15,5 @@ const struct profile_stack *profile_copy_stack(struct profile_copy *copier,
                                                const struct profile_stack *stack);
 const struct profile_thread *profile_copy_thread(struct profile_copy *copier,
                                                  const struct profile_thread *thread);
+/* From now on `copy`, an item of the new profile, stands for the location or stack `original`. */
+void profile_copy_replace(struct profile_copy *copier, const void *original, const void *copy);

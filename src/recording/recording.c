@@ -53,6 +53,9 @@ static int read_interval(struct recording *recording, size_t interval, struct sn
     const char *type = "";
     int error = 0;
 
+    profile_reader_use_late_names(
+        recording->profiles, (struct late_names_reach){recording->index.late_names, interval,
+                                                       recording->index.intervals[interval].end});
     line_file_seek(recording->file, recording->index.intervals[interval].place);
     while (!error && strcmp(type, "total") != 0) {
         int found = line_file_next(recording->file, &type, failure);

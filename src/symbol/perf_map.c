@@ -9,11 +9,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/duration.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbol/regular_file.h"
 
 #define TAIL_BYTES 64
+#define CLOCK_SLACK_S 2 /* between a file's times and a process's */
 
 struct line {
     struct line *older;
@@ -28,7 +31,9 @@ struct piece {
 };
 
 struct perf_map {
+    struct perf_map_place place;
     int fd;
+    struct stat seen; /* at the last refresh */
     size_t consumed;
     char tail[TAIL_BYTES]; /* the last bytes consumed, which tell a rewrite from an append */
     size_t tail_length;
@@ -36,24 +41,12 @@ struct perf_map {
     void *pieces;
 };
 
-int perf_map_open(struct perf_map **map, int root_fd, int pid, uid_t owner)
+struct perf_map *perf_map_new(struct perf_map_place place)
 {
-    struct stat status;
-    char path[48];
+    struct perf_map *map = memory_new(1, sizeof(*map));
 
-    *map = NULL;
-    snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-    int fd = regular_file_open(root_fd, path, false);
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, &status) || (status.st_uid != owner && status.st_uid) || status.st_nlink > 1) {
-        close(fd);
-        return -EPERM;
-    }
-    *map = memory_new(1, sizeof(**map));
-    (*map)->fd = fd;
-    perf_map_refresh(*map);
-    return 0;
+    *map = (struct perf_map){.place = place, .fd = -1};
+    return map;
 }
 
 static void forget(struct perf_map *map)
@@ -63,15 +56,15 @@ static void forget(struct perf_map *map)
         older = line->older;
         free(line);
     }
-    *map = (struct perf_map){.fd = map->fd};
+    *map = (struct perf_map){.place = map->place, .fd = map->fd};
 }
 
-void perf_map_close(struct perf_map *map)
+void perf_map_free(struct perf_map *map)
 {
     if (!map)
         return;
     forget(map);
-    close(map->fd);
+    file_close(map->fd);
     free(map);
 }
 
@@ -133,9 +126,12 @@ static void add_line(struct perf_map *map, char *text)
     overlay(map, &line->symbol);
 }
 
-static bool was_rewritten(const struct perf_map *map)
+static bool was_rewritten(const struct perf_map *map, const struct stat *now)
 {
     char tail[TAIL_BYTES];
+
+    if (now->st_size == map->seen.st_size)
+        return memcmp(&now->st_mtim, &map->seen.st_mtim, sizeof(now->st_mtim)) != 0;
     ssize_t length = pread(map->fd, tail, map->tail_length, map->consumed - map->tail_length);
 
     return length != (ssize_t)map->tail_length || memcmp(tail, map->tail, length) != 0;
@@ -161,22 +157,68 @@ static void consume(struct perf_map *map, char *text, size_t length)
     }
 }
 
-void perf_map_refresh(struct perf_map *map)
+static int check_file(const struct perf_map_place *place, int fd, struct stat *status)
+{
+    if (fstat(fd, status))
+        return -errno;
+    if ((status->st_uid != place->owner && status->st_uid) || status->st_nlink > 1)
+        return -EPERM;
+    return status->st_mtime < (time_t)(place->started / NS_PER_S) - CLOCK_SLACK_S ? -ESTALE : 0;
+}
+
+/* A runtime may write a new map and rename it into place. */
+static int follow_path(struct perf_map *map)
 {
     struct stat status;
+    char path[48];
 
-    if (fstat(map->fd, &status))
-        return;
-    if (was_rewritten(map))
-        forget(map);
-    size_t size = MIN(status.st_size, PERF_MAP_MAX_BYTES);
-    if (size <= map->consumed)
-        return;
-    char *text = memory_new(size - map->consumed, 1);
-    ssize_t length = pread(map->fd, text, size - map->consumed, map->consumed);
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", map->place.pid);
+    int fd = regular_file_open(map->place.root_fd, path, false);
+
+    if (fd < 0)
+        return fd;
+    int error = check_file(&map->place, fd, &status);
+
+    if (error ||
+        (map->fd >= 0 && status.st_ino == map->seen.st_ino && status.st_dev == map->seen.st_dev)) {
+        close(fd);
+        return error;
+    }
+    forget(map);
+    file_close(map->fd);
+    map->fd = fd;
+    return 0;
+}
+
+static bool read_up_to(struct perf_map *map, size_t size)
+{
+    size_t before = map->consumed;
+    char *text = memory_new(size - before, 1);
+    ssize_t length = pread(map->fd, text, size - before, before);
+
     if (length > 0)
         consume(map, text, length);
     free(text);
+    return map->consumed > before;
+}
+
+int perf_map_refresh(struct perf_map *map, bool *changed)
+{
+    struct stat status;
+    int error = follow_path(map);
+
+    if (map->fd < 0)
+        return error;
+    if (fstat(map->fd, &status))
+        return -errno;
+    if (was_rewritten(map, &status))
+        forget(map);
+    size_t size = MIN(status.st_size, PERF_MAP_MAX_BYTES);
+
+    if (size > map->consumed && status.st_size != map->seen.st_size && read_up_to(map, size))
+        *changed = true;
+    map->seen = status;
+    return status.st_size > PERF_MAP_MAX_BYTES ? -EFBIG : 0;
 }
 
 const struct symbol *perf_map_find(const struct perf_map *map, uint64_t address)

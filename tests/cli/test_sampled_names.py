@@ -10,15 +10,60 @@ SPIN = """
 #include "burn.h"
 NAMED void NAME(long ms) { for (long end = cpu_ms() + ms; cpu_ms() < end;) burn(100000); }
 """
+# Takes a library, its function, the CPU time to give that, and a command to run afterwards. With no
+# time, a child runs instead, whose first sample has bpfpmu look at the mappings.
 OPENER = """
 #include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "burn.h"
 int main(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i += 2) {
+    for (int i = 1; i < argc; i += 4) {
         void *library = dlopen(argv[i], RTLD_NOW);
-        ((void (*)(long))dlsym(library, argv[i + 1]))(100);
+        void (*function)(long) = dlsym(library, argv[i + 1]);
+
+        printf("%p\\n", function);
+        if (atol(argv[i + 2]))
+            function(atol(argv[i + 2]));
+        else if (system("three_to_one 30 >/dev/null"))
+            return 1;
         dlclose(library);
+        if (*argv[i + 3] && system(argv[i + 3]))
+            return 1;
     }
+}
+"""
+# Copies a function's page, or its whole segment, into anonymous memory at the same address.
+MOVER = """
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <link.h>
+static char *start, *end;
+static int find_text(struct dl_phdr_info *file, size_t size, void *function)
+{
+    for (const ElfW(Phdr) *part = file->dlpi_phdr, *last = part + file->dlpi_phnum;
+         part < last; part++)
+        if ((size_t)function - file->dlpi_addr - part->p_vaddr < part->p_memsz) {
+            start = (char *)((file->dlpi_addr + part->p_vaddr) & -4096);
+            end = (char *)((file->dlpi_addr + part->p_vaddr + part->p_memsz + 4095) & -4096);
+        }
+    return 0;
+}
+void move_and_run(void (*function)(long), int whole, long ms)
+{
+    static char copy[1 << 20];
+
+    dl_iterate_phdr(find_text, function);
+    if (!whole)
+        start = (char *)((size_t)function & -4096), end = start + 4096;
+    memcpy(copy, start, end - start);
+    mmap(start, end - start, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    memcpy(start, copy, end - start);
+    mprotect(start, end - start, PROT_READ | PROT_EXEC);
+    puts("moved"), fflush(stdout);
+    function(ms);
 }
 """
 
@@ -49,25 +94,134 @@ def test_a_shared_library(machine):
     assert share(profile(machine, "-- ./user"), "one_spin", binary=f"{machine.workdir}/one") > 0.7
 
 
-def test_libraries_that_take_turns_at_one_address(machine):
-    build(machine, "one", "-shared -fPIC")
-    # Its code is further in, as samples of one thread, address and interval are summed.
-    machine.write("pad.c", '__asm__(".section .text.startup; .fill 512");')
-    build(machine, "two", "-shared -fPIC pad.c")
+def open_in_turn(machine, arguments, options="-I 1m"):
+    """The libraries are alike but for their names, so even their samples' addresses are equal."""
+    for name in "one", "two":
+        build(machine, name, "-shared -fPIC")
     machine.write("opener.c", OPENER)
-    machine.run(f"{COMPILE} -o opener opener.c -ldl")
-    lines = profile(machine, "-I 1m -- ./opener ./one one_spin ./two two_spin")
-    assert share(lines, "one_spin") > 0.3 and share(lines, "two_spin") > 0.3
+    machine.run(f"{COMPILE} -o opener opener.c -ldl; cp one plugin")
+    lines = profile(machine, f"{options} -- ./opener {arguments} >addresses")
+    assert len(set(machine.read("addresses").split())) == 1
+    return lines
 
 
-def test_both_sides_of_an_exec_at_the_same_addresses(machine):
-    build(machine, "one", "-no-pie",
-          '#include <unistd.h>\nint main(void) { NAME(100); execl("two", "two", NULL); }')
-    build(machine, "two", "-no-pie")
-    lines = profile(machine, "-I 1m -- ./one")
-    assert share(lines, "one_spin") > 0.3 and share(lines, "two_spin") > 0.3
+def test_libraries_that_take_turns_at_one_address(machine):
+    lines = open_in_turn(machine, "./one one_spin 25 '' ./two two_spin 75 '' " * 2)
+    assert share(lines, "two_spin") > 2 * share(lines, "one_spin") > 0.3
+
+
+def test_a_library_that_never_ran_gets_no_samples(machine):
+    lines = open_in_turn(machine, "./plugin one_spin 20 '' ./one one_spin 100 '' "
+                                  "./two two_spin 0 ''")
+    assert share(lines, "two_spin") == 0
+    assert share(lines, "one_spin", binary=f"{machine.workdir}/one") > 0.4
+
+
+@pytest.mark.parametrize("replace", ["cp two new; mv new plugin", "rm plugin; cp -p two plugin",
+                                     "cp two plugin"])
+def test_a_library_that_is_rebuilt_and_loaded_again_lends_no_names(machine, replace):
+    lines = open_in_turn(machine, f"./one one_spin 5 '' ./plugin one_spin 100 '{replace}' "
+                                  "./plugin two_spin 100 ''")
+    assert 0.3 < share(lines, "two_spin") < 0.6
+
+
+@pytest.mark.machines("x86_64-5.10", "x86_64-6.1", "x86_64-6.12")
+def test_each_kernel_keeps_apart_the_sums_of_files_at_one_address(machine):
+    machine.run("bpfpmu record -I 1m -- swap_code less 100 more 300")
+    less, more = (sum(line["share"] for line in report(machine)["function"]
+                      if line["binary"].endswith(name)) for name in ("/less", "/more"))
+    assert more > 2 * less > 0.2
+
+
+@pytest.mark.parametrize("wrapper", ["", "unshare -Tf --monotonic 86400",
+                                     "unshare -Tf --monotonic -5"])
+def test_both_sides_of_an_exec_at_the_same_addresses(machine, wrapper):
+    then = '#include <unistd.h>\nint main(void) { NAME(%d); execl("%s", "next", NULL); }'
+    build(machine, "one", "-no-pie", then % (50, "two"))
+    build(machine, "two", "-no-pie", then % (150, "/bin/true"))
+    machine.run(f"{wrapper} bpfpmu record -F 3000 -I 1m -- ./one")
+    assert share(report(machine, "--comm '^one$'"), "one_spin") > 0.7
     after = report(machine, "--comm '^two$'")
     assert share(after, "two_spin") > 0.7 and share(after, "one_spin") == 0
+
+
+def record_running(machine, command):
+    """Attaches once the command has printed a line."""
+    machine.run(f"""{command} >ready & until [ -s ready ]; do sleep 0.01; done
+        bpfpmu record -F 3000 -p $! -- three_to_one 100""")
+    return report(machine)
+
+
+def test_a_process_whose_leader_has_exited(machine):
+    build(machine, "one", "-pthread", """
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        void *work(void *leader)
+        {
+            pthread_join((pthread_t)leader, NULL);
+            unlink("one"), puts("alone"), fflush(stdout), NAME(60000);
+        }
+        int main(void)
+        {
+            pthread_create(&(pthread_t){0}, NULL, work, (void *)pthread_self());
+            pthread_exit(0);
+        }""")
+    assert share(record_running(machine, "./one"), "one_spin") > 0.7
+
+
+@pytest.mark.parametrize("whole", [0, pytest.param(1, marks=pytest.mark.slow)],
+                         ids=["page", "segment"])
+@pytest.mark.parametrize("kind", ["-no-pie", "-pie -fPIE -fuse-ld=lld", "library"])
+def test_text_moved_to_other_memory(machine, kind, whole):
+    machine.write("mover.c", MOVER)
+    machine.write("pad.c", '__asm__(".section .text.startup; .fill 8192");')
+    machine.write("main.c", "#include <stdlib.h>\nvoid one_spin(long), move_and_run();\nint main("
+                  f"int n, char **words) {{ move_and_run(one_spin, {whole}, atol(words[1])); }}")
+    machine.write("one.c", SPIN)
+    own = "-DNAME=one_spin pad.c one.c"
+    machine.run(f"{COMPILE} -shared -fPIC -o mover mover.c")
+    if kind == "library":
+        machine.run(f"{COMPILE} -shared -fPIC -o one {own}")
+        kind, own = "-pie -fPIE", "$PWD/one"
+    machine.run(f"{COMPILE} {kind} -o program main.c {own} $PWD/mover")
+    assert share(record_running(machine, "./program 60000"), "one_spin") > 0.7
+    # A library's code is told from what follows a dlclose only while its process lives.
+    interval = "20" if "PWD" in own else "1m"
+    assert share(profile(machine, f"-I {interval} -- ./program 150"), "one_spin") > 0.7
+
+
+def test_code_made_where_a_library_was_takes_none_of_its_names(machine):
+    build(machine, "one", "-shared -fPIC")
+    machine.write("user.c", """
+        #include <dlfcn.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include "pattern.h"
+        int main(void)
+        {
+            void *library = dlopen("./one", RTLD_NOW), *code = dlsym(library, "one_spin");
+
+            ((void (*)(long))code)(5);
+            dlclose(library);
+            mmap((void *)((size_t)code & -4096), 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            run_copy(memcpy(code, __start_pattern, PATTERN_BYTES), 100);
+        }""")
+    machine.run(f"{COMPILE} -o user user.c -ldl")
+    assert share(profile(machine, "-I 20 -- ./user"), "[unknown]", binary="[anon]") > 0.7
+
+
+@pytest.mark.parametrize("target", ["-- sh -c 'echo >go; read line <over; sleep 0.1'",
+                                    "-p $! -- sh -c 'echo >go; read line <over; sleep 0.1'"])
+def test_a_process_that_maps_and_forks_a_great_deal_costs_little(machine, target):
+    """A stranger to the command, and the target of -p. Its children's copies would take 20 MiB."""
+    machine.run(f"""mkfifo go over
+        (read line <go; map_and_fork 6000 60; echo >over; sleep 60) &
+        bpfpmu record -I 50 {target}""")
+    peak = machine.json("bpfpmu.jsonl").one("end")["cost"]["resident_bytes"]
+    machine.run("bpfpmu record -- true")
+    assert peak < machine.json("bpfpmu.jsonl").one("end")["cost"]["resident_bytes"] + 8 * 2**20
 
 
 def test_forked_children_that_are_gone(machine):

@@ -23,8 +23,11 @@ static void every_address_gives_what_it_held_at_each_time(void **state)
 
         for (uint64_t time = 1; time <= STEPS; time++) {
             uint64_t start = random() % PAGES, end = start + 1 + random() % (PAGES - start);
-            struct mapping added = {start, end, start + random() % 2,
-                                    time,  0,   &files[random() % 2]};
+            struct mapping added = {.start = start,
+                                    .end = end,
+                                    .offset = start + random() % 2,
+                                    .since = time,
+                                    .file = &files[random() % 2]};
 
             mappings_add(&mappings, &added);
             for (uint64_t page = 0; page < PAGES; page++)
@@ -37,7 +40,7 @@ static void every_address_gives_what_it_held_at_each_time(void **state)
                 const struct mapping *found = mappings_find(&mappings, page, time),
                                      *held = &history[time][page];
 
-                assert_int_equal(found != NULL, history[STEPS][page].file != NULL);
+                assert_int_equal(found != NULL, held->file != NULL);
                 if (!held->file)
                     continue;
                 assert_ptr_equal(found->file, held->file);
@@ -49,10 +52,33 @@ static void every_address_gives_what_it_held_at_each_time(void **state)
     }
 }
 
+static void a_child_has_what_its_parent_had_at_the_fork(void **state)
+{
+    struct mapped_file before = {0}, after = {0}, own = {0};
+    struct mappings parent = {0}, child = {0};
+
+    (void)state;
+    mappings_add(&parent, &(struct mapping){.end = 10, .offset = 100, .since = 1, .file = &before});
+    mappings_add(&parent, &(struct mapping){.start = 6, .end = 20, .since = 3, .file = &after});
+    mappings_add(&child, &(struct mapping){.start = 2, .end = 4, .since = 3, .file = &own});
+    mappings_inherit(&child, &parent, 2, true);
+    for (uint64_t page = 0; page < 10; page++) {
+        const struct mapping *found = mappings_find(&child, page, 4);
+
+        assert_ptr_equal(found->file, page == 2 || page == 3 ? &own : &before);
+        assert_true(found->file == &own || found->offset - found->start == 100);
+    }
+    assert_null(mappings_find(&child, 10, 4));
+    mappings_release(&parent);
+    mappings_release(&child);
+    assert_int_equal(before.users + after.users + own.users, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_address_gives_what_it_held_at_each_time),
+        cmocka_unit_test(a_child_has_what_its_parent_had_at_the_fork),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -102,37 +102,116 @@ static void a_name_that_expands_without_bound_stays_mangled(void **state)
     free(name);
 }
 
+#define CORE                                                  \
+    "ffffffff81000000 T _stext\nffffffff81000000 T startup\n" \
+    "ffffffff81000100 t schedule\nffffffff81000180 t $x\nffffffff82000000 D jiffies\n\nbroken\n"
+#define MODULES 0xffffffffc0000000
+
+static const char *kernel_name(struct kernel_code *code, uint64_t address, uint64_t time)
+{
+    return name_of(kernel_code_find(code, address, time));
+}
+
+static enum name_gap why_hidden(const char *procfs)
+{
+    struct kernel_code *code = kernel_code_new(procfs);
+    enum name_gap cause;
+    bool hidden = kernel_code_is_hidden(code, &cause);
+
+    assert_null(kernel_code_find(code, 0, 1));
+    kernel_code_free(code);
+    return hidden ? cause : GAP_NONE;
+}
+
 static void reads_kallsyms(void **state)
 {
-    struct symtab *symtab;
+    (void)state;
+    workshop_write("kallsyms", CORE "ffffffffc0000000 t nft_do_chain\t[nf_tables]\n");
+    struct kernel_code *code = kernel_code_new(".");
+
+    assert_string_equal(kernel_name(code, 0xffffffff810000ff, 1), "startup");
+    assert_string_equal(kernel_name(code, 0xffffffff81000190, 1), "schedule");
+    assert_null(kernel_code_find(code, 0xffffffff81000190, 1)->origin);
+    assert_null(kernel_code_find(code, 0xffffffff82000000, 1));
+    assert_string_equal(kernel_code_find(code, MODULES + 0x10, 1)->origin, "nf_tables");
+    kernel_code_free(code);
+
+    assert_int_equal(why_hidden("."), GAP_NONE);
+    workshop_write("kallsyms", "0000000000000000 T _stext\n0000000000000000 t schedule\n");
+    assert_int_equal(why_hidden("."), GAP_NO_CAP_SYSLOG);
+    assert_int_equal(why_hidden("nowhere"), GAP_NO_KALLSYMS);
+}
+
+/* The module "old" stays, and the one named here lies after it. */
+static void list_modules(const char *name)
+{
+    workshop_write("kallsyms", CORE "ffffffffc0000000 t old_work\t[old]\n");
+    workshop_write("modules", "old 4096 1 - Live 0xffffffffc0000000\n");
+    if (name)
+        workshop_run("printf 'ffffffffc0002000 t %s_work\\t[%s]\\n' >>kallsyms; "
+                     "echo '%s 8192 0 a,b, Live 0xffffffffc0002000 (OE)' >>modules",
+                     name, name, name);
+}
+
+static void modules_come_and_go(void **state)
+{
+    static const struct {
+        const char *loaded, *name;
+    } rounds[] = {
+        {NULL, "none"},          {"first", "first_work"}, {"other", "none"},
+        {"other", "other_work"}, {NULL, "other_work"},    {NULL, "none"},
+    };
 
     (void)state;
-    workshop_write("kallsyms", "ffffffff81000000 T _stext\nffffffff81000000 T startup\n"
-                               "ffffffff81000100 t schedule\nffffffff81000180 t $x\n"
-                               "ffffffff82000000 D jiffies\n\nbroken\n"
-                               "ffffffffc0000000 t nft_do_chain\t[nf_tables]\n");
-    symtab = kernel_symbols_read(".");
-    assert_string_equal(name_of(symtab_find(symtab, 0xffffffff810000ff)), "startup");
-    assert_string_equal(name_of(symtab_find(symtab, 0xffffffff81000190)), "schedule");
-    assert_null(symtab_find(symtab, 0xffffffff81000190)->origin);
-    assert_null(symtab_find(symtab, 0xffffffff82000000));
-    assert_string_equal(symtab_find(symtab, 0xffffffffc0000010)->origin, "nf_tables");
-    symtab_free(symtab);
+    list_modules(NULL);
+    struct kernel_code *code = kernel_code_new(".");
 
-    workshop_write("kallsyms", "0000000000000000 T _stext\n0000000000000000 t schedule\n");
-    symtab = kernel_symbols_read(".");
-    assert_null(symtab_find(symtab, 0));
-    symtab_free(symtab);
-    assert_null(kernel_symbols_read("nowhere"));
+    for (size_t round = 0; round < ARRAY_SIZE(rounds); round++) {
+        list_modules(rounds[round].loaded);
+        assert_string_equal(kernel_name(code, MODULES + 0x2010, round), rounds[round].name);
+        assert_string_equal(kernel_name(code, MODULES + 0xfff, round), "old_work");
+        assert_string_equal(kernel_name(code, MODULES + 0x4000, round), "none");
+        kernel_code_expire(code, round);
+    }
+    kernel_code_free(code);
+}
+
+static void bpf_programs_have_their_names_only_while_loaded(void **state)
+{
+    (void)state;
+    workshop_write("kallsyms", CORE "ffffffffc0000000 t bpf_prog_aa_long_name\t[bpf]\n");
+    struct kernel_code *code = kernel_code_new(".");
+
+    assert_string_equal(kernel_name(code, MODULES + 0x100, 1), "bpf_prog_aa_long_name");
+    kernel_code_measure(code, &(struct symbol){MODULES, 0x100, "bpf_prog_aa_long", "bpf"}, 11);
+    assert_string_equal(kernel_name(code, MODULES + 0x100, 1), "none");
+    kernel_code_unload(code, MODULES, 10);
+    kernel_code_load(code, &(struct symbol){MODULES, 0x40, "next", "bpf"}, 20);
+    assert_string_equal(kernel_name(code, MODULES, 9), "bpf_prog_aa_long_name");
+    assert_string_equal(kernel_name(code, MODULES, 15), "none");
+    kernel_code_expire(code, 20);
+    assert_string_equal(kernel_name(code, MODULES, 20), "next");
+    assert_string_equal(kernel_name(code, MODULES + 0x40, 20), "none");
+    kernel_code_free(code);
+}
+
+static int refresh(struct perf_map *map)
+{
+    return perf_map_refresh(map, &(bool){false});
 }
 
 /* The scratch folder plays the process's root, and `setup` fills its tmp. */
 static int open_map(struct perf_map **map, const char *setup, uid_t owner)
 {
+    static int root_fd;
+
+    root_fd = root_fd ?: open(".", O_PATH);
     workshop_run("rm -rf tmp other; mkdir tmp; echo '10 10 f' > other; %s", setup);
-    int root_fd = open(".", O_PATH);
-    int error = perf_map_open(map, root_fd, 7, owner);
-    close(root_fd);
+    *map = perf_map_new((struct perf_map_place){.root_fd = root_fd, .pid = 7, .owner = owner});
+    int error = refresh(*map);
+
+    if (error && error != -EFBIG)
+        perf_map_free(*map);
     return error;
 }
 
@@ -156,15 +235,15 @@ static void the_newest_line_of_a_map_wins(void **state)
     assert_null(perf_map_find(map, 0x2000));
 
     workshop_run("printf 'lf\\n1000 200 new\\n' >> " MAP);
-    perf_map_refresh(map);
+    assert_int_equal(refresh(map), 0);
     assert_string_equal(name_of(perf_map_find(map, 0x2000)), "half");
     assert_string_equal(name_of(perf_map_find(map, 0x1040)), "new");
 
     workshop_run("seq -f '%%g 1 rewritten' 3000 3050 > " MAP "; rm " MAP);
-    perf_map_refresh(map);
+    assert_int_equal(refresh(map), 0);
     assert_string_equal(name_of(perf_map_find(map, 0x3000)), "rewritten");
     assert_null(perf_map_find(map, 0x1040));
-    perf_map_close(map);
+    perf_map_free(map);
 }
 
 static void a_map_must_be_a_plain_file(void **state)
@@ -191,7 +270,7 @@ static void a_map_must_belong_to_the_process_or_to_root(void **state)
     (void)state;
     assert_int_equal(open_map(&map, setup, owner + 1), -EPERM);
     assert_int_equal(open_map(&map, setup, owner), 0);
-    perf_map_close(map);
+    perf_map_free(map);
 }
 
 static void a_huge_map_is_read_up_to_the_limit(void **state)
@@ -203,10 +282,10 @@ static void a_huge_map_is_read_up_to_the_limit(void **state)
                               "cp other " MAP "; truncate -s 100G " MAP
                               "; printf '\\n20 10 late\\n' >> " MAP,
                               getuid()),
-                     0);
+                     -EFBIG);
     assert_string_equal(name_of(perf_map_find(map, 0x10)), "f");
     assert_null(perf_map_find(map, 0x20));
-    perf_map_close(map);
+    perf_map_free(map);
 }
 
 int main(void)
@@ -217,6 +296,8 @@ int main(void)
         cmocka_unit_test(finds_what_tells_overloads_apart),
         cmocka_unit_test(a_name_that_expands_without_bound_stays_mangled),
         cmocka_unit_test(reads_kallsyms),
+        cmocka_unit_test(modules_come_and_go),
+        cmocka_unit_test(bpf_programs_have_their_names_only_while_loaded),
         cmocka_unit_test(the_newest_line_of_a_map_wins),
         cmocka_unit_test(a_map_must_be_a_plain_file),
         cmocka_unit_test(a_map_must_belong_to_the_process_or_to_root),

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/memory.h"
+#include "collect/sample/loaded_programs.h"
 #include "pmu/plan.h"
 
 #define RING_BYTES (256 * 1024)
@@ -33,6 +35,13 @@ union record {
     } task;
     struct {
         struct perf_event_header header;
+        uint64_t address;
+        uint32_t length;
+        uint16_t type, flags;
+        char name[8];
+    } symbol;
+    struct {
+        struct perf_event_header header;
         uint64_t id, count;
     } lost;
     struct {
@@ -54,7 +63,7 @@ struct sampled_cpu {
 
 struct cpu_rings {
     struct cpu_rings_wiring wiring;
-    struct cpuset cpus;
+    struct cpuset cpus, followed;
     struct sampled_cpu *sampling;
     size_t sampling_count;
     int ring_map_fd;
@@ -62,6 +71,7 @@ struct cpu_rings {
     struct queued *queue;
     size_t queue_count, queue_capacity;
     uint64_t arrivals;
+    bool kernel_in_doubt; /* records of its code may have been missed */
 };
 
 static void enqueue(struct cpu_rings *rings, const struct perf_event_header *header)
@@ -85,11 +95,13 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
+    case PERF_RECORD_KSYMBOL:
         enqueue(rings, header);
         break;
     case PERF_RECORD_LOST:
         lost->mappings += ((union record *)header)->lost.count;
         address_spaces_doubt(rings->wiring.spaces);
+        rings->kernel_in_doubt = true;
         break;
     case PERF_RECORD_THROTTLE:
         lost->throttles++;
@@ -124,13 +136,31 @@ static void apply_map(struct address_spaces *spaces, const union record *record,
     address_spaces_map(spaces, record->map.pid, mapping, id);
 }
 
-static void apply(struct address_spaces *spaces, const union record *record, uint64_t time)
+static void apply_symbol(struct kernel_code *kernel, const union record *record, uint64_t time)
 {
+    struct symbol symbol = {
+        .address = record->symbol.address,
+        .size = record->symbol.length,
+        .name = (const char *)record + offsetof(union record, symbol.name),
+        .origin = record->symbol.type == PERF_RECORD_KSYMBOL_TYPE_BPF ? KERNEL_BPF : NULL,
+    };
+
+    if (record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+        kernel_code_unload(kernel, symbol.address, time);
+    else
+        kernel_code_load(kernel, &symbol, time);
+}
+
+static void apply(const struct cpu_rings_wiring *wiring, const union record *record, uint64_t time)
+{
+    struct address_spaces *spaces = wiring->spaces;
     uint32_t type = record->header.type, pid = record->task.pid;
 
-    if (!pid) /* outside our namespace */
+    if (type == PERF_RECORD_KSYMBOL)
+        apply_symbol(wiring->kernel, record, time);
+    else if (!pid) /* outside our namespace */
         return;
-    if (type == PERF_RECORD_MMAP2)
+    else if (type == PERF_RECORD_MMAP2)
         apply_map(spaces, record, time);
     else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
         address_spaces_exec(spaces, pid, time);
@@ -149,10 +179,10 @@ static int by_time(const void *left, const void *right)
     return a->arrival < b->arrival ? -1 : 1;
 }
 
-void cpu_rings_read(struct cpu_rings *rings)
+static void apply_records(struct cpu_rings *rings)
 {
     /* A later record waits, as what led to it may have gone into a ring that was already read. */
-    uint64_t start = duration_now(CLOCK_MONOTONIC);
+    uint64_t start = duration_kernel_now();
     size_t done = 0;
 
     perf_buffer__consume(rings->buffer);
@@ -160,11 +190,19 @@ void cpu_rings_read(struct cpu_rings *rings)
         return;
     qsort(rings->queue, rings->queue_count, sizeof(*rings->queue), by_time);
     for (; done < rings->queue_count && rings->queue[done].time <= start; done++) {
-        apply(rings->wiring.spaces, rings->queue[done].record, rings->queue[done].time);
+        apply(&rings->wiring, rings->queue[done].record, rings->queue[done].time);
         free(rings->queue[done].record);
     }
     rings->queue_count -= done;
     memmove(rings->queue, rings->queue + done, rings->queue_count * sizeof(*rings->queue));
+}
+
+void cpu_rings_read(struct cpu_rings *rings)
+{
+    apply_records(rings);
+    if (rings->kernel_in_doubt)
+        loaded_programs_measure(rings->wiring.kernel);
+    rings->kernel_in_doubt = false;
 }
 
 /* libbpf wants a map to keep the rings' events in, although no program writes to them. */
@@ -181,6 +219,7 @@ static int open_rings(struct cpu_rings *rings, struct failure *failure)
         .comm = true,
         .comm_exec = true,
         .task = true,
+        .ksymbol = rings->wiring.kernel != NULL,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
         .watermark = true,
@@ -188,7 +227,7 @@ static int open_rings(struct cpu_rings *rings, struct failure *failure)
     };
     int count = 0, *cpus = memory_new(CPUSET_MAX, sizeof(*cpus));
 
-    cpuset_for_each(cpu, &rings->cpus)
+    cpuset_for_each(cpu, &rings->followed)
         cpus[count++] = cpu;
     LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = count, .cpus = cpus, .map_keys = cpus);
 
@@ -232,6 +271,20 @@ static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failu
     return 0;
 }
 
+/* A task may map its code on any CPU, and run it on one that is sampled. */
+static struct cpuset cpus_to_follow(const char *sysfs, const struct cpuset *sampled)
+{
+    char *list = file_read("%s/devices/system/cpu/online", sysfs);
+    struct cpuset cpus;
+
+    if (!list || !cpuset_parse(&cpus, list))
+        cpus = *sampled;
+    cpuset_for_each(cpu, sampled)
+        cpuset_add(&cpus, cpu);
+    free(list);
+    return cpus;
+}
+
 int cpu_rings_open(struct cpu_rings **out, const struct cpu_rings_wiring *wiring,
                    const struct cpuset *cpus, struct failure *failure)
 {
@@ -240,11 +293,16 @@ int cpu_rings_open(struct cpu_rings **out, const struct cpu_rings_wiring *wiring
 
     rings->wiring = *wiring;
     rings->cpus = *cpus;
+    rings->followed = cpus_to_follow(wiring->sysfs, cpus);
+    rings->kernel_in_doubt = true;
     rings->sampling = memory_new(cpuset_count(cpus) + 1, sizeof(*rings->sampling));
     int error = open_rings(rings, failure);
 
-    for (int cpu = cpuset_next(cpus, 0); !error && cpu >= 0; cpu = cpuset_next(cpus, cpu + 1))
-        error = start_cpu(rings, cpu, perf_buffer__buffer_fd(rings->buffer, ring++), failure);
+    cpuset_for_each(cpu, &rings->followed) {
+        if (!error && cpuset_has(cpus, cpu))
+            error = start_cpu(rings, cpu, perf_buffer__buffer_fd(rings->buffer, ring), failure);
+        ring++;
+    }
     if (error) {
         cpu_rings_close(rings);
         return error;
@@ -317,7 +375,9 @@ static uint64_t settle_event(struct sampled_cpu *event, bool *alive)
 /* Reading an event interrupts its CPU, which can't happen in the middle of a sample. */
 bool cpu_rings_settle(struct cpu_rings *rings, const struct cpuset *cpus)
 {
-    bool alive = memcmp(&rings->cpus, cpus, sizeof(*cpus)) == 0;
+    struct cpuset followed = cpus_to_follow(rings->wiring.sysfs, cpus);
+    bool alive = memcmp(&rings->cpus, cpus, sizeof(*cpus)) == 0 &&
+                 memcmp(&rings->followed, &followed, sizeof(followed)) == 0;
 
     for (size_t i = 0; i < rings->sampling_count; i++) {
         uint64_t stopped_ns = settle_event(&rings->sampling[i], &alive);

@@ -1,16 +1,19 @@
-/* On each CPU, the sampling event and a ring for the kernel's records of mmap, fork and exec. */
+/* The sampling event on each sampled CPU, and on every CPU a ring for the kernel's records of mmap,
+ * fork and exec, and of the code that it makes. */
 #pragma once
 
 #include "collect/sample/event_choice.h"
+#include "symbol/kernel.h"
 #include "symbol/process/address_space.h"
 
 struct cpu_rings;
 
 struct cpu_rings_wiring {
     const struct event_choice *choice;
-    const char *procfs;
+    const char *procfs, *sysfs;
     int program_fd;
     struct address_spaces *spaces; /* receives the records */
+    struct kernel_code *kernel;    /* likewise, unless it is NULL */
     struct profile_losses *lost;   /* receives the losses of the events and rings */
 };
 

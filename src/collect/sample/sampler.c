@@ -144,7 +144,7 @@ static int open_events(struct sampler *sampler, const struct cpuset *cpus, struc
     sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
     int error = cpu_rings_open(&sampler->rings, &sampler->wiring, cpus, failure);
 
-    sampler->settled_ns = duration_now(CLOCK_MONOTONIC);
+    sampler->settled_ns = duration_kernel_now();
     return error ? error : watch(sampler, cpu_rings_fd(sampler->rings), failure);
 }
 
@@ -161,20 +161,20 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     sampler->profile = profile_new();
     sampler->wiring = (struct cpu_rings_wiring){.choice = &sampler->choice,
                                                 .procfs = options->procfs,
+                                                .sysfs = options->sysfs,
                                                 .spaces = sampler->spaces,
                                                 .lost = &sampler->event_lost};
-    /* What tasks map on the other CPUs goes unreported. */
-    if (options->target.some_cpus)
-        address_spaces_doubt(sampler->spaces);
+    if (options->target.command_pid)
+        address_spaces_confine(sampler->spaces, options->target.command_pid);
 
     struct cpuset cpus = cpus_to_sample(sampler);
     struct event_need need = {request, options, &cpus, counting_plan(counting)};
     int error = event_choice_make(&sampler->choice, &need, failure);
 
     /* Reading kallsyms takes a tenth of a second, which later would hold up an interval. */
-    sampler->symbolizer = symbolizer_new(
-        error || sampler->choice.no_kernel ? NULL : kernel_symbols_read(options->procfs),
-        KERNEL_START);
+    if (!error && !sampler->choice.no_kernel)
+        sampler->wiring.kernel = kernel_code_new(options->procfs);
+    sampler->symbolizer = symbolizer_new(sampler->wiring.kernel, KERNEL_START);
     if (error || (error = load(sampler, most_cpus(sampler, &options->target), failure)) ||
         (error = open_notices(sampler, failure)) ||
         (error = open_events(sampler, &cpus, failure))) {
@@ -182,8 +182,7 @@ int sampler_open(struct sampler **out, const struct counting *counting,
         return error;
     }
     for (size_t i = 0; i < options->target.pid_count; i++)
-        address_spaces_secure(sampler->spaces, options->target.pids[i],
-                              duration_now(CLOCK_MONOTONIC));
+        address_spaces_secure(sampler->spaces, options->target.pids[i], duration_kernel_now());
     *out = sampler;
     return 0;
 }
@@ -200,6 +199,7 @@ void sampler_close(struct sampler *sampler)
         close(sampler->epoll_fd);
     address_spaces_free(sampler->spaces);
     symbolizer_free(sampler->symbolizer);
+    kernel_code_free(sampler->wiring.kernel);
     profile_free(sampler->profile);
     free(sampler);
 }
@@ -235,7 +235,7 @@ static bool settle_events(struct sampler *sampler, const struct cpuset *cpus, ui
 
 static int empty_tables(struct sampler *sampler, struct failure *failure)
 {
-    uint64_t now = duration_now(CLOCK_MONOTONIC);
+    uint64_t now = duration_kernel_now();
     struct cpuset cpus = cpus_to_sample(sampler);
 
     sample_tables_switch(&sampler->tables);
@@ -244,7 +244,8 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     ring_buffer__consume(sampler->notices);
     read_records(sampler);
     sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces, sampler->symbolizer);
-    address_spaces_expire(sampler->spaces, now);
+    address_spaces_expire(sampler->spaces, now, sampler->profile);
+    kernel_code_expire(sampler->wiring.kernel, now);
     return alive ? 0 : reopen_events(sampler, &cpus, failure);
 }
 

@@ -67,6 +67,17 @@ static int read_total(struct recording_index *index, const json_t *line,
     return 0;
 }
 
+static int read_late_names(struct recording_index *index, struct line_file *file,
+                           struct failure *failure)
+{
+    const json_t *line;
+    int error = line_file_parse(file, &line, failure);
+
+    if (!error && (error = late_names_read(&index->late_names, line, index->count, failure)))
+        return line_file_blame(file, error, failure);
+    return error;
+}
+
 /* `open` is the interval whose lines are passing. */
 static int index_line(struct recording_index *index, struct line_file *file, const char *type,
                       struct interval_entry *open, struct failure *failure)
@@ -80,7 +91,7 @@ static int index_line(struct recording_index *index, struct line_file *file, con
             file, fail(failure, EINVAL, "a recording starts with a \"header\" line, not this"),
             failure);
     if (!header && !total)
-        return 0;
+        return strcmp(type, LATE_NAMES_TYPE) ? 0 : read_late_names(index, file, failure);
     int error = line_file_parse(file, &line, failure);
 
     if (error)
@@ -104,6 +115,7 @@ int recording_index_build(struct recording_index *index, struct line_file *file,
         if (result)
             break;
     }
+    late_names_sort(index->late_names);
     if (result || index->count)
         return result;
     if (!index->layout)
@@ -118,5 +130,6 @@ int recording_index_build(struct recording_index *index, struct line_file *file,
 void recording_index_release(struct recording_index *index)
 {
     layout_free(index->layout);
+    late_names_free(index->late_names);
     free(index->intervals);
 }

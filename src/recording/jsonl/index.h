@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/layout.h"
+#include "recording/jsonl/late_names.h"
 #include "recording/jsonl/line_file.h"
 
 #include <stdint.h>
@@ -17,7 +18,8 @@ struct recording_index {
     unsigned keys;
     struct interval_entry *intervals;
     size_t count, capacity;
-    bool ended; /* the file's last line is an "end" */
+    struct late_names *late_names; /* or NULL */
+    bool ended;                    /* the file's last line is an "end" */
 };
 
 /* Fills a zeroed index, to be released even after a failure. A file with no interval fails. */

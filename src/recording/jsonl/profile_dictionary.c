@@ -8,7 +8,6 @@
 #include "recording/jsonl/lines.h"
 
 #define MAX_STEP (1ULL << 32)
-#define MAX_NAME_BYTES (16 * 1024) /* on a line; escapes may take six times as much */
 
 void profile_line_append(json_t *array, int64_t number)
 {
@@ -65,7 +64,8 @@ static bool can_follow(const struct location_line *open, const struct profile_lo
 {
     const struct profile_location *last = open->last;
 
-    return last && open->entries < PROFILE_LINE_ENTRIES && open->name_bytes < MAX_NAME_BYTES &&
+    return last && open->entries < PROFILE_LINE_ENTRIES &&
+           open->name_bytes < PROFILE_LINE_NAME_BYTES &&
            location->function->binary == last->function->binary &&
            location->offset - last->offset < MAX_STEP &&
            location->address - location->offset == last->address - last->offset;

@@ -7,7 +7,8 @@
 
 #include "model/profile.h"
 
-#define PROFILE_LINE_ENTRIES 1024 /* keeps a line under PROFILE_LINE_MAX */
+#define PROFILE_LINE_ENTRIES 1024           /* keeps a line under PROFILE_LINE_MAX */
+#define PROFILE_LINE_NAME_BYTES (16 * 1024) /* likewise; escapes may take six times as much */
 
 /* The dictionary's number for each item of a profile, by the item's index. The caller frees each.
  */

@@ -10,6 +10,7 @@
 
 #include "base/failure.h"
 #include "model/profile.h"
+#include "recording/jsonl/late_names.h"
 
 #define PROFILE_LINE_MAX (256 * 1024) /* no line written is longer, or nests more than 4 deep */
 
@@ -25,6 +26,8 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type);
 
 struct profile_reader *profile_reader_new(void);
 void profile_reader_free(struct profile_reader *reader);
+/* For the samples that follow. */
+void profile_reader_use_late_names(struct profile_reader *reader, struct late_names_reach reach);
 /* Pass every line of the segment that isn't a row, even from skipped intervals. Unknown types are
  * ignored, and an interval may be read again. A failure gives only the cause: the caller adds the
  * file and line. */

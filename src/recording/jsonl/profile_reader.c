@@ -19,6 +19,8 @@ struct profile_reader {
     struct numbered binaries, functions, locations, stacks, threads;
     struct profile *interval; /* NULL before its "sampling" line */
     struct profile_copy *copier;
+    struct late_names_reach late;
+    int copier_pid; /* whose late names the copier has been given */
     const char *bad_key;
 };
 
@@ -28,6 +30,11 @@ struct profile_reader *profile_reader_new(void)
 
     reader->dictionary = profile_new();
     return reader;
+}
+
+void profile_reader_use_late_names(struct profile_reader *reader, struct late_names_reach reach)
+{
+    reader->late = reach;
 }
 
 struct profile *profile_reader_take(struct profile_reader *reader)
@@ -250,13 +257,43 @@ static void read_stacks(struct profile_reader *reader, const json_t *line)
     }
 }
 
+static void name_late(struct profile_reader *reader, const struct profile_location *location)
+{
+    const char *name = profile_awaits_name(location->function)
+                           ? late_names_find(&reader->late, reader->copier_pid, location->address)
+                           : NULL;
+
+    if (!name)
+        return;
+    struct profile *profile = reader->interval;
+    const struct profile_function *function = profile_add_function(
+        profile, profile_add_binary(profile, BINARY_ANONYMOUS, PROFILE_ANONYMOUS, ""), name);
+
+    profile_copy_replace(
+        reader->copier, location,
+        profile_add_location(profile, function, location->offset, location->address));
+}
+
+/* Processes share unnamed locations, and each has its own late names for them. */
+static void start_process(struct profile_reader *reader, int pid)
+{
+    if (!reader->late.names || pid == reader->copier_pid)
+        return;
+    profile_copy_free(reader->copier);
+    reader->copier = profile_copy_new(reader->interval);
+    reader->copier_pid = pid;
+}
+
 /* The interval's copy of the line's thread, or NULL. */
 static const struct profile_thread *get_thread(struct profile_reader *reader, const json_t *line)
 {
     const struct profile_thread *thread =
         look_up(reader, &reader->threads, get_count(reader, line, "thread"), "thread");
 
-    return thread ? profile_copy_thread(reader->copier, thread) : NULL;
+    if (!thread)
+        return NULL;
+    start_process(reader, thread->who.pid);
+    return profile_copy_thread(reader->copier, thread);
 }
 
 static uint64_t get_weight(struct profile_reader *reader, const json_t *line, const char *key,
@@ -294,6 +331,9 @@ static void read_samples(struct profile_reader *reader, const json_t *line)
 
         if (reader->bad_key)
             return;
+        for (const struct profile_stack *frame = stack; reader->late.names && frame;
+             frame = frame->caller)
+            name_late(reader, frame->location);
         profile_add_sample(reader->interval, thread, profile_copy_stack(reader->copier, stack),
                            &weight);
     }
@@ -329,6 +369,8 @@ static void read_edges(struct profile_reader *reader, const json_t *line)
         if (reader->bad_key || !from || !to ||
             !check(reader, !ranges || profile_is_range(from, to), "to"))
             return;
+        name_late(reader, from);
+        name_late(reader, to);
         from = profile_copy_location(reader->copier, from);
         to = profile_copy_location(reader->copier, to);
         if (ranges)
@@ -336,6 +378,17 @@ static void read_edges(struct profile_reader *reader, const json_t *line)
         else
             profile_add_branch(reader->interval, thread, from, to, &outcomes);
     }
+}
+
+/* A cause from a later version is passed over. */
+static void read_gap(struct profile_reader *reader, const json_t *line)
+{
+    const char *key = get_text(reader, line, "cause");
+    int pid = (int)get_count(reader, line, "pid");
+
+    for (enum name_gap cause = GAP_NONE + 1; cause < NAME_GAPS; cause++)
+        if (!strcmp(key, name_gap_kinds[cause].key))
+            profile_add_gap(reader->interval, pid, cause);
 }
 
 static const struct {
@@ -347,6 +400,7 @@ static const struct {
     {"binary", read_binary, false},     {"locations", read_locations, false},
     {"stacks", read_stacks, false},     {"samples", read_samples, true},
     {"branches", read_edges, true},     {"ranges", read_edges, true},
+    {"name_gap", read_gap, true},
 };
 
 int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,

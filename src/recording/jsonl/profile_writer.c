@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "recording/jsonl/late_names.h"
 #include "recording/jsonl/profile_dictionary.h"
 #include "recording/jsonl/profile_lines.h"
 #include "recording/jsonl/value.h"
@@ -226,6 +227,16 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
     return line;
 }
 
+static void write_gaps(const struct profile *profile, FILE *out)
+{
+    for (size_t i = 0; i < profile->gaps.count; i++) {
+        const struct profile_gap *gap = profile->gaps.items[i];
+
+        jsonl_write(out, memory_check(json_pack("{ss si ss}", "type", "name_gap", "pid", gap->pid,
+                                                "cause", name_gap_kinds[gap->cause].key)));
+    }
+}
+
 void profile_lines_write(struct profile *dictionary, const struct profile *profile, FILE *out)
 {
     jsonl_write(out, profile_setup_to_json(profile, "sampling"));
@@ -234,6 +245,8 @@ void profile_lines_write(struct profile *dictionary, const struct profile *profi
     write_samples(profile, &numbers, out);
     write_branches(profile, &numbers, out);
     write_ranges(profile, &numbers, out);
+    write_gaps(profile, out);
+    late_names_write(profile, out);
     free(numbers.locations);
     free(numbers.stacks);
     free(numbers.threads);

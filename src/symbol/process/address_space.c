@@ -1,43 +1,51 @@
 #include "symbol/process/address_space.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
+#include <sys/param.h>
 
 #include "base/duration.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "symbol/process/jit_names.h"
+#include "symbol/process/moved_text.h"
 
-#define DELETED " (deleted)"
+/* A process that maps this much code without being sampled is hardly a target. If it turns out to
+ * be one, procfs has its mappings. */
+#define MAX_UNSAMPLED_MAPPINGS 512
+
+/* Where a space's mappings from before its own records are to come from. */
+enum origin {
+    ORIGIN_PROCFS,
+    ORIGIN_PARENT, /* they are copied only if it is sampled */
+    ORIGIN_NONE,   /* it has them all */
+};
 
 struct address_space {
     int pid, parent;
     struct address_spaces *spaces;
     struct address_space *older; /* of the same PID */
     uint64_t since, until;
+    uint64_t confirmed; /* no record from before this is missing */
     struct mappings mappings;
-    bool complete; /* no mapping came before the records that we have */
+    const struct mapped_file *program; /* if known; only to compare */
+    enum origin origin;
     bool secured, leader_left;
-    uint32_t image; /* as last announced */
-    /* -1 where they are the same as ours. The namespace keeps the mounts under the root alive. */
-    int root_fd, namespace_fd;
-    int own_pid; /* in its own namespace */
-    uid_t owner;
-    struct perf_map *perf_map;
-    unsigned maps_round, perf_map_round; /* when each was last read */
+    bool overflowed;     /* its records are ignored until it is secured */
+    bool text_in_doubt;  /* a library's code was unloaded, or else moved to other memory */
+    uint32_t image;      /* as last announced */
+    unsigned maps_round; /* when procfs was last asked about an unknown address */
+    struct surroundings surroundings;
+    struct jit_names *jit_names;
 };
 
 struct address_spaces {
     const char *procfs;
     htab_t newest; /* by PID */
     struct mapped_files *files;
-    bool doubted;
+    bool confined;    /* a process without a space is no target */
+    uint64_t doubted; /* when records were last found to be missing, or 0 */
     unsigned round;
     uint64_t expired; /* the time given to address_spaces_expire */
 };
@@ -58,11 +66,8 @@ static void space_free(void *entry)
     for (struct address_space *space = entry, *older; space; space = older) {
         older = space->older;
         mappings_release(&space->mappings);
-        perf_map_close(space->perf_map);
-        if (space->root_fd >= 0)
-            close(space->root_fd);
-        if (space->namespace_fd >= 0)
-            close(space->namespace_fd);
+        jit_names_free(space->jit_names);
+        surroundings_release(&space->surroundings);
         free(space);
     }
 }
@@ -75,6 +80,7 @@ struct address_spaces *address_spaces_new(const char *procfs)
     spaces->newest = htab_create_alloc(64, pid_hash, pid_equal, space_free, memory_new, free);
     spaces->files = mapped_files_new();
     spaces->round = 1;
+    spaces->expired = duration_kernel_now();
     return spaces;
 }
 
@@ -93,13 +99,13 @@ static struct address_space *space_start(struct address_spaces *spaces, int pid,
         (struct address_space **)htab_find_slot(spaces->newest, &pid, INSERT);
     struct address_space *space = memory_new(1, sizeof(*space));
 
-    *space = (struct address_space){.pid = pid,
-                                    .spaces = spaces,
-                                    .older = *slot,
-                                    .since = time,
-                                    .root_fd = -1,
-                                    .namespace_fd = -1,
-                                    .own_pid = pid};
+    *space =
+        (struct address_space){.pid = pid,
+                               .spaces = spaces,
+                               .older = *slot,
+                               .since = time,
+                               .confirmed = time,
+                               .surroundings = {.root_fd = -1, .namespace_fd = -1, .own_pid = pid}};
     if (space->older && !space->older->until)
         space->older->until = time;
     *slot = space;
@@ -117,13 +123,34 @@ static struct address_space *space_at(struct address_spaces *spaces, int pid, ui
     return space;
 }
 
+void address_spaces_confine(struct address_spaces *spaces, int pid)
+{
+    spaces->confined = true;
+    space_at(spaces, pid, 0);
+}
+
+static bool is_stranger(const struct address_spaces *spaces, int pid)
+{
+    return spaces->confined && !htab_find(spaces->newest, &pid);
+}
+
+/* For procfs. 0 if the space has ended. */
+static int thread_in(const struct address_space *space)
+{
+    if (space->until)
+        return 0;
+    return space->leader_left ? procfs_live_thread(space->spaces->procfs, space->pid) : space->pid;
+}
+
 static struct mapped_file_route route_to(const struct address_space *space,
                                          const struct mapping *mapping)
 {
+    bool to_open = mapping->file && mapping->file->fd < 0 && !mapping->until;
+
     return (struct mapped_file_route){
         .procfs = space->spaces->procfs,
-        .pid = space->until || mapping->until ? 0 : space->pid,
-        .root_fd = space->root_fd,
+        .pid = to_open ? thread_in(space) : 0,
+        .root_fd = space->surroundings.root_fd,
         .start = mapping->start,
         .end = mapping->end,
         .mapped_at = mapping->since,
@@ -138,49 +165,84 @@ static void hold_file(const struct address_space *space, const struct mapping *m
         mapped_file_hold(mapping->file, &route);
 }
 
-static void space_map(struct address_space *space, struct mapping mapping, struct mapped_file_id id)
+static void attach_file(const struct address_space *space, struct mapping *mapping,
+                        const struct mapped_file_id *id)
 {
-    size_t length = strlen(id.path), suffix = strlen(DELETED);
-    bool deleted = length > suffix && strcmp(id.path + length - suffix, DELETED) == 0;
-    char *path = memory_check(strndup(id.path, deleted ? length - suffix : length));
-    /* A 32-bit process has another vDSO than ours. */
-    bool vdso = strcmp(path, MAPPED_VDSO) == 0 && mapping.start > UINT32_MAX;
+    bool vdso = strcmp(id->path, MAPPED_VDSO) == 0;
 
-    id.path = path;
     if (vdso)
-        mapping.offset = 0;
-    if (vdso || (id.inode && path[0] == '/'))
-        mapping.file = mapped_files_get(space->spaces->files, &id);
-    mappings_add(&space->mappings, &mapping);
+        mapping->offset = 0;
+    /* A 32-bit process has another vDSO than ours. */
+    if (!vdso || mapping->start > UINT32_MAX)
+        mapping->file = mapped_files_get(space->spaces->files, id);
     if (space->secured)
-        hold_file(space, &mapping);
-    free(path);
+        hold_file(space, mapping);
+}
+
+static size_t mapping_count(const struct address_space *space)
+{
+    return space->mappings.current.count + space->mappings.replaced.count;
+}
+
+static void overflow(struct address_space *space)
+{
+    mappings_release(&space->mappings);
+    space->program = NULL;
+    space->origin = ORIGIN_PROCFS;
+    space->overflowed = true;
 }
 
 void address_spaces_map(struct address_spaces *spaces, int pid, struct mapping mapping,
                         struct mapped_file_id id)
 {
-    space_map(space_at(spaces, pid, mapping.since), mapping, id);
+    struct address_space *space =
+        is_stranger(spaces, pid) ? NULL : space_at(spaces, pid, mapping.since);
+
+    if (!space || space->overflowed)
+        return;
+    attach_file(space, &mapping, &id);
+    bool over_file =
+        moved_text_is_possible(&id) && mappings_have_file(&space->mappings, &mapping, NULL);
+
+    /* An exec maps the program before anything else. */
+    if (!space->program && !space->secured && space->origin == ORIGIN_NONE)
+        space->program = mapping.file;
+    /* A program is never unloaded, so this is its own code, moved as to huge pages. */
+    if (over_file && space->program &&
+        mappings_have_file(&space->mappings, &mapping, space->program)) {
+        mappings_fill(&space->mappings, &mapping);
+    } else {
+        space->text_in_doubt |= over_file;
+        mappings_add(&space->mappings, &mapping);
+    }
+    if (!space->secured && mapping_count(space) > MAX_UNSAMPLED_MAPPINGS)
+        overflow(space);
 }
 
 void address_spaces_fork(struct address_spaces *spaces, int pid, int parent, uint64_t time)
 {
-    const struct address_space *from = space_at(spaces, parent, time);
+    if (is_stranger(spaces, parent)) {
+        struct address_space *former = htab_find(spaces->newest, &pid);
+
+        if (former && !former->until && former->since)
+            former->until = time;
+        return;
+    }
     struct address_space *space = space_start(spaces, pid, time);
 
     space->parent = parent;
-    space->complete = from->complete;
-    for (size_t i = 0; i < from->mappings.current.count; i++)
-        mappings_add(&space->mappings, &from->mappings.current.items[i]);
+    space->origin = ORIGIN_PARENT;
 }
 
 void address_spaces_exec(struct address_spaces *spaces, int pid, uint64_t time)
 {
+    if (is_stranger(spaces, pid))
+        return;
     int parent = space_at(spaces, pid, time)->parent;
     struct address_space *space = space_start(spaces, pid, time);
 
     space->parent = parent;
-    space->complete = true;
+    space->origin = ORIGIN_NONE;
 }
 
 void address_spaces_exit(struct address_spaces *spaces, int pid)
@@ -193,95 +255,151 @@ void address_spaces_exit(struct address_spaces *spaces, int pid)
 
 void address_spaces_doubt(struct address_spaces *spaces)
 {
-    spaces->doubted = true;
+    spaces->doubted = duration_kernel_now();
+    /* A target's fork may be among them. */
+    spaces->confined = false;
 }
 
-/* Adds what procfs lists for `pid`. False if that is nothing, as for a process that has ended. */
-static bool read_maps(struct address_space *space, int pid, uint64_t time)
+/* The space that `child` was forked from, if that is still kept. */
+static const struct address_space *parent_of(const struct address_space *child)
 {
-    char *text = file_read("%s/%d/maps", space->spaces->procfs, pid), *rest = text, *line;
-    bool found = false;
+    const struct address_space *parent = htab_find(child->spaces->newest, &child->parent);
 
-    while ((line = strsep(&rest, "\n"))) {
-        struct mapping mapping = {.since = time};
-        struct mapped_file_id id = {0};
-        unsigned major, minor;
-        char mode[5];
-        int path = 0;
+    while (parent && parent->since >= child->since)
+        parent = parent->older;
+    return parent && (!parent->until || parent->until >= child->since) ? parent : NULL;
+}
 
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4c %" SCNx64 " %x:%x %" SCNu64 " %n",
-                   &mapping.start, &mapping.end, mode, &mapping.offset, &major, &minor, &id.inode,
-                   &path) != 7 ||
-            mode[2] != 'x')
+static void inherit(struct address_space *space)
+{
+    for (const struct address_space *child = space, *parent; space->origin == ORIGIN_PARENT;
+         child = parent) {
+        parent = parent_of(child);
+        if (!parent) {
+            space->origin = ORIGIN_PROCFS;
+            return;
+        }
+        /* A compiler's thousands of pages aren't copied to each child: few children run them. */
+        mappings_inherit(&space->mappings, &parent->mappings, child->since,
+                         mapping_count(parent) <= MAX_UNSAMPLED_MAPPINGS);
+        space->program = parent->program;
+        space->confirmed = MIN(space->confirmed, parent->confirmed);
+        space->text_in_doubt |= parent->text_in_doubt;
+        space->origin = parent->origin;
+    }
+    /* What its parent has replaced since then is forgotten. */
+    if (space->since < space->spaces->expired)
+        space->origin = ORIGIN_PROCFS;
+}
+
+/* Whether records have told of the very mapping that procfs lists. They know more of its file. */
+static bool is_known(const struct address_space *space, const struct mapping *listed,
+                     const struct mapped_file_id *id)
+{
+    const struct mapping *known = mappings_find(&space->mappings, listed->start, UINT64_MAX);
+
+    if (!known || known->end < listed->end || !known->file)
+        return known && known->end >= listed->end && !id->inode;
+    return known->file->id.inode == id->inode &&
+           (!id->inode || known->start - known->offset == listed->start - listed->offset);
+}
+
+/* It takes the place of the memory that it was moved to, from when that was mapped. */
+static void take_moved_text(struct address_space *space, const struct mapping *moved)
+{
+    const struct mapping *known = mappings_find(&space->mappings, moved->start, UINT64_MAX);
+
+    if (!is_known(space, moved, &moved->file->id))
+        mappings_replace(&space->mappings, moved, known ? known->since : moved->since);
+}
+
+/* `sure_from` is when the listed mapping is to replace a known one, or 0 if the records are right.
+ */
+static void take_listed(struct address_space *space, const struct listed_mapping *listed,
+                        uint64_t sure_from)
+{
+    struct mapping mapping = listed->mapping;
+
+    if (is_known(space, &mapping, &listed->id))
+        return;
+    attach_file(space, &mapping, &listed->id);
+    if (!sure_from || !mappings_have_file(&space->mappings, &mapping, NULL)) {
+        if (sure_from)
+            mappings_add(&space->mappings, &mapping);
+        else
+            mappings_fill(&space->mappings, &mapping);
+        return;
+    }
+    /* Nothing says when it took the other file's place, so samples until then get no name. */
+    mapping.maybe_older = false;
+    mapping.since = sure_from;
+    mappings_replace(&space->mappings, &mapping, MIN(space->spaces->expired, sure_from));
+}
+
+/* False if procfs lists nothing, as for a process that has ended. */
+static bool read_maps(struct address_space *space, int thread, uint64_t sure_from)
+{
+    struct mapping_listing listing = procfs_list_mappings(space->spaces->procfs, thread);
+    struct mapped_file_route route = {
+        .procfs = space->spaces->procfs, .pid = thread, .root_fd = space->surroundings.root_fd};
+    struct mapping moved;
+
+    for (size_t i = 0; i < listing.count; i++) {
+        if (!listing.items[i].executable)
             continue;
-        id.device = makedev(major, minor);
-        id.path = line + path;
-        space_map(space, mapping, id);
-        found = true;
+        if (moved_text_find(&moved, &listing, i, space->spaces->files, route))
+            take_moved_text(space, &moved);
+        else
+            take_listed(space, &listing.items[i], sure_from);
     }
-    free(text);
-    return found;
+    space->text_in_doubt = false;
+    mapping_listing_release(&listing);
+    return listing.count;
 }
 
-/* A descriptor for an entry of the process's folder; -1 if it is gone, or the same as ours. */
-static int open_if_foreign(const char *procfs, int pid, const char *entry, bool always)
+static void secure(struct address_space *space, uint64_t time)
 {
-    char *theirs = memory_printf("%s/%d/%s", procfs, pid, entry);
-    char *ours = memory_printf("%s/self/%s", procfs, entry);
-    struct stat a, b;
-    bool same = !always && stat(theirs, &a) == 0 && stat(ours, &b) == 0 && a.st_dev == b.st_dev &&
-                a.st_ino == b.st_ino;
-    int fd = same ? -1 : open(theirs, O_PATH | O_CLOEXEC);
+    struct address_spaces *spaces = space->spaces;
+    int thread = procfs_live_thread(spaces->procfs, space->pid);
+    /* A child that is already gone most likely had its parent's root, and before an exec its
+     * mappings. A file found that way still has to be the right inode. */
+    int stand_in =
+        thread || !space->parent ? thread : procfs_live_thread(spaces->procfs, space->parent);
+    bool forked = space->origin == ORIGIN_PARENT, read = false;
 
-    free(theirs);
-    free(ours);
-    return fd;
-}
+    space->leader_left |= thread && thread != space->pid;
+    procfs_read_birth(&space->surroundings, spaces->procfs, space->pid);
+    if (stand_in)
+        procfs_read_surroundings(&space->surroundings, spaces->procfs, stand_in);
+    if (forked)
+        inherit(space);
+    bool doubted = space->confirmed < spaces->doubted;
 
-/* Takes the root, owner and inner PID from `pid`. False if that has ended. */
-static bool read_surroundings(struct address_space *space, int pid)
-{
-    const char *procfs = space->spaces->procfs;
-    char *status = file_read("%s/%d/status", procfs, pid);
-    char *owner = status ? strstr(status, "\nUid:") : NULL;
-    char *pids = status ? strstr(status, "\nNStgid:") : NULL;
-    bool alive = status && strstr(status, "\nVmSize:");
-
-    if (owner)
-        sscanf(owner, " Uid: %*u %u", &space->owner);
-    if (pids && pid == space->pid) {
-        *strchrnul(pids + 1, '\n') = '\0';
-        sscanf(strrchr(pids, '\t') ?: pids, "%d", &space->own_pid);
-    }
-    free(status);
-    if (alive) {
-        space->namespace_fd = open_if_foreign(procfs, pid, "ns/mnt", false);
-        space->root_fd = open_if_foreign(procfs, pid, "root", space->namespace_fd >= 0);
-    }
-    return alive;
+    if (thread && !space->until && (space->origin == ORIGIN_PROCFS || doubted))
+        read = read_maps(space, thread, doubted ? time : 0);
+    if (!read && forked && space->origin == ORIGIN_PROCFS && !doubted &&
+        !space_at(spaces, space->parent, space->since)->until)
+        read = read_maps(space, procfs_live_thread(spaces->procfs, space->parent), 0);
+    if (read)
+        space->origin = ORIGIN_NONE;
+    space->confirmed = MAX(space->confirmed, spaces->doubted);
+    space->secured = true;
+    space->overflowed = false;
+    for (size_t i = 0; i < space->mappings.current.count; i++)
+        hold_file(space, &space->mappings.current.items[i]);
 }
 
 struct address_space *address_spaces_secure(struct address_spaces *spaces, int pid, uint64_t time)
 {
     struct address_space *space = space_at(spaces, pid, time);
 
-    if (space->secured)
-        return space;
-    /* A child that is already gone most likely had its parent's root, and before an exec its
-     * mappings. A file found that way still has to be the right inode. */
-    if (!read_surroundings(space, pid) && space->parent)
-        read_surroundings(space, space->parent);
-    if (!space->complete || spaces->doubted) {
-        bool read = !space->until && read_maps(space, pid, time);
+    if (!space->secured)
+        secure(space, time);
+    bool doubted = space->confirmed < spaces->doubted;
 
-        if (!read && !space->complete && space->parent && !spaces->doubted &&
-            !space_at(spaces, space->parent, space->since)->until)
-            read = read_maps(space, space->parent, time);
-        space->complete |= read;
-    }
-    space->secured = true;
-    for (size_t i = 0; i < space->mappings.current.count; i++)
-        hold_file(space, &space->mappings.current.items[i]);
+    if (doubted || space->text_in_doubt)
+        read_maps(space, thread_in(space), doubted ? duration_kernel_now() : 0);
+    space->confirmed = MAX(space->confirmed, spaces->doubted);
     return space;
 }
 
@@ -289,9 +407,19 @@ void address_spaces_announce(struct address_spaces *spaces, int pid, uint32_t im
 {
     const struct address_space *space = space_at(spaces, pid, time);
 
-    if (spaces->doubted && space->secured && space->image != image && !space->until)
+    if (spaces->doubted && space->secured && space->image != image && !space->until) {
         address_spaces_exec(spaces, pid, time);
+        space_at(spaces, pid, time)->origin = ORIGIN_PROCFS;
+    }
     address_spaces_secure(spaces, pid, time)->image = image;
+}
+
+static int settle_names(void **slot, void *profile)
+{
+    for (struct address_space *space = *slot; space; space = space->older)
+        if (space->jit_names)
+            jit_names_settle(space->jit_names, profile);
+    return 1;
 }
 
 static int expire_space(void **slot, void *context)
@@ -306,7 +434,7 @@ static int expire_space(void **slot, void *context)
     /* Other threads may outlive the leader. */
     if (!space->until && (space->leader_left || spaces->doubted || !space->since) &&
         kill(space->pid, 0) != 0 && errno == ESRCH)
-        space->until = duration_now(CLOCK_MONOTONIC);
+        space->until = duration_kernel_now();
     mappings_forget_before(&space->mappings, spaces->expired);
     while (space->older && space->older->until >= spaces->expired)
         space = space->older;
@@ -315,10 +443,11 @@ static int expire_space(void **slot, void *context)
     return 1;
 }
 
-void address_spaces_expire(struct address_spaces *spaces, uint64_t time)
+void address_spaces_expire(struct address_spaces *spaces, uint64_t time, struct profile *profile)
 {
     spaces->expired = time;
     spaces->round++;
+    htab_traverse_noresize(spaces->newest, settle_names, profile);
     htab_traverse(spaces->newest, expire_space, spaces);
     mapped_files_expire(spaces->files, time);
 }
@@ -337,7 +466,7 @@ const struct mapping *address_space_find_code(struct address_space *space, uint6
     if (mapping || space->until || space->maps_round == space->spaces->round)
         return mapping;
     space->maps_round = space->spaces->round;
-    read_maps(space, space->pid, time);
+    read_maps(space, thread_in(space), 0);
     return address_space_find(space, address, time);
 }
 
@@ -348,16 +477,9 @@ struct binary *address_space_binary(struct address_space *space, const struct ma
     return mapped_file_binary(mapping->file, &route);
 }
 
-const char *address_space_jit_name(struct address_space *space, uint64_t address)
+const char *address_space_jit_name(struct address_space *space, uint64_t address, uint64_t time)
 {
-    if (space->perf_map_round != space->spaces->round) {
-        space->perf_map_round = space->spaces->round;
-        if (!space->perf_map)
-            perf_map_open(&space->perf_map, space->root_fd, space->own_pid, space->owner);
-        if (space->perf_map)
-            perf_map_refresh(space->perf_map);
-    }
-    const struct symbol *symbol = space->perf_map ? perf_map_find(space->perf_map, address) : NULL;
-
-    return symbol ? symbol->name : NULL;
+    if (!space->jit_names)
+        space->jit_names = jit_names_new(space->pid, &space->surroundings);
+    return jit_names_find(space->jit_names, address, time);
 }

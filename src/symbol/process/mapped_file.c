@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libiberty/hashtab.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -13,6 +16,7 @@
 
 /* Long enough to read a compiler's symbols once in a build; an open file can block an unmount. */
 #define IDLE_NS (5 * NS_PER_S)
+#define DELETED " (deleted)"
 
 struct mapped_files {
     htab_t table;
@@ -83,15 +87,48 @@ static void retire_if_changed(struct mapped_file *file)
     file->retired = true;
 }
 
+static bool ends_with(const char *text, size_t length, const char *end)
+{
+    return length >= strlen(end) && !strncmp(text + length - strlen(end), end, strlen(end));
+}
+
+static size_t length_without_mark(const char *path)
+{
+    size_t length = strlen(path);
+
+    return ends_with(path, length, DELETED) ? length - strlen(DELETED) : length;
+}
+
+bool mapped_file_is_deleted(const struct mapped_file_id *id)
+{
+    return id->path[length_without_mark(id->path)];
+}
+
+bool mapped_file_is_memory(const struct mapped_file *file)
+{
+    static const char *const starts[] = {"/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        if (!strncmp(file->id.path, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
+
 struct mapped_file *mapped_files_get(struct mapped_files *files, const struct mapped_file_id *id)
 {
-    retire_if_changed(htab_find(files->table, id));
-    struct mapped_file **slot = (struct mapped_file **)htab_find_slot(files->table, id, INSERT);
+    if ((!id->inode || id->path[0] != '/') && strcmp(id->path, MAPPED_VDSO) != 0)
+        return NULL;
+    struct mapped_file_id key = *id;
 
-    if (!*slot) {
+    key.path = memory_check(strndup(id->path, length_without_mark(id->path)));
+    retire_if_changed(htab_find(files->table, &key));
+    struct mapped_file **slot = (struct mapped_file **)htab_find_slot(files->table, &key, INSERT);
+
+    if (*slot) {
+        free((char *)key.path);
+    } else {
         *slot = memory_new(1, sizeof(**slot));
-        **slot = (struct mapped_file){.id = *id, .fd = -1};
-        (*slot)->id.path = memory_strdup(id->path);
+        **slot = (struct mapped_file){.id = key, .fd = -1};
     }
     (*slot)->idle_since = 0;
     return *slot;
@@ -121,17 +158,65 @@ void mapped_files_expire(struct mapped_files *files, uint64_t now)
     htab_traverse(files->table, expire_file, &(struct expiry){files->table, now});
 }
 
-/* Takes `fd`, which may be an error, and keeps it if it is that inode, unchanged after `since`. */
-static bool adopt(struct mapped_file *file, int fd, bool same_inode, uint64_t since)
+/* From a file's time to the mappings' clock. 0 for one before boot, or from a clock that is ahead.
+ */
+static uint64_t on_kernel_clock(uint64_t file_ns)
+{
+    uint64_t now = duration_kernel_now(), age = duration_now(CLOCK_REALTIME) - file_ns;
+
+    return age < now ? now - age : 0;
+}
+
+/* A file system reuses the inode of a deleted file at once, so the number proves too little. */
+static uint64_t time_written(int fd, const struct stat *status)
+{
+    uint64_t written = on_kernel_clock(to_ns(status->st_mtim));
+    struct statx birth;
+
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &birth) || !(birth.stx_mask & STATX_BTIME))
+        return written;
+    uint64_t born = on_kernel_clock(birth.stx_btime.tv_sec * NS_PER_S + birth.stx_btime.tv_nsec);
+
+    return MAX(written, born);
+}
+
+/* `path` may be relative to a root that lies within ours. */
+static bool was_opened_as(int fd, const char *path)
+{
+    char link[32], target[PATH_MAX] = "";
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return readlink(link, target, sizeof(target) - 1) > 0 &&
+           ends_with(target, length_without_mark(target), path);
+}
+
+enum proof {
+    PROOF_INODE = 1,     /* it has the number that was mapped */
+    PROOF_UNCHANGED = 2, /* not even its name has changed since it was mapped */
+    PROOF_PATH = 4,
+};
+
+static unsigned proofs_for(const struct mapped_file *file, int fd, uint64_t mapped_at)
+{
+    return (file->opened.st_ino == file->id.inode ? PROOF_INODE : 0) |
+           (on_kernel_clock(to_ns(file->opened.st_ctim)) <= mapped_at ? PROOF_UNCHANGED : 0) |
+           (was_opened_as(fd, file->id.path) ? PROOF_PATH : 0);
+}
+
+/* Takes `fd`, which may be an error, and keeps it if it has one of the two sets of proofs. */
+static bool adopt(struct mapped_file *file, int fd, uint64_t mapped_at, unsigned either,
+                  unsigned other)
 {
     if (fd < 0)
         return false;
-    if (fstat(fd, &file->opened) != 0 || (same_inode && file->opened.st_ino != file->id.inode) ||
-        to_ns(file->opened.st_ctim) > since) {
+    unsigned proofs = fstat(fd, &file->opened) ? 0 : proofs_for(file, fd, mapped_at);
+
+    if ((proofs & either) != either && (proofs & other) != other) {
         close(fd);
         return false;
     }
     file->fd = fd;
+    file->written_at = time_written(fd, &file->opened);
     return true;
 }
 
@@ -140,9 +225,11 @@ static bool open_through_process(struct mapped_file *file, const struct mapped_f
     char *mapping = memory_printf("%s/%d/map_files/%" PRIx64 "-%" PRIx64, route->procfs, route->pid,
                                   route->start, route->end);
     char *program = memory_printf("%s/%d/exe", route->procfs, route->pid);
-    /* The first needs a capability more, but is right even where overlayfs renumbers inodes. */
-    bool opened = adopt(file, regular_file_open(-1, mapping, true), false, UINT64_MAX) ||
-                  adopt(file, regular_file_open(-1, program, true), true, UINT64_MAX);
+    /* The first needs a capability more. It leads to what is at those addresses now, which may be
+     * another library. overlayfs can renumber inodes, and then the path has to do. */
+    bool opened = adopt(file, regular_file_open(-1, mapping, true), route->mapped_at, PROOF_INODE,
+                        PROOF_PATH | PROOF_UNCHANGED) ||
+                  adopt(file, regular_file_open(-1, program, true), 0, PROOF_INODE, PROOF_INODE);
 
     free(mapping);
     free(program);
@@ -151,14 +238,12 @@ static bool open_through_process(struct mapped_file *file, const struct mapped_f
 
 static void file_open(struct mapped_file *file, const struct mapped_file_route *route)
 {
-    if (file->fd >= 0 || file->id.path[0] != '/' ||
-        (route->pid && open_through_process(file, route)))
-        return;
-    /* A file system reuses the inode of a deleted file at once, so the number proves too little. */
-    uint64_t age = duration_now(CLOCK_MONOTONIC) - route->mapped_at;
+    unsigned proofs = PROOF_INODE | PROOF_UNCHANGED;
 
-    adopt(file, regular_file_open(route->root_fd, file->id.path, true), true,
-          duration_now(CLOCK_REALTIME) - age);
+    if (file->fd < 0 && file->id.path[0] == '/' &&
+        !(route->pid && open_through_process(file, route)))
+        adopt(file, regular_file_open(route->root_fd, file->id.path, true), route->mapped_at,
+              proofs, proofs);
 }
 
 void mapped_file_hold(struct mapped_file *file, const struct mapped_file_route *route)
@@ -170,18 +255,13 @@ void mapped_file_hold(struct mapped_file *file, const struct mapped_file_route *
         file_forget(file);
 }
 
-struct binary *mapped_file_binary(struct mapped_file *file, const struct mapped_file_route *route)
+static void read_binary(struct mapped_file *file, const struct mapped_file_route *route)
 {
     struct failure ignored;
 
-    retire_if_changed(file);
-    if (file->retired)
-        return NULL;
-    if (file->binary || file->unreadable)
-        return file->binary;
     if (strcmp(file->id.path, MAPPED_VDSO) == 0) {
         file->unreadable = binary_open_vdso(&file->binary, &ignored) != 0;
-        return file->binary;
+        return;
     }
     file_open(file, route);
     int copy = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
@@ -189,5 +269,14 @@ struct binary *mapped_file_binary(struct mapped_file *file, const struct mapped_
     if (copy >= 0)
         file->unreadable =
             binary_open_fd(&file->binary, copy, file->id.path, route->root_fd, &ignored) != 0;
-    return file->binary;
+}
+
+struct binary *mapped_file_binary(struct mapped_file *file, const struct mapped_file_route *route)
+{
+    retire_if_changed(file);
+    if (file->retired)
+        return NULL;
+    if (!file->binary && !file->unreadable)
+        read_binary(file, route);
+    return route->mapped_at < file->written_at ? NULL : file->binary;
 }

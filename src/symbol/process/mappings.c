@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
@@ -49,14 +50,19 @@ void mappings_release(struct mappings *mappings)
     *mappings = (struct mappings){0};
 }
 
-/* A JIT compiler makes the same pages executable again and again. */
-static bool already_says(const struct mapping *old, const struct mapping *new)
+/* A JIT compiler makes the same pages executable again and again. A file may have been written over
+ * between two mappings of it, which shows only once it is open. */
+static bool already_says(const struct mapping *old, const struct mapping *added)
 {
-    return old->start <= new->start &&new->end <= old->end && old->file == new->file &&
-           (!old->file || old->start - old->offset == new->start - new->offset);
+    const struct mapped_file *file = old->file;
+
+    if (old->start > added->start || added->end > old->end || file != added->file)
+        return false;
+    return !file || (old->start - old->offset == added->start - added->offset && file->fd >= 0 &&
+                     file->written_at <= old->since);
 }
 
-void mappings_add(struct mappings *mappings, const struct mapping *mapping)
+void mappings_replace(struct mappings *mappings, const struct mapping *mapping, uint64_t until)
 {
     struct mapping_list *current = &mappings->current;
     size_t at = first_ending_after(current, mapping->start);
@@ -67,7 +73,7 @@ void mappings_add(struct mappings *mappings, const struct mapping *mapping)
     while (at < current->count && current->items[at].start < mapping->end) {
         struct mapping old = current->items[at], before = old, after = old;
 
-        old.until = mapping->since;
+        old.until = until;
         list_insert(&mappings->replaced, mappings->replaced.count, old);
         list_remove(current, at, 1);
         before.end = mapping->start;
@@ -81,6 +87,66 @@ void mappings_add(struct mappings *mappings, const struct mapping *mapping)
     list_insert(current, at, *mapping);
 }
 
+void mappings_add(struct mappings *mappings, const struct mapping *mapping)
+{
+    mappings_replace(mappings, mapping, mapping->since);
+}
+
+void mappings_fill(struct mappings *mappings, const struct mapping *mapping)
+{
+    struct mapping_list *current = &mappings->current;
+    struct mapping part = *mapping;
+
+    for (size_t at = first_ending_after(current, part.start); part.start < mapping->end; at++) {
+        part.end = at < current->count ? MIN(current->items[at].start, mapping->end) : mapping->end;
+        part.offset = mapping->offset + part.start - mapping->start;
+        if (part.start < part.end)
+            list_insert(current, at, part);
+        part.start = current->items[at].end;
+    }
+}
+
+static bool was_there(const struct mapping *mapping, uint64_t time)
+{
+    return (mapping->since <= time || mapping->maybe_older) &&
+           (!mapping->until || time < mapping->until);
+}
+
+static void inherit_list(struct mappings *mappings, const struct mapping_list *list, uint64_t time,
+                         bool with_anonymous)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct mapping mapping = list->items[i];
+
+        if ((!mapping.file && !with_anonymous) || !was_there(&mapping, time))
+            continue;
+        mapping.until = 0;
+        mappings_fill(mappings, &mapping);
+    }
+}
+
+void mappings_inherit(struct mappings *mappings, const struct mappings *parent, uint64_t time,
+                      bool with_anonymous)
+{
+    inherit_list(mappings, &parent->replaced, time, with_anonymous);
+    inherit_list(mappings, &parent->current, time, with_anonymous);
+}
+
+bool mappings_have_file(const struct mappings *mappings, const struct mapping *mapping,
+                        const struct mapped_file *file)
+{
+    const struct mapping_list *current = &mappings->current;
+
+    for (size_t at = first_ending_after(current, mapping->start);
+         at < current->count && current->items[at].start < mapping->end; at++) {
+        const struct mapped_file *there = current->items[at].file;
+
+        if (there && (file ? there == file : !mapped_file_is_memory(there)))
+            return true;
+    }
+    return false;
+}
+
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
                                     uint64_t time)
 {
@@ -89,13 +155,16 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
 
     if (at == current->count || current->items[at].start > address)
         return NULL;
-    for (size_t i = 0; time < current->items[at].since && i < replaced->count; i++) {
+    const struct mapping *now = &current->items[at];
+
+    for (size_t i = 0; time < now->since && i < replaced->count; i++) {
         const struct mapping *old = &replaced->items[i];
 
-        if (old->start <= address && address < old->end && time < old->until)
+        if (old->start <= address && address < old->end && was_there(old, time))
             return old;
     }
-    return &current->items[at];
+    /* A file that came later would lend its names to what was there before. */
+    return !now->file || was_there(now, time) ? now : NULL;
 }
 
 void mappings_forget_before(struct mappings *mappings, uint64_t time)

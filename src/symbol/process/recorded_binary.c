@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbol/process/procfs.h"
+
 #define REMEDY "; name the recorded build with --binary"
 
 static const char *or_none(const char *build_id)
@@ -64,7 +66,7 @@ static bool open_through_process(struct binary **binary, const struct profile_bi
 int recorded_binary_open(struct binary **binary, const struct profile_binary *recorded, int pid,
                          struct failure *failure)
 {
-    if (pid && open_through_process(binary, recorded, pid))
+    if (pid && open_through_process(binary, recorded, procfs_live_thread("/proc", pid)))
         return 0;
     return open_checked(binary, recorded->path, -1, recorded, failure);
 }

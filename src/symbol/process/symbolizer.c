@@ -7,18 +7,20 @@
 #include "symbol/function.h"
 
 struct symbolizer {
-    struct symtab *kernel;
+    struct kernel_code *kernel;
     uint64_t kernel_start;
     struct profile *profile;
     htab_t known;
 };
 
-/* What was found for a file, for a symbol, or for a place in a file or in the kernel. */
+/* What was found for a symbol, for a file as mapped at one time, or for a place in a file or in a
+ * function of the kernel. */
 struct known {
     const void *owner;
     uint64_t place;
     const void *thing;
     struct binary *binary; /* of a file */
+    bool looked;           /* for that */
 };
 
 #define ITSELF UINT64_MAX
@@ -51,7 +53,7 @@ static struct known *recall(struct symbolizer *symbolizer, const void *owner, ui
     return *slot;
 }
 
-struct symbolizer *symbolizer_new(struct symtab *kernel, uint64_t kernel_start)
+struct symbolizer *symbolizer_new(struct kernel_code *kernel, uint64_t kernel_start)
 {
     struct symbolizer *symbolizer = memory_new(1, sizeof(*symbolizer));
 
@@ -65,7 +67,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    symtab_free(symbolizer->kernel);
     htab_delete(symbolizer->known);
     free(symbolizer);
 }
@@ -88,13 +89,16 @@ static const struct profile_function *function_of(struct symbolizer *symbolizer,
 }
 
 static const struct profile_location *locate_in_kernel(struct symbolizer *symbolizer,
-                                                       uint64_t address)
+                                                       uint64_t address, uint64_t time)
 {
-    struct known *known = recall(symbolizer, NULL, address);
+    const struct symbol *symbol = kernel_code_find(symbolizer->kernel, address, time);
+    struct known *known = recall(symbolizer, symbol, symbol ? address - symbol->address : address);
+    enum name_gap cause;
 
     if (known->thing)
         return known->thing;
-    const struct symbol *symbol = symtab_find(symbolizer->kernel, address);
+    if (!symbol && symbolizer->kernel && kernel_code_is_hidden(symbolizer->kernel, &cause))
+        profile_add_gap(symbolizer->profile, 0, cause);
     char *path = memory_printf("[%s]", symbol && symbol->origin ? symbol->origin : "kernel");
     const struct profile_binary *binary =
         profile_add_binary(symbolizer->profile, BINARY_KERNEL, path, "");
@@ -118,10 +122,9 @@ static const struct profile_location *locate_without_file(struct symbolizer *sym
 }
 
 static const struct profile_location *locate_in_file(struct symbolizer *symbolizer,
-                                                     struct known *file,
-                                                     const struct mapping *mapping, uint64_t offset)
+                                                     struct known *file, uint64_t offset)
 {
-    struct known *known = recall(symbolizer, mapping->file, offset);
+    struct known *known = recall(symbolizer, file->binary ?: file->thing, offset);
     const struct symbol *symbol = NULL;
     uint64_t address = offset;
 
@@ -137,24 +140,23 @@ static const struct profile_location *locate_in_file(struct symbolizer *symboliz
 static const struct profile_location *locate_in_mapping(struct symbolizer *symbolizer,
                                                         struct address_space *space,
                                                         const struct mapping *mapping,
-                                                        uint64_t address)
+                                                        uint64_t address, uint64_t time)
 {
-    if (!mapping->file)
-        return locate_without_file(symbolizer, "[anon]", address_space_jit_name(space, address),
-                                   address);
-    struct known *file = recall(symbolizer, mapping->file, ITSELF);
+    struct known *file = mapping->file ? recall(symbolizer, mapping->file, mapping->since) : NULL;
 
-    if (!file->thing) {
+    if (file && !file->looked) {
+        file->looked = true;
         file->binary = address_space_binary(space, mapping);
+    }
+    /* Some compilers put their code in a file, which is then no ELF file. */
+    const char *name = file && file->binary ? NULL : address_space_jit_name(space, address, time);
+
+    if (name || !file || (!file->binary && mapped_file_is_memory(mapping->file)))
+        return locate_without_file(symbolizer, PROFILE_ANONYMOUS, name, address);
+    if (!file->thing)
         file->thing = profile_add_binary(symbolizer->profile, BINARY_FILE, mapping->file->id.path,
                                          file->binary ? binary_build_id(file->binary) : NULL);
-    }
-    /* Some compilers put their code in a memfd. */
-    const char *name = file->binary ? NULL : address_space_jit_name(space, address);
-
-    if (name)
-        return locate_without_file(symbolizer, "[anon]", name, address);
-    return locate_in_file(symbolizer, file, mapping, address - mapping->start + mapping->offset);
+    return locate_in_file(symbolizer, file, address - mapping->start + mapping->offset);
 }
 
 const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer,
@@ -162,10 +164,10 @@ const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer,
                                                  uint64_t time)
 {
     if (address >= symbolizer->kernel_start)
-        return locate_in_kernel(symbolizer, address);
+        return locate_in_kernel(symbolizer, address, time);
     const struct mapping *mapping = address_space_find_code(space, address, time);
 
-    return mapping ? locate_in_mapping(symbolizer, space, mapping, address)
+    return mapping ? locate_in_mapping(symbolizer, space, mapping, address, time)
                    : locate_without_file(symbolizer, PROFILE_UNKNOWN, NULL, address);
 }
 
@@ -175,10 +177,11 @@ static const struct profile_location *locate_caller(struct symbolizer *symbolize
                                                     bool in_kernel, uint64_t time)
 {
     if (in_kernel)
-        return address >= symbolizer->kernel_start ? locate_in_kernel(symbolizer, address) : NULL;
+        return address >= symbolizer->kernel_start ? locate_in_kernel(symbolizer, address, time)
+                                                   : NULL;
     const struct mapping *mapping = address_space_find(space, address, time);
 
-    return mapping ? locate_in_mapping(symbolizer, space, mapping, address) : NULL;
+    return mapping ? locate_in_mapping(symbolizer, space, mapping, address, time) : NULL;
 }
 
 const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer,

@@ -4,12 +4,13 @@
 #include <linux/types.h>
 
 #include "model/profile.h"
+#include "symbol/kernel.h"
 #include "symbol/process/address_space.h"
 
 struct symbolizer;
 
-/* Takes over `kernel`, which may be NULL. Addresses from `kernel_start` up are the kernel's. */
-struct symbolizer *symbolizer_new(struct symtab *kernel, uint64_t kernel_start);
+/* Borrows `kernel`, which may be NULL. Addresses from `kernel_start` up are the kernel's. */
+struct symbolizer *symbolizer_new(struct kernel_code *kernel, uint64_t kernel_start);
 void symbolizer_free(struct symbolizer *symbolizer);
 /* Sends locations to `profile`, and clears the cache. Call after address_spaces_expire() too. */
 void symbolizer_start(struct symbolizer *symbolizer, struct profile *profile);

@@ -1,10 +1,45 @@
 #include "view/print/profile.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "analysis/unnamed_code.h"
 #include "recording/jsonl/profile_lines.h"
 #include "recording/jsonl/value.h"
 #include "view/print/table.h"
+
+static json_t *unnamed_to_json(const struct profile *profile)
+{
+    struct unnamed_code *unnamed = unnamed_code_new();
+    json_t *causes = json_object();
+
+    unnamed_code_add(unnamed, profile);
+    for (enum name_gap cause = GAP_NONE + 1; cause < NAME_GAPS; cause++) {
+        uint64_t samples = unnamed_code_share(unnamed, cause).samples;
+
+        if (samples)
+            json_object_set_new(causes, name_gap_kinds[cause].key, jsonl_count(samples));
+    }
+    unnamed_code_free(unnamed);
+    return causes;
+}
+
+static void explain_unnamed(FILE *out, const struct profile *profile, bool as_warnings)
+{
+    struct unnamed_code *unnamed = unnamed_code_new();
+
+    unnamed_code_add(unnamed, profile);
+    for (enum name_gap cause = GAP_NONE; cause < NAME_GAPS; cause++) {
+        char *text = unnamed_code_explain(unnamed, cause);
+
+        if (text && as_warnings)
+            failure_warn("%s", text);
+        else if (text)
+            table_print_note(out, "%s.", text);
+        free(text);
+    }
+    unnamed_code_free(unnamed);
+}
 
 static void write_profile_line(FILE *out, const struct profile *profile)
 {
@@ -16,6 +51,7 @@ static void write_profile_line(FILE *out, const struct profile *profile)
     json_object_set_new(line, "samples", jsonl_count(samples));
     if (profile->setup.branches)
         json_object_set_new(line, "branch_records", jsonl_count(records));
+    json_object_set_new(line, "unnamed", unnamed_to_json(profile));
     jsonl_write(out, line);
 }
 
@@ -30,6 +66,7 @@ void profile_print_losses(FILE *out, const struct profile *profile,
         failure_warn(PROFILE_NO_COUNTER);
     else if (profile->setup.no_counter)
         table_print_note(out, PROFILE_NO_COUNTER);
+    explain_unnamed(out, profile, options->format->one_table);
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++) {
         uint64_t count = profile_loss(&profile->lost, kind);
 
