@@ -56,6 +56,16 @@ void formula_add_level1(struct formula *formula, double slots, struct slot_share
     formula_add_part(formula, PART_BACKEND_BOUND, shares.backend_bound);
 }
 
+static bool is_lost(const struct formula *formula, enum part_id id)
+{
+    for (const struct method_event *event = formula->method->events; event->name; event++)
+        if (event->part == id &&
+            (isnan(formula_correction(formula, event->name)) ||
+             (method_must_move(formula->method, event) && formula_is_stuck(formula, event->name))))
+            return true;
+    return false;
+}
+
 void formula_split(struct formula *formula, enum part_id id, double share)
 {
     const struct part *part = &part_tree[id];
@@ -63,6 +73,12 @@ void formula_split(struct formula *formula, enum part_id id, double share)
 
     if (!parent)
         return;
+    if (is_lost(formula, id)) {
+        formula->result->lost[id] = true;
+        if (part->rest)
+            formula->result->lost[part->rest - part_tree] = true;
+        return;
+    }
     add_value(formula->result, part, share);
     if (part->rest)
         add_value(formula->result, part->rest, parent->value - share);

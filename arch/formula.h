@@ -29,7 +29,8 @@ double formula_fraction(double part, double whole);
 
 void formula_add_part(struct formula *formula, enum part_id id, double value);
 void formula_add_level1(struct formula *formula, double slots, struct slot_shares shares);
-/* Adds a part below level 1, and the sibling that is the rest of their parent. */
+/* Adds a part below level 1, and the sibling that is the rest of their parent. Adds neither if
+ * one of the part's events is stuck. */
 void formula_split(struct formula *formula, enum part_id id, double share);
 /* The `compute` of every method of stall ratios. */
 void formula_stall_ratios(struct formula *formula);

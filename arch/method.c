@@ -48,6 +48,14 @@ void method_list_parts(const struct method *method, const char *const *counters,
     }
 }
 
+bool method_must_move(const struct method *method, const struct method_event *event)
+{
+    /* The metrics register rounds a small part to 0, and a CPI stack has stalls that need SMT. */
+    return method->style == STYLE_PLAIN && event->role == ROLE_NEEDED && !event->otherwise &&
+           event->pace == PACE_STEADY &&
+           (!event->part || part_tree[event->part].family == TOPDOWN_SLOTS);
+}
+
 unsigned method_deepest_level(const struct method *method)
 {
     unsigned deepest = 1;

@@ -17,6 +17,13 @@ enum method_role {
     ROLE_SPARE,         /* the formulas can derive the count from other events */
 };
 
+/* What a count of 0 says about the counter. */
+enum method_pace {
+    PACE_STEADY,    /* all code causes the event */
+    PACE_IN_KERNEL, /* every system call does, but a loop in user mode may not */
+    PACE_RARE,
+};
+
 struct method_event {
     const char *name;
     unsigned level;
@@ -24,6 +31,7 @@ struct method_event {
     const char *otherwise; /* the same count from a general counter */
     /* The part that can't be had without this event. Level 1 of slots names none. */
     enum part_id part;
+    enum method_pace pace;
 };
 
 #define METHOD_MAX_EVENTS 12
@@ -53,6 +61,8 @@ const struct method *method_find(const char *name);
 /* Sets `given` for each part that the method gives from these counters. Clears none. */
 void method_list_parts(const struct method *method, const char *const *counters, size_t count,
                        bool given[PART_COUNT]);
+/* Whether a long count of 0 is a fault, which would give the event's slots to another part. */
+bool method_must_move(const struct method *method, const struct method_event *event);
 unsigned method_deepest_level(const struct method *method);
 /* Whether some method counts an event of that name. */
 bool method_event_is_known(const char *name);

@@ -37,20 +37,13 @@ static bool has_witness(const struct formula *formula)
            (witnesses[1] && formula_count(formula, witnesses[1]) > 0);
 }
 
-/* Only a method with a part that is a remainder has witnesses. */
-static bool must_move(const struct method *method, const struct method_event *event)
-{
-    return method->witnesses[0] && event->level == 1 && event->role == ROLE_NEEDED &&
-           !event->otherwise;
-}
-
 bool topdown_must_move(const struct topdown_setup *setup, const char *counter)
 {
     const struct method *method = method_find(setup->method);
 
     for (size_t i = 0; method && method->events[i].name; i++)
         if (!strcmp(method->events[i].name, counter))
-            return must_move(method, &method->events[i]);
+            return method_must_move(method, &method->events[i]);
     return false;
 }
 
@@ -73,7 +66,7 @@ static const char *why_unusable(const struct formula *formula)
         measured |= !isnan(count);
         /* Slots tick with the clock, even on a PMU that counts nothing else. */
         moved |= count > 0 && strcmp(event->name, "slots") != 0;
-        stuck |= must_move(formula->method, event) && formula_is_stuck(formula, event->name);
+        stuck |= method_must_move(formula->method, event) && formula_is_stuck(formula, event->name);
     }
     if (!measured)
         return NOT_COUNTED;

@@ -31,6 +31,7 @@ struct topdown {
     double cycles;
     size_t part_count;
     struct part_value parts[PART_COUNT];
+    bool lost[PART_COUNT]; /* below level 1: left out, as an event gave no count to trust */
 };
 
 /* Tens of milliseconds, which hold an interrupt or a switch and the stalls that follow it. */

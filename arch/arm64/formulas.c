@@ -188,7 +188,7 @@ const struct method ampere_one = {
                {"op_spec", 1},
                {"stall_slot_backend", 1},
                {"stall_backend_cache", 2, .part = PART_MEMORY_BOUND},
-               {"stall_backend_tlb", 2, .part = PART_MEMORY_BOUND}},
+               {"stall_backend_tlb", 2, .part = PART_MEMORY_BOUND, .pace = PACE_RARE}},
 };
 
 const struct method ampere_stalls = {

@@ -11,6 +11,9 @@
 
 /* The metrics register has 8 bits a field, so its four fields add up to within 2% of the slots. */
 #define METRICS_TOLERANCE 0.1
+/* How far counted slots may exceed those that the cycles hold, as by errors of scaling. */
+#define SLOTS_TOLERANCE 1.5
+#define WIDEST_CORE 12 /* stands in for a width that isn't published */
 
 /* Level 2 before Golden Cove, whose other two pairs would take five more counters. */
 static void add_early_level2(struct formula *f, double slots, double bad_speculation)
@@ -58,7 +61,7 @@ const struct method intel_sandybridge = {
                {"idq_uops_not_delivered.core", 1},
                {"int_misc.recovery_cycles", 1},
                {MISPREDICTS, 2, .part = PART_BRANCH_MISPREDICTS},
-               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS, .pace = PACE_RARE},
                {NONE_DELIVERED, 2, .part = PART_FETCH_LATENCY}},
 };
 
@@ -107,6 +110,8 @@ static struct slot_shares add_plain_level1(struct formula *f, const char *fronte
                        formula_count(f, frontend_event) / slots,
                        formula_count(f, "topdown.backend_bound_slots") / slots);
 
+    /* Linux may add a huge step to the fixed counter, which would all be bad speculation. */
+    f->result->invalid = slots > SLOTS_TOLERANCE * (f->width ?: WIDEST_CORE) * f->cycles;
     formula_add_level1(f, slots, shares);
     return shares;
 }
@@ -150,7 +155,7 @@ static void compute_lioncove(struct formula *f)
     {"uops_retired.slots", 1}, \
     {"topdown.backend_bound_slots", 1}
 #define PLAIN_LEVEL2 \
-    {"uops_retired.heavy", 2, .part = PART_HEAVY_OPERATIONS}, \
+    {"uops_retired.heavy", 2, .part = PART_HEAVY_OPERATIONS, .pace = PACE_IN_KERNEL}, \
     {"topdown.br_mispredict_slots", 2, .part = PART_BRANCH_MISPREDICTS}, \
     {"topdown.memory_bound_slots", 2, .part = PART_MEMORY_BOUND}
 /* clang-format on */
@@ -165,7 +170,7 @@ const struct method intel_icelake = {
                {CLEARS, 1, ROLE_CORRECTION},
                {DROPPED, 1, ROLE_CORRECTION},
                {MISPREDICTS, 2, .part = PART_BRANCH_MISPREDICTS},
-               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS},
+               {MACHINE_CLEARS, 2, .part = PART_BRANCH_MISPREDICTS, .pace = PACE_RARE},
                {NONE_DELIVERED, 2, .part = PART_FETCH_LATENCY}},
 };
 
@@ -385,8 +390,8 @@ static void compute_zen5(struct formula *f)
     {"ex_no_retire.load_not_complete", 2, .part = PART_MEMORY_BOUND}, \
     {"ex_no_retire.not_complete", 2, .part = PART_MEMORY_BOUND}, \
     {"ex_ret_brn_misp", 2, .part = PART_BRANCH_MISPREDICTS}, \
-    {resync_event, 2, .part = PART_BRANCH_MISPREDICTS}, \
-    {"ex_ret_ucode_ops", 2, .part = PART_HEAVY_OPERATIONS}, \
+    {resync_event, 2, .part = PART_BRANCH_MISPREDICTS, .pace = PACE_RARE}, \
+    {"ex_ret_ucode_ops", 2, .part = PART_HEAVY_OPERATIONS, .pace = PACE_IN_KERNEL}, \
     {ZEN_STARVED, 2, .part = PART_FETCH_LATENCY}, \
     {ZEN_SIBLING, 1, ROLE_SPARE}
 /* clang-format on */

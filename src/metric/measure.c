@@ -5,6 +5,7 @@
 #include "metric/scaling.h"
 
 #define SEVERAL_KINDS "this ran on several kinds of core, and each has its own topdown"
+#define LOST_PART "its event had too few turns while this ran, or its counter stood still"
 
 const struct flag_name flag_names[FLAG_COUNT] = {
     {FLAG_INVALID, '!', "invalid", "the counts contradict each other"},
@@ -218,7 +219,7 @@ struct value measure_part(const struct measures *measures, int kind, const struc
             value.error = value.number != 0 ? value.margin / fabs(value.number) : value.margin > 0;
         return value;
     }
-    return value_absent(MEASURE_NO_PART);
+    return value_absent(of->topdown.lost[part - part_tree] ? LOST_PART : MEASURE_NO_PART);
 }
 
 bool measure_has_error(struct value value)

@@ -63,7 +63,17 @@ static void find_frozen(struct trial *trial, const struct event_context *context
     reserve_release(&all);
     /* A PMU on which nothing moves has another fault, which the rows show. */
     trial->frozen = moving ? frozen + frozen_fixed : 0;
-    trial->can_find_filters = moving && !trial->frozen;
+    trial->can_find_filters = moving;
+}
+
+/* Whether the general counter that the next event would get is a working one. */
+static bool next_counter_moves(struct trial *trial, const struct event_context *context)
+{
+    struct reserve next = {0};
+    bool moves = hold(&next, trial, "branches", context) && trial_moves(next.fds[0]);
+
+    reserve_release(&next);
+    return moves;
 }
 
 /* The setting is read-only where the kernel has no such watchdog. */
@@ -92,4 +102,6 @@ void reserve_hold(struct reserve *reserve, struct trial *trial, const struct eve
     for (unsigned i = 0; i < trial->frozen + trial->left; i++)
         if (!hold(reserve, trial, "branches", context))
             hold(reserve, trial, "instructions", context);
+    if (trial->frozen)
+        trial->can_find_filters = next_counter_moves(trial, context);
 }

@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "pmu/topdown_event.h"
 
 /* In a plan's concessions, a whole level outweighs all that is given up within one. */
 #define LEVEL_CONCESSION 100
@@ -16,6 +18,8 @@ struct candidate {
     struct grouping grouping;
     size_t first_added;
     entry_set spared; /* the spares that were dropped for want of a counter */
+    entry_set
+        filtered; /* the events of level 2 that a host keeps at 0; each costs only its split */
     bool vetted, level1_pinned;
 };
 
@@ -67,60 +71,6 @@ static struct grouped_event *entry_for(struct candidate *candidate,
     return other && (!entry || entry->missing) ? other : entry;
 }
 
-/* A general counter is preferred to the fixed one for slots. Linux never clears the metrics
- * register for slots alone, and when that overflows it adds the counter's preloaded value to the
- * count. Older kernels also name the fixed event in a guest that lacks its counter. */
-static const char *choose_event(struct fallback *fallback, struct grouping *grouping,
-                                const struct method_event *wanted)
-{
-    const struct event_context *context = fallback->request->context;
-    struct event event;
-
-    if (!wanted->otherwise || grouping_find(grouping, wanted->name))
-        return wanted->name;
-    if (event_resolve_name(&event, wanted->otherwise, context) &&
-        !trial_vet(fallback->trial, &event, NULL))
-        return wanted->otherwise;
-    return event_resolve_name(&event, wanted->name, context) ? wanted->name : wanted->otherwise;
-}
-
-static bool has_meaning(const struct grouping *grouping, enum event_meaning meaning)
-{
-    for (size_t i = 0; i < grouping->count; i++)
-        if (grouping->entries[i].event.meaning == meaning)
-            return true;
-    return false;
-}
-
-static void offer_fixed_counter(struct fallback *fallback, const struct grouping *grouping,
-                                struct grouped_event *entry, const char *name)
-{
-    const struct event_context *context = fallback->request->context;
-
-    if (!machine_hypervisor(context->machine) &&
-        event_resolve_name(&entry->relief, name, context) &&
-        !has_meaning(grouping, entry->relief.meaning) &&
-        !trial_vet(fallback->trial, &entry->relief, NULL))
-        entry->relief_source = name;
-}
-
-static void add_event(struct fallback *fallback, struct grouping *grouping,
-                      const struct method_event *wanted)
-{
-    const struct event_context *context = fallback->request->context;
-    struct event event;
-
-    event_resolve_name(&event, choose_event(fallback, grouping, wanted), context);
-    if (grouping_find(grouping, event.name))
-        return;
-
-    struct grouped_event *entry = grouping_add(grouping, &event, 0);
-    if (!event.found)
-        entry->missing = machine_why_absent(context->machine, context->core);
-    else if (wanted->otherwise)
-        offer_fixed_counter(fallback, grouping, entry, wanted->name);
-}
-
 static bool is_needed(const struct method_event *wanted, const struct grouped_event *entry)
 {
     return wanted->role == ROLE_NEEDED ||
@@ -139,7 +89,8 @@ static bool is_complete(struct fallback *fallback, struct candidate *candidate)
             continue;
 
         const struct grouped_event *entry = entry_for(candidate, wanted);
-        if (!is_needed(wanted, entry))
+        if (!is_needed(wanted, entry) ||
+            candidate->filtered & grouping_set_of(&candidate->grouping, entry))
             continue;
         present += !entry->missing;
         if (entry->missing && !lacking)
@@ -156,14 +107,26 @@ static bool is_complete(struct fallback *fallback, struct candidate *candidate)
 /* A row too short to prove that an event is stuck would give its slots to another part. */
 static void drop_filtered(struct fallback *fallback, struct candidate *candidate)
 {
-    for (const struct method_event *wanted = candidate->method->events; wanted->name; wanted++) {
-        struct grouped_event *entry = wanted->level == 1 ? entry_for(candidate, wanted) : NULL;
+    bool splits[PART_COUNT] = {0}, lost[PART_COUNT] = {0};
 
-        if (entry && !entry->missing && is_needed(wanted, entry) &&
-            trial_is_filtered(fallback->trial, &entry->event))
-            entry->missing =
-                CAUSE(REASON_OTHER, "it stays at 0; the hypervisor may be filtering it");
+    for (const struct method_event *wanted = candidate->method->events; wanted->name; wanted++) {
+        if (wanted->level > candidate->level)
+            continue;
+
+        struct grouped_event *entry = entry_for(candidate, wanted);
+        splits[wanted->part] |= wanted->level > 1;
+        if (entry->missing || !is_needed(wanted, entry) || wanted->pace == PACE_RARE ||
+            !trial_is_filtered(fallback->trial, &entry->event))
+            continue;
+        entry->missing = CAUSE(REASON_OTHER, "it stays at 0; the hypervisor may be filtering it");
+        if (wanted->level > 1) {
+            candidate->filtered |= grouping_set_of(&candidate->grouping, entry);
+            lost[wanted->part] = true;
+        }
     }
+    /* With no split left, the level is given up. */
+    if (!memcmp(splits, lost, sizeof(splits)))
+        candidate->filtered = 0;
 }
 
 static bool prepare(struct fallback *fallback, struct candidate *candidate)
@@ -182,7 +145,7 @@ static bool prepare(struct fallback *fallback, struct candidate *candidate)
     candidate->first_added = candidate->grouping.count;
     for (const struct method_event *wanted = method->events; wanted->name; wanted++)
         if (wanted->level <= candidate->level)
-            add_event(fallback, &candidate->grouping, wanted);
+            topdown_event_add(&candidate->grouping, wanted, context, fallback->trial);
     if (method->style == STYLE_PLAIN)
         drop_filtered(fallback, candidate);
     if (!is_complete(fallback, candidate))
@@ -378,6 +341,10 @@ static void adopt(struct fallback *fallback, struct candidate *candidate)
             add_note(result, reason_prefixed(
                                  entry->missing,
                                  "topdown goes without the correction from %s: ", wanted->name));
+        if (candidate->filtered &&
+            candidate->filtered & grouping_set_of(&candidate->grouping, entry))
+            add_note(result, reason_prefixed(entry->missing, "topdown doesn't split %s: %s: ",
+                                             part_tree[wanted->part].parent->name, wanted->name));
     }
     if (method->remainder)
         add_note(result,
@@ -418,8 +385,7 @@ static bool try_level(struct fallback *fallback, unsigned level, bool stalls)
 
     reason_release(&fallback->obstacle);
     for (; *method; method++) {
-        candidates[count].method = *method;
-        candidates[count].level = level;
+        candidates[count] = (struct candidate){.method = *method, .level = level};
         count +=
             is_at_level(fallback, *method, level, stalls) && prepare(fallback, &candidates[count]);
     }

@@ -26,7 +26,7 @@ struct trial {
     /* The counters in reserve: for other programs, and for want of a host's to back them. */
     unsigned left, frozen;
     bool left_for_watchdog;
-    bool can_find_filters; /* a guest whose counters all work, so an event at 0 is filtered */
+    bool can_find_filters; /* a guest whose next counter works, so an event at 0 is filtered */
     /* Set by what dooms every event, such as a lack of privilege. Nothing is tried after that. */
     int error;
     struct failure *failure;

@@ -162,12 +162,26 @@ def test_too_many_frozen_counters_leave_ipc_alone(machine, as_guest, freeze):
 
 
 @pytest.mark.machines("spr")
-def test_an_event_that_a_host_filters_gives_no_topdown_even_to_a_short_row(machine, as_guest):
+@pytest.mark.parametrize("frozen", [[], [7]], ids=["all counters work", "one is frozen"])
+def test_an_event_that_a_host_filters_gives_no_topdown_even_to_a_short_row(machine, as_guest,
+                                                                           freeze, frozen):
+    freeze(*frozen)
     # The chip lacks Skylake's uops_issued.any, which so opens and stays at 0.
     out = stat(machine, f"{as_guest} --td-method plain", "bottleneck spin branchy 1",
                env={"BPFPMU_CPUID": "GenuineIntel-6-55"})
     row = out.one("row", comm="branchy")
     assert row["topdown"] is None and "uops_issued.any: it stays at 0" in row["missing"]["topdown"]
+
+
+@pytest.mark.machines("spr")
+def test_a_filtered_event_of_level_2_costs_only_its_split(machine, as_guest):
+    # Of Panther Lake's events, the chip lacks only idq_bubbles.fetch_latency.
+    out = stat(machine, f"{as_guest} --td-method plain --td-level 2", "bottleneck spin branchy 1",
+               env={"BPFPMU_CPUID": "GenuineIntel-6-CC"})
+    topdown = out.one("row", comm="branchy")["topdown"]
+    assert "doesn't split frontend_bound: idq_bubbles.fetch_latency: it stays at 0" in notes(out)
+    assert topdown.get("fetch_latency") is None and topdown.get("fetch_bandwidth") is None
+    assert topdown["branch_mispredicts"] > 0.2 and topdown["memory_bound"] > 0
 
 
 @pytest.mark.machines("zen4")

@@ -252,6 +252,63 @@ static void one_event_that_is_stuck_inflates_no_other_part(void **state)
     assert_null(topdown_find(&stalls, "backend"));
 }
 
+static void an_e_core_with_a_stuck_event_has_no_topdown(void **state)
+{
+    /* The rest add up to 86%, which passes for a whole. */
+    struct topdown result =
+        compute("GenuineIntel-6-AF", "cpu", STYLE_PLAIN,
+                INPUTS({"cycles", 1e9}, {"topdown-retiring", 2.4e9}, {"topdown-bad-spec", 0.6e9},
+                       {"topdown-fe-bound", 0}, {"topdown-be-bound", 2.16e9}));
+
+    (void)state;
+    assert_int_equal(result.part_count, 0);
+    assert_string_equal(result.missing, with_backend_at_zero(1e9).missing);
+}
+
+static struct topdown level2_without_memory_or_heavy(double cycles)
+{
+    return compute(
+        SAPPHIRE_RAPIDS, "cpu", STYLE_PLAIN,
+        INPUTS({"cycles", cycles}, {"slots", 6 * cycles}, {"uops_retired.slots", 0.6 * cycles},
+               {"idq_uops_not_delivered.core", 0.3 * cycles},
+               {"topdown.backend_bound_slots", 4.8 * cycles}, {"uops_retired.heavy", 0},
+               {"topdown.br_mispredict_slots", 0.12 * cycles}, {"topdown.memory_bound_slots", 0}));
+}
+
+static void a_stuck_event_of_level_2_costs_only_its_split(void **state)
+{
+    struct topdown stuck = level2_without_memory_or_heavy(3e9);
+    struct topdown brief = level2_without_memory_or_heavy(1000);
+
+    (void)state;
+    assert_published(stuck, 0, "10 5 5 80");
+    assert_null(topdown_find(&stuck, "memory_bound"));
+    assert_null(topdown_find(&stuck, "core_bound"));
+    assert_true(stuck.lost[PART_MEMORY_BOUND] && stuck.lost[PART_CORE_BOUND]);
+    assert_float_equal(topdown_find(&stuck, "machine_clears")->value, 0.03, 1e-6);
+    assert_float_equal(topdown_find(&stuck, "light_operations")->value, 0.1, 1e-6);
+    assert_float_equal(topdown_find(&brief, "core_bound")->value, 0.8, 1e-6);
+}
+
+static struct topdown with_slots(const char *cpuid, double slots)
+{
+    return compute(cpuid, "cpu", STYLE_PLAIN,
+                   INPUTS({"cycles", 1e9}, {"slots", slots}, {"uops_retired.slots", 3e9},
+                          {"idq_uops_not_delivered.core", 6e8}, {"idq_bubbles.core", 6e8},
+                          {"topdown.backend_bound_slots", 1.8e9}));
+}
+
+static void more_slots_than_the_cycles_hold_are_invalid(void **state)
+{
+    static const char *const cpus[] = {TIGER_LAKE, SAPPHIRE_RAPIDS, "GenuineIntel-19-1"};
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(cpus); i++) {
+        assert_published(with_slots(cpus[i], 6e9), 0, "50 10 10 30");
+        assert_true(with_slots(cpus[i], 6e9 + 0x1p47).invalid);
+    }
+}
+
 static void check_random_counts(const struct method *method, const struct topdown_setup *setup)
 {
     static const double counts[] = {0, 1, 3e8, 5e8, 1e9, 1e9, 4e9, 1.8e19};
@@ -371,6 +428,9 @@ int main(void)
         cmocka_unit_test(an_unknown_method_is_not_measured),
         cmocka_unit_test(events_that_stay_at_zero_are_not_measured),
         cmocka_unit_test(one_event_that_is_stuck_inflates_no_other_part),
+        cmocka_unit_test(an_e_core_with_a_stuck_event_has_no_topdown),
+        cmocka_unit_test(a_stuck_event_of_level_2_costs_only_its_split),
+        cmocka_unit_test(more_slots_than_the_cycles_hold_are_invalid),
         cmocka_unit_test(any_counts_give_parts_in_range_or_a_reason),
         cmocka_unit_test(methods_declare_the_parts_that_their_formulas_give),
         cmocka_unit_test(cpus_are_recognised),
