@@ -11,6 +11,7 @@
 #define PLAUSIBLE_AFTER_NS (50 * NS_PER_MS)
 #define PLAUSIBLE_IPC 32
 #define PLAUSIBLE_AFTER_INSTRUCTIONS 1e6
+#define PLAUSIBLE_AFTER_CYCLES 1e6
 
 #define NO_COUNTER "the counter never ran while this did; it was taken, or its CPU just came online"
 #define FEW_TURNS "the rotating counter got too few turns while this ran"
@@ -289,6 +290,8 @@ static bool implausible(const struct layout *layout, const struct row *row, stru
         ((terms.cycles.flags | terms.instructions.flags) & FLAG_PARTIAL))
         return false;
     if (instructions > PLAUSIBLE_AFTER_INSTRUCTIONS && instructions > cycles * PLAUSIBLE_IPC)
+        return true;
+    if (cycles > PLAUSIBLE_AFTER_CYCLES && instructions == 0)
         return true;
     uint64_t busy_ns = counted_ns(layout, row);
 

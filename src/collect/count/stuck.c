@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 
-/* A counter's value, and the CPU's cycles when that value was first seen. */
+/* A counter's value, and the CPU's cycles and instructions when that value was first seen. */
 struct last_move {
-    uint64_t value, cycles;
+    uint64_t value, cycles, instructions;
 };
 
 struct stuck_watch {
@@ -31,11 +31,14 @@ void stuck_watch_free(struct stuck_watch *watch)
 }
 
 /* A failed read leaves a negative baseline, and a reopened counter starts again from 0. */
-static bool stands_still(struct last_move *last, uint64_t value, uint64_t cycles)
+static bool stands_still(struct last_move *last, struct last_move now, bool by_instructions)
 {
-    if (value != last->value || cycles < last->cycles || (int64_t)(value | cycles) < 0)
-        *last = (struct last_move){value, cycles};
-    return cycles - last->cycles >= TOPDOWN_STUCK_AFTER_CYCLES;
+    if (now.value != last->value || now.cycles < last->cycles ||
+        now.instructions < last->instructions ||
+        (int64_t)(now.value | now.cycles | now.instructions) < 0)
+        *last = now;
+    return (by_instructions ? now.instructions - last->instructions : now.cycles - last->cycles) >=
+           TOPDOWN_STUCK_AFTER_CYCLES;
 }
 
 static void forget_reading(struct snapshot *snapshot, size_t reading)
@@ -52,23 +55,32 @@ static void forget_reading(struct snapshot *snapshot, size_t reading)
     }
 }
 
+/* Cycles are the clock of the other counters, and instructions that of cycles. Where cycles are
+ * stuck no row gets topdown from pinned counters, so those need no second clock. */
 static void check_cpu(struct stuck_watch *watch, int cpu, struct snapshot *snapshot)
 {
     const struct cpu_state *state = &watch->programs->cpus[cpu];
     const struct kind_setup *setup = &watch->programs->setup.kinds[state->kind];
     const struct core_kind *kind = &snapshot->layout->kinds[state->kind];
+    struct last_move now = {
+        .cycles = state->baseline[setup->cycles],
+        .instructions = setup->instructions ? state->baseline[setup->instructions] : 0,
+    };
     size_t counter = 0;
 
     for (size_t g = 0; setup->cycles && g < setup->group_count; g++) {
         const struct group_setup *group = &setup->groups[g];
 
         for (unsigned channel = group->channel + 1; channel <= group->channel + group->count;
-             channel++, counter++)
-            if (group->mode == GROUP_PINNED &&
-                topdown_must_move(&kind->topdown, kind->counters[counter].name) &&
-                stands_still(&watch->moves[cpu][channel], state->baseline[channel],
-                             state->baseline[setup->cycles]))
+             channel++, counter++) {
+            bool must_move = channel == setup->cycles || channel == setup->instructions ||
+                             topdown_must_move(&kind->topdown, kind->counters[counter].name);
+
+            now.value = state->baseline[channel];
+            if (group->mode == GROUP_PINNED && must_move &&
+                stands_still(&watch->moves[cpu][channel], now, channel == setup->cycles))
                 forget_reading(snapshot, kind->first_reading + counter);
+        }
     }
 }
 

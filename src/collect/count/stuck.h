@@ -1,5 +1,6 @@
-/* Notices a topdown counter that stops during a run, as when a host takes the counter from its
- * guest. A short row can't reveal the stop, and would give the missing slots to another part. */
+/* Notices a counter of IPC or topdown that stops during a run, as when a host takes the counter
+ * from its guest. A short row can't reveal the stop, and would give the missing slots to another
+ * part. */
 #pragma once
 
 #include "base/cpuset.h"
