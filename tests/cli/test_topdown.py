@@ -249,6 +249,17 @@ def test_a_shortage_makes_topdown_take_turns_but_not_ipc(machine):
     assert measured(out.one("row", comm="fast")["topdown"]) == expected(FAST, smt_contention=0)
 
 
+def test_level_2_brings_bad_speculation_back_where_counters_are_short(machine):
+    sysfs = StandIn(machine, cpus.ZEN4, watchdog=True)
+    sysfs.write({"devices/system/cpu/smt/active": 1})
+    work = sysfs.workload(fast=cpus.zen(6)(FAST))
+    first, second = (measured(sysfs.stat(work, options).one("row", comm="fast")["topdown"])
+                     for options in ("", "--td-level 2"))
+    assert "bad_speculation" not in first and "bad_speculation_or_smt" not in second
+    assert first["bad_speculation_or_smt"] == approx(FAST.bad_speculation, abs=1e-3)
+    assert second["bad_speculation"] == approx(FAST.bad_speculation, abs=1e-3)
+
+
 def test_errors_of_taking_turns_do_not_pass_for_smt_contention(machine):
     sysfs = StandIn(machine, cpus.ZEN4, watchdog=True)
     undercounted = replace(SLOW, backend_bound=0.55)
