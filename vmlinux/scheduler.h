@@ -9,15 +9,6 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct rq {
-    struct list_head cfs_tasks;
-};
-
-struct cfs_rq {
-    struct rq *rq;
-    int throttle_count;
-};
-
 struct hrtimer {
     __s64 _softexpires;
 };

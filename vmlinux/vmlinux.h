@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #define TASK_DEAD 0x80
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -55,17 +57,28 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct rq {
+    __u64 nr_switches;
+    struct list_head cfs_tasks;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+    int throttle_count;
+};
+
 struct sched_entity {
-    __u64 nr_migrations;
+    __u64 exec_start, sum_exec_runtime, nr_migrations;
+    struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-    unsigned long pcount;
     unsigned long long run_delay;
 };
 
 struct task_struct {
-    unsigned int __state;
+    unsigned int __state, flags;
+    int wake_cpu;
     struct sched_entity se;
     struct sched_info sched_info;
     unsigned int in_execve : 1;
@@ -73,10 +86,14 @@ struct task_struct {
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     __u64 utime, stime, start_time;
-    unsigned long nivcsw, min_flt, maj_flt;
+    unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
 };
 
 /* Before Linux 5.14. */

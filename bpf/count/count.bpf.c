@@ -1,5 +1,6 @@
 /* Counts every target task: one program changes slice at each switch, and others follow forks,
- * execs and exits. Time around a switch that the kernel hides from BPF is "unattributed". */
+ * execs and exits. Counts around a switch that the kernel hides from BPF are "unattributed". */
+#include "bpf/count/census.h"
 #include "bpf/count/slice.h"
 
 #include <bpf/bpf_tracing.h>
@@ -9,12 +10,12 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define TIMED_EVERY 251 /* switches; a prime, so as not to keep step with a pattern */
 #define MAX_CONTROLLERS 32
 
-static __always_inline bool turn_prepare(struct turn *turn)
+static __always_inline bool change_prepare(struct change *change)
 {
-    turn->cpu_number = bpf_get_smp_processor_id();
-    turn->cpu = cpu_state_get(turn->cpu_number);
-    turn->control = control_get();
-    return turn->cpu && turn->control;
+    change->cpu_number = bpf_get_smp_processor_id();
+    change->cpu = cpu_state_get(change->cpu_number);
+    change->control = control_get();
+    return change->cpu && change->control;
 }
 
 static __always_inline struct task_struct *current_task(void)
@@ -32,20 +33,23 @@ static __always_inline bool task_is_dead(struct task_struct *task, bool direct)
 static __always_inline int handle_switch(struct task_struct *prev, struct task_struct *next,
                                          bool direct)
 {
-    struct turn turn = {.prev = prev, .next = next, .switching = true, .direct = direct};
+    struct change change = {.prev = prev, .next = next, .switching = true, .direct = direct};
 
-    if (!turn_prepare(&turn))
+    if (!change_prepare(&change))
         return 0;
-    struct cpu_state *cpu = turn.cpu;
+    struct cpu_state *cpu = change.cpu;
+
+    if (setup.hide_one_in && bpf_get_prandom_u32() % setup.hide_one_in == 0)
+        return 0;
     __u64 timed_from = cpu->until_timed-- ? 0 : bpf_ktime_get_ns();
+    bool is_dead = task_is_dead(prev, direct);
+    struct task_entry *entry;
 
     cpu->statistics.switches++;
-    if (cpu->busy)
-        cpu->disturbed = true;
-    else if (cpu->watched)
-        slice_turn(&turn);
-    if (task_is_dead(prev, direct))
-        entry_close(turn.control, (__u64)prev);
+    if (!cpu->busy && (is_dead || !switch_quietly(&change)))
+        slice_change(&change, is_dead);
+    if (is_dead && (entry = entry_find((__u64)prev)))
+        entry_close(entry, change.control);
     if (timed_from) {
         cpu->until_timed = TIMED_EVERY - 1;
         cpu->statistics.timed_switches++;
@@ -68,23 +72,76 @@ int BPF_PROG(switch_probed, bool preempt, struct task_struct *prev, struct task_
 }
 
 /* Ends the running task's slice and begins another. The loader runs this program on each watched
- * CPU, and retries on a result of 1. The same program is attached to renames and cgroup moves, so
- * it is verified once. Those hooks can be interrupted or preempted: `busy` keeps other runs out. */
+ * CPU, and retries on a result of 1. The same program is attached to renames, cgroup moves and
+ * exits, so it is verified once. Those hooks can be interrupted or preempted: `busy` keeps other
+ * runs out. */
 SEC("raw_tp")
 int split_slice(void *ctx)
 {
-    struct turn turn = {.prev = current_task()};
+    struct change change = {.prev = current_task()};
 
-    if (!turn_prepare(&turn) || !turn.cpu->watched)
+    if (!change_prepare(&change))
         return 0;
-    if (turn.cpu->busy)
+    if (change.cpu->busy)
         return 1;
-    *(volatile __u8 *)&turn.cpu->busy = true;
+    *(volatile __u8 *)&change.cpu->busy = true;
     barrier();
-    turn.next = turn.prev;
-    slice_turn(&turn);
+    change.next = change.prev;
+    slice_change(&change, false);
     barrier();
-    *(volatile __u8 *)&turn.cpu->busy = false;
+    *(volatile __u8 *)&change.cpu->busy = false;
+    return 0;
+}
+
+/* Whether the task is still the one that was given the entry, whose last switch may be hidden. */
+static __always_inline bool entry_has_task(struct task_entry *entry, struct task_struct *task)
+{
+    return !entry->ended_ns ||
+           (!task_is_dead(task, false) && BPF_CORE_READ(task, start_time) == entry->who.started_ns);
+}
+
+/* Brings an entry's totals up to date, for the loader to collect it. A task that has run since the
+ * interval ended has done that itself, and has a new serial. */
+SEC("raw_tp")
+int BPF_PROG(settle_entry, struct task_struct *task, __u64 serial)
+{
+    struct task_entry *entry = entry_find((__u64)task);
+    struct totals totals = {};
+
+    if (!entry || entry->ran.serial != serial || entry->paused || entry->dead)
+        return 0;
+    totals_read(&totals, task, false);
+    if (entry_has_task(entry, task))
+        entry->end = totals;
+    return 0;
+}
+
+/* Returns 1 if that CPU has been idle since the counters were last read there, so that ending the
+ * interval needn't wake it. The idle task's own count of switches shows even a hidden one. */
+SEC("raw_tp")
+int BPF_PROG(leave_asleep, __u32 cpu_number, __u32 interval)
+{
+    struct cpu_state *cpu = cpu_state_get(cpu_number);
+
+    if (!cpu)
+        return 0;
+    struct task_struct *task = (struct task_struct *)cpu->slice.task;
+
+    if (!task || BPF_CORE_READ(task, pid) || switch_count(task, false) != cpu->slice.switch_count ||
+        cpu->stretch_start_switch != cpu->read_switch)
+        return 0;
+    cpu->left_asleep_into = interval;
+    return 1;
+}
+
+SEC("iter/task")
+int take_census(struct bpf_iter__task *context)
+{
+    struct control *control = control_get();
+    struct task_struct *task = context->task;
+
+    if (control && task)
+        census_visit(control, task);
     return 0;
 }
 
@@ -105,6 +162,7 @@ int introduce(void *ctx)
     if (!control)
         return 1;
     control->clock_ns = bpf_ktime_get_ns();
+    control->stamp = 1;
     control->has_wait_time = has_wait_time();
     if (IN_NESTED_NAMESPACE) {
         struct pid *pid = BPF_CORE_READ(current_task(), thread_pid);
@@ -132,8 +190,10 @@ static __always_inline void target_mark_inherit(struct control *control, struct 
 {
     __u8 *mark = target_mark_find(BPF_CORE_READ(child, pid));
     bool final = *(volatile __u32 *)&control->initial_targets_listed;
-    bool follows = setup.target_mode == TARGET_PROCESSES &&
-                   (setup.inherit || BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid));
+    /* io_uring's threads do the work of the thread that made them. */
+    bool follows = setup.target_mode == TARGET_THREADS
+                       ? BPF_CORE_READ(child, flags) & PF_IO_WORKER
+                       : setup.inherit || BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid);
 
     if (!mark)
         return;
@@ -145,35 +205,55 @@ static __always_inline void target_mark_inherit(struct control *control, struct 
     }
 }
 
-/* Called at fork, while a task has its first name, and at exit, before the task loses its PIDs. */
-static __always_inline struct task_entry *entry_open_if_target(struct control *control,
-                                                               struct task_struct *task)
+/* Sends an entry that must change even if the ring is full. */
+static __always_inline void entry_ship_or_lose(struct task_entry *entry,
+                                               const struct change *change)
 {
-    __u64 cgroup;
+    struct cpu_state *cpu = change->cpu;
 
-    return task_owner(control, task, &cgroup, false) == OWNER_TARGET ? entry_open(control, task)
-                                                                     : NULL;
+    if (!entry_ship(entry, change->control)) {
+        totals_add_change(&cpu->unlisted[entry->ran.interval & 1], &entry->start, &entry->end);
+        cpu->statistics.lost_slices++;
+    }
+    entry->ran.interval = 0;
 }
 
-SEC("raw_tp/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+/* Unlike sched_process_fork, this fires for the threads that the kernel makes for a process too. A
+ * new target gets its entry here, so that its totals count from 0 even if it first runs unseen. */
+SEC("raw_tp/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *child)
 {
-    struct turn turn = {};
-    __u64 key = (__u64)child;
-    struct task_entry *left_behind = entry_find(key);
+    struct change change = {};
+    struct task_entry *entry = entry_find((__u64)child);
+    __u64 cgroup;
 
-    if (!turn_prepare(&turn))
+    if (!change_prepare(&change))
         return 0;
-    if (left_behind) {
-        entry_ship_or_lose(left_behind, turn.control, turn.cpu);
-        bpf_map_delete_elem(&task_entries, &key);
+    if (entry) {
+        entry_ship_or_lose(entry, &change);
+        entry_delete(change.control, (__u64)child);
     }
+    note_forget(BPF_CORE_READ(child, pid));
     if (target_is_tasks())
-        target_mark_inherit(turn.control, parent, child);
-    entry_open_if_target(turn.control, child);
+        target_mark_inherit(change.control, current_task(), child);
+    if (task_owner(change.control, child, &cgroup, false) == OWNER_TARGET &&
+        (entry = entry_open(change.control, child)))
+        entry->paused = !change.control->interval;
     return 0;
 }
 
+/* Any task may have moved, so no note holds any more. */
+SEC("raw_tp/cgroup_attach_task")
+int on_move(void *ctx)
+{
+    struct control *control = control_get();
+
+    if (control)
+        __sync_fetch_and_add(&control->stamp, 1);
+    return 0;
+}
+
+/* Runs after split_slice, which leaves the entry its totals, in case the last switch is hidden. */
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
@@ -182,7 +262,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
     if (!control)
         return 0;
-    if (entry || (entry = entry_open_if_target(control, task)))
+    if (entry)
         entry->ended_ns = bpf_ktime_get_ns();
     if (target_is_tasks()) {
         __u8 *mark = target_mark_find(BPF_CORE_READ(task, pid));
@@ -223,15 +303,19 @@ int BPF_PROG(before_rename, struct task_struct *task)
 SEC("raw_tp/task_rename")
 int BPF_PROG(after_rename, struct task_struct *task, const char *name)
 {
-    struct turn turn = {};
+    struct change change = {};
     struct task_entry *entry = entry_find((__u64)task);
 
-    if (!entry || !turn_prepare(&turn))
+    if (!entry || !change_prepare(&change))
         return 0;
     if (rename_is_exec(task)) {
-        entry_ship_or_lose(entry, turn.control, turn.cpu);
-        identity_read(&entry->who, turn.control, task);
+        entry_ship_or_lose(entry, &change);
+        identity_read(&entry->who, change.control, task);
         entry->who.image++; /* as the kernel is about to */
+        note_forget(BPF_CORE_READ(task, pid));
+        if (entry->paused ||
+            !entry_restart_here(entry, change.cpu, change.cpu_number, entry->who.cgroup))
+            entry->start = entry->end;
     }
     bpf_probe_read_kernel_str(entry->who.comm, COMM_SIZE, name);
     if (entry->who.tid == entry->who.pid)

@@ -28,7 +28,8 @@ static __always_inline bool running_task_counts(struct cpu_state *cpu, __u64 *cy
     barrier_var(cycles_channel);
     barrier_var(instructions_channel);
     if (!cycles_channel || cycles_channel >= MAX_CHANNELS || !instructions_channel ||
-        instructions_channel >= MAX_CHANNELS || cpu->busy || cpu->unread_stretches)
+        instructions_channel >= MAX_CHANNELS || cpu->busy ||
+        cpu->stretch_start_switch != cpu->read_switch)
         return false;
     *cycles = bpf_perf_event_read(&counter_events, (__u32)(first + cycles_channel));
     *instructions = bpf_perf_event_read(&counter_events, (__u32)(first + instructions_channel));

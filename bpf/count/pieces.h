@@ -17,18 +17,17 @@ static __always_inline __u64 piece_grow(struct piece *piece, __u32 group_turn, _
     return ((before + after) / 1024 + 1) * (ns / (PIECE_SQUARE_UNIT / 1024));
 }
 
-static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner,
-                                       struct usage_counts *account, struct task_entry *entry,
-                                       __u64 slice_ns)
+static __always_inline void pieces_add(struct cpu_state *cpu, __u64 owner, struct reads *account,
+                                       struct task_entry *entry, __u64 slice_ns)
 {
     if (!setup.rotates)
         return;
     __u32 group_turn = *(volatile __u32 *)&cpu->group_turn;
-    __u64 shared = piece_grow(&cpu->pieces[owner % ACCOUNT_COUNT], group_turn, slice_ns);
+    __u64 shared = piece_grow(&cpu->pieces[owner & OWNER_STRANGER], group_turn, slice_ns);
 
     account->shared_pieces += shared;
     if (!entry)
         return;
-    entry->usage.shared_pieces += shared;
-    entry->usage.own_pieces += piece_grow(&entry->piece, group_turn, slice_ns);
+    entry->reads.shared_pieces += shared;
+    entry->reads.own_pieces += piece_grow(&entry->piece, group_turn, slice_ns);
 }

@@ -21,12 +21,12 @@
 /* A block is an array of the channels of one kind of core. When estimating, the block goes on with
  * a struct unread, then each channel's sum over the measured stretches, then its sum of squares. */
 struct unread {
-    __u64 stretches, ns; /* the stretches that ended without a read, and their time */
-    __u64 borrowed;      /* earlier unread stretches whose counts are in this block */
-    __u64 measured_stretches;
+    __u64 slices, ns; /* that no read of their own covered; the loader works out an entry's */
+    __u64 borrowed;   /* earlier unread slices whose counts are in this block */
+    __u64 measured_slices, measured_ns;
 };
 
-#define UNREAD_WORDS 4
+#define UNREAD_WORDS 5
 _Static_assert(sizeof(struct unread) == UNREAD_WORDS * sizeof(__u64), "whole words");
 #define BLOCK_MEASURED(channels) ((channels) + UNREAD_WORDS)
 #define BLOCK_SQUARES(channels) (2 * (channels) + UNREAD_WORDS)
@@ -71,7 +71,8 @@ struct setup {
     __u8 inherit, nested_namespace, count_idle, count_outside;
     __u8 track_cgroups, has_controller, estimate, has_counters;
     __u8 rows_by_thread, rows_by_process, rows_by_cgroup, rows_by_cpu;
-    __u8 rotates, padding[3];
+    __u8 rotates, padding;
+    __u16 hide_one_in; /* for tests: so many switches have one that the program ignores */
     struct kind_setup kinds[MAX_KINDS];
 };
 
@@ -87,10 +88,12 @@ struct control {
     __u32 controller; /* index of a v1 controller of the hierarchy */
     __u64 clock_ns;   /* the programs' clock when introduce() ran */
     __u32 has_wait_time;
-    __u32 waits; /* raised whenever entry_must_wait() keeps an entry back */
-    __u32 padding[2];
-    __u64 collected_serial; /* the last entry read so far of interval `collected` + 1 */
-    __s64 born;             /* living targets that were forked during the run */
+    __u32 waits;         /* raised whenever entry_must_wait() keeps an entry back */
+    __u32 stamp;         /* raised for each interval and each cgroup move; see bpf/count/notes.h */
+    __u32 table_is_full; /* an entry couldn't be opened, and none has been deleted since */
+    __u32 census_room, padding; /* how many more entries a census may open */
+    __u64 collected_serial[2];  /* the last entry read so far, by the parity of its interval */
+    __s64 born __attribute__((aligned(64))); /* living targets that were forked during the run */
 };
 
 struct task_identity {
@@ -109,11 +112,23 @@ struct piece {
 
 #define PIECE_SQUARE_UNIT 65536 /* square nanoseconds */
 
-struct usage_counts {
-    __u64 cpu_ns, wait_ns, switches, involuntary_switches, migrations, faults, major_faults;
+/* What the scheduler has counted for a task since it began. Only differences are used, so the
+ * narrow fields may wrap. The ticks are in nanoseconds, but grow a tick at a time. */
+struct totals {
+    __u64 cpu_ns, wait_ns, user_ticks, system_ticks;
+    __u32 voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
+    __u32 cpu; /* where the task last ran; no total */
+};
+
+/* How much of an entry's or an account's running the reads that it was charged have covered. */
+struct reads {
+    __u64 slices, ns;
     __u64 own_pieces, shared_pieces; /* sums of the squared lengths of pieces */
-    __u32 partial;
-    __s32 free_reads_used;
+    __s32 free_used;                 /* see bpf/count/estimate.h */
+    __u8 were_skipped;               /* it ran out of free reads, so slices may be in the pool */
+    __u8 were_pooled;                /* at least a part of a slice is in the pool */
+    __u8 were_hidden;                /* at least a part of a slice is doubtful */
+    __u8 totals_in_doubt; /* it was opened or cut after a slice that began unseen, not before */
 };
 
 enum record_type {
@@ -134,14 +149,12 @@ struct task_entry {
     struct task_identity who;
     __u64 ended_ns;
     struct piece piece;
-    __u32 last_cpu;
-    __u16 dead, missed;
-    /* The scheduler's totals for the task, at the end of its last slice. */
-    __u64 run_delay;
-    __u32 arrivals, migrations;
-    __u64 user_ticks, system_ticks, first_user_ticks, first_system_ticks;
+    __u32 place; /* as in struct cpu_state */
+    __u8 kind, dead;
+    __u8 paused, padding;       /* the task runs where it isn't counted */
+    struct totals start, end;   /* `end` is read when the entry is shipped or collected */
     __u64 cycles, instructions; /* since the entry was opened, for the sampler */
-    struct usage_counts usage;
+    struct reads reads;
     __u64 blocks[];
 };
 
@@ -164,44 +177,64 @@ enum owner {
     OWNER_STRANGER, /* not counted at all */
 };
 
-/* An account sums one CPU's slices for one owner. A further account pools the reads that ended
- * unread stretches. What the targets' accounts hold beyond the entries is "unattributed". */
-#define ACCOUNT_UNREAD 3
-#define ACCOUNT_COUNT 4
+/* An account sums the reads of one CPU for one owner. What the targets' accounts hold beyond the
+ * entries is "unattributed". Two more take the reads that belong to several rows. */
+#define ACCOUNT_POOL 3     /* to be shared out by estimate */
+#define ACCOUNT_DOUBTFUL 4 /* made across a hidden switch */
+#define ACCOUNT_COUNT 5
 
 struct account {
-    struct usage_counts usage;
+    struct reads reads;
     __u64 block[BLOCK_WORDS(MAX_CHANNELS)];
 };
 
+struct owner_time {
+    __u64 slices, ns;
+};
+
 struct slice {
-    __u64 task, start_ns, cgroup;
-    __u32 owner, interval, tgid, arrivals;
-    __u64 run_delay, involuntary_switches, minor_faults, major_faults;
+    __u64 task, switch_count; /* the count is the task's own, when the slice began */
+    __u64 start_clock;        /* by the scheduler's clock */
+    __u32 owner, interval;
+    /* As of the last change of slice that wasn't quiet. */
+    __u64 start_ns, cgroup;
+    __u32 has_no_entry, padding;
+    struct totals start; /* only of a target that has no entry */
 };
 
 /* Totals since the programs were loaded. */
 struct cpu_statistics {
     __u64 switches, reads, timed_switches, timed_ns, lost_slices, hidden_switches;
+    __u64 blind_spots; /* times that a whole slice may have passed unseen */
 };
 
 struct cpu_state {
-    __u8 watched, kind;  /* set by the loader */
-    __u8 busy;           /* split_slice(), which can be preempted, is running */
-    __u8 disturbed;      /* a switch came while `busy` was set */
-    __u8 fast, measured; /* estimating: the CPU switches fast; the stretch's enum choice */
-    __u8 hides_switches, skip_run;
-    __u32 skips_left, until_timed;
-    struct slice slice;
+    /* What a quiet switch reads comes first, so as to touch few cache lines. */
+    __u8 busy;     /* split_slice(), which can be preempted, is running */
+    __u8 measured; /* when estimating, the stretch's enum choice */
+    __u8 fast, hides_switches;
+    __u32 stamp, skips_left, until_timed;
+    __u64 note_key, idle_note, quiet_until;
+    __u64 stretch_start_switch, stretch_start_clock;
     struct cpu_statistics statistics;
-    __u64 read_ns, stretch_start_ns, window_start_ns, random;
-    __u32 unread_stretches, window_switches;
+    struct slice slice;
+    struct owner_time times[2][OWNER_STRANGER + 1]; /* by the interval's parity */
+    /* Set by the loader. An entry stays in one place, which is 0 for a CPU that isn't watched. */
+    __u16 place;
+    __u8 kind, spare;
+    __u32 max_lag_ns;   /* the longest that the scheduler goes without a tick */
+    __u64 clock_offset; /* from the scheduler's clock to ktime */
+    __u64 read_ns, read_switch, pace_start_ns, pace_start_switch, random;
+    struct totals totals;      /* of the task at hand; here because the stack is small */
+    struct totals unlisted[2]; /* what targets did while they had no entry; by parity */
     __u64 serial;
-    __u32 group_turn;     /* the loader's number for the turn, unique across CPUs */
-    __u8 changing_groups; /* set by the loader between two turns */
-    __u8 changed_groups;  /* `changing_groups` at the last read */
+    __u64 switches_missed;  /* the kernel's count of the CPU's switches, less the programs' */
+    __u64 left_asleep_into; /* the last interval that began without a flush of this CPU */
+    __u32 group_turn;       /* the loader's number for the turn, unique across CPUs */
+    __u8 changing_groups;   /* set by the loader between two turns */
+    __u8 changed_groups;    /* `changing_groups` at the last read */
     __u8 padding[2];
-    struct piece pieces[ACCOUNT_COUNT];
+    struct piece pieces[OWNER_STRANGER + 1];
     __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
     __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
     struct account accounts[2][ACCOUNT_COUNT]
@@ -211,6 +244,7 @@ struct cpu_state {
 #define MAX_ENTRY_SIZE \
     (sizeof(struct task_entry) + MAX_KINDS * BLOCK_WORDS(MAX_CHANNELS) * sizeof(__u64))
 
-_Static_assert(sizeof(struct task_entry) == 272, "no hidden padding");
+_Static_assert(sizeof(struct task_entry) == 296, "no hidden padding");
 _Static_assert(sizeof(struct cpu_state) % 64 == 0, "CPUs share no cache line");
-_Static_assert(sizeof(struct control) == 72, "`born` is written often, so it has its own line");
+_Static_assert(__builtin_offsetof(struct control, born) == 128,
+               "`born` is written often, so it has its own line");

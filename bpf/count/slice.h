@@ -1,353 +1,325 @@
-/* Ends the slice in progress on this CPU, charges it, and begins the next. */
+/* The long path, and the only one that charges anything: reads the counters, gives what they have
+ * counted to its owner, and makes the incoming task's entry current. */
 #pragma once
 
 #include "bpf/count/entry.h"
-#include "bpf/count/estimate.h"
 #include "bpf/count/pieces.h"
+#include "bpf/count/quiet.h"
 #include "bpf/count/target.h"
 
-/* A stretch ends at the first switch after this long, to bound what a hidden switch can take. */
-#define MAX_CARRY_NS 1000000
+/* Switches are quiet for this long at most, to bound the counts that a hidden one puts in doubt. */
+#define MAX_QUIET_NS 1000000
 
-/* A turn is one change of slice. `switching` and `direct` are constants in each program. */
-struct turn {
-    struct control *control;
-    struct cpu_state *cpu;
-    __u32 cpu_number;
-    struct task_struct *prev, *next; /* the same task, unless switching */
-    bool switching, direct;
+/* One change of slice, at one moment. */
+struct moment {
+    __u64 now, clock; /* by ktime, and by the scheduler's clock */
+    __u64 lag;        /* the running task's time that the scheduler has yet to add to its total */
 };
 
-/* What becomes of the counters at a turn. */
-enum outcome {
-    OUTCOME_CARRIED, /* the stretch goes on, so the counts wait for a later read */
-    OUTCOME_READ,
-    OUTCOME_SAMPLED, /* read, and short enough to stand for the unread stretches */
-    OUTCOME_UNREAD,
-};
-
-static __always_inline void slice_begin(const struct turn *turn, __u64 now)
+/* Between switches the scheduler's clock can't be read, so it is taken to have kept pace with
+ * ktime. It falls behind by stolen time, which the limit on the lag corrects. */
+static __always_inline struct moment moment_read(const struct change *change, __u32 next_tid)
 {
-    struct slice *slice = &turn->cpu->slice;
-    struct task_struct *next = turn->next;
+    struct cpu_state *cpu = change->cpu;
+    struct moment moment = {.now = bpf_ktime_get_ns()};
 
-    slice->task = (__u64)next;
-    slice->start_ns = now;
-    if (slice->owner != OWNER_TARGET)
-        return;
-    slice->involuntary_switches = FIELD(turn->direct, next, nivcsw);
-    slice->minor_faults = FIELD(turn->direct, next, min_flt);
-    slice->major_faults = FIELD(turn->direct, next, maj_flt);
-    if (has_wait_time()) {
-        slice->run_delay = FIELD(turn->direct, next, sched_info.run_delay);
-        slice->arrivals = FIELD(turn->direct, next, sched_info.pcount);
+    moment.clock = moment.now - cpu->clock_offset;
+    if (change->switching || next_tid) {
+        __u64 updated = switch_clock(change, next_tid);
+
+        if (!change->switching && cpu->clock_offset && moment.clock > updated)
+            moment.lag =
+                moment.clock - updated < cpu->max_lag_ns ? moment.clock - updated : cpu->max_lag_ns;
+        moment.clock = updated + moment.lag;
+        cpu->clock_offset = moment.now - moment.clock;
     }
+    /* So that no slice has a negative length. */
+    if (moment.clock < cpu->slice.start_clock)
+        cpu->slice.start_clock = moment.clock;
+    if (moment.clock < cpu->stretch_start_clock)
+        cpu->stretch_start_clock = moment.clock;
+    return moment;
 }
 
-/* The kernel adds a wait to run_delay when the task arrives on a CPU, or earlier if the task is
- * moved while waiting. So count from the task's last slice, unless it has since run unwatched. */
-static __always_inline __u64 slice_wait(const struct turn *turn, struct task_entry *entry)
+static __always_inline enum owner owner_here(const struct change *change, struct task_struct *task,
+                                             __u64 *cgroup)
 {
-    struct slice *slice = &turn->cpu->slice;
-
-    if (!has_wait_time())
-        return 0;
-    __u64 run_delay = FIELD(turn->direct, turn->prev, sched_info.run_delay);
-    __u64 before = slice->run_delay;
-
-    if (entry) {
-        if (entry->arrivals == slice->arrivals)
-            before = entry->run_delay;
-        entry->run_delay = run_delay;
-        entry->arrivals = FIELD(turn->direct, turn->prev, sched_info.pcount);
-    }
-    return run_delay - before;
+    *cgroup = 0;
+    return change->cpu->place && change->cpu->slice.interval
+               ? task_owner(change->control, task, cgroup, change->direct)
+               : OWNER_STRANGER;
 }
 
-static __always_inline void slice_charge_usage(const struct turn *turn,
-                                               struct usage_counts *account,
-                                               struct task_entry *entry, __u64 slice_ns)
+/* Makes a target's entry current, from the task's totals in cpu->totals. NULL if there is no room
+ * in the table or in the ring. */
+static __always_inline struct task_entry *entry_admit(const struct change *change,
+                                                      struct task_entry *entry,
+                                                      struct task_struct *task, __u64 cgroup)
 {
-    struct slice *slice = &turn->cpu->slice;
-    struct task_struct *prev = turn->prev;
-    __u64 involuntary = FIELD(turn->direct, prev, nivcsw) - slice->involuntary_switches;
-    __u64 major = FIELD(turn->direct, prev, maj_flt) - slice->major_faults;
-    __u64 faults = FIELD(turn->direct, prev, min_flt) - slice->minor_faults + major;
-    __u64 wait_ns = slice_wait(turn, entry);
+    struct cpu_state *cpu = change->cpu;
 
-    account->wait_ns += wait_ns;
-    account->involuntary_switches += involuntary;
-    account->faults += faults;
-    account->major_faults += major;
-    if (!entry)
-        return;
-    entry->usage.cpu_ns += slice_ns;
-    entry->usage.switches += turn->switching;
-    entry->usage.wait_ns += wait_ns;
-    entry->usage.involuntary_switches += involuntary;
-    entry->usage.faults += faults;
-    entry->usage.major_faults += major;
-    entry->user_ticks = FIELD(turn->direct, prev, utime);
-    entry->system_ticks = FIELD(turn->direct, prev, stime);
-    entry->last_cpu = turn->cpu_number;
-
-    __u32 migrations = FIELD(turn->direct, prev, se.nr_migrations);
-
-    if (entry->migrations != migrations) {
-        entry->migrations = migrations;
-        entry->usage.migrations++;
-        account->migrations++;
-    }
+    if (!entry && !(entry = entry_open(change->control, task)))
+        return NULL;
+    if (!entry_renew(entry, change->control, cpu, change->cpu_number, cgroup, &cpu->totals))
+        return NULL;
+    /* During an exec the entry has the new name before the task does. */
+    if (entry->who.tid != entry->who.pid)
+        identity_read_process_name(&entry->who, task);
+    return entry;
 }
 
-static __always_inline void slice_charge_counters(struct cpu_state *cpu, kind_t *kind,
-                                                  struct usage_counts *usage, __u64 *block,
-                                                  enum outcome outcome, __u64 stretch_ns)
+/* The outgoing target's entry. It is usually current already, and then the totals are left for the
+ * loader to read. `is_last` asks for them now. */
+static __always_inline struct task_entry *entry_of_outgoing(const struct change *change,
+                                                            const struct moment *moment,
+                                                            __u64 cgroup, bool whole, bool is_last)
 {
-    if (ESTIMATES && cpu->fast)
-        free_reads_update(usage, stretch_ns);
-    if (ESTIMATES && outcome == OUTCOME_UNREAD) {
-        unread_add(block, kind, stretch_ns);
-        return;
+    struct cpu_state *cpu = change->cpu;
+    struct task_entry *entry = entry_find((__u64)change->prev);
+
+    /* The slice may have begun quietly, and then only the entry has its cgroup. */
+    if (entry && whole && cpu->quiet_until)
+        cgroup = entry->who.cgroup;
+
+    bool is_current = entry && entry_is_current(entry, cpu, cgroup);
+
+    if (is_current && !is_last)
+        return entry;
+    totals_read(&cpu->totals, change->prev, change->direct);
+    cpu->totals.cpu_ns += moment->lag;
+    if (!is_current) {
+        /* Without totals from the slice's start, the slice is lost, or stays in the old place. */
+        bool is_late =
+            !whole &&
+            (!entry || entry->paused ||
+             (entry_is_uncollected(entry, change->control) && !entry_fits(entry, cpu, cgroup)));
+
+        if (is_late && entry && !entry->paused)
+            entry->reads.totals_in_doubt = true;
+        if (whole && cpu->slice.has_no_entry)
+            totals_add_change(&cpu->unlisted[cpu->slice.interval & 1], &cpu->slice.start,
+                              &cpu->totals);
+        if (!(entry = entry_admit(change, entry, change->prev, cgroup))) {
+            cpu->statistics.lost_slices++;
+            return NULL;
+        }
+        entry->reads.totals_in_doubt |= is_late;
     }
+    entry->end = cpu->totals;
+    return entry;
+}
+
+/* The read covers the stretch that ends, and `unread` slices of other rows before it. */
+static __always_inline void stretch_charge(const struct change *change, kind_t *kind,
+                                           struct reads *reads, __u64 *block, __u64 unread,
+                                           __u64 ns)
+{
+    struct cpu_state *cpu = change->cpu;
+    __u64 slices = cpu->statistics.switches - cpu->stretch_start_switch;
+
     counters_add(block, cpu, kind);
+    reads->slices += slices;
+    reads->ns += ns;
     if (!ESTIMATES)
         return;
-    unread_of(block, kind)->borrowed += cpu->unread_stretches;
-    if (outcome == OUTCOME_SAMPLED)
-        measured_stretch_add(block, cpu, kind);
+    unread_of(block, kind)->borrowed += unread;
+    if (cpu->fast)
+        free_reads_update(reads, ns);
+    if (change->switching && cpu->measured && slices && ns <= LONG_STRETCH_NS)
+        measured_stretch_add(block, cpu, kind, slices, ns);
 }
 
-static __always_inline void entry_charge_counters(const struct turn *turn, kind_t *kind,
-                                                  struct task_entry *entry, enum outcome outcome,
-                                                  __u64 stretch_ns)
+/* Reads the counters, and charges them to the stretch that ends. `entry` is the outgoing task's. */
+static __always_inline void counters_charge(const struct change *change, struct moment *moment,
+                                            struct task_entry *entry, enum owner owner, bool whole)
 {
-    struct cpu_state *cpu = turn->cpu;
-
-    slice_charge_counters(cpu, kind, &entry->usage, entry->blocks + kind->block, outcome,
-                          stretch_ns);
-    if (ESTIMATES)
-        spent_update(&entry->usage, FIELD(turn->direct, turn->prev, pid), cpu->slice.interval);
-    if (outcome == OUTCOME_UNREAD)
-        return;
-    entry->cycles += cpu->delta[kind->cycles];
-    entry->instructions += cpu->delta[kind->instructions];
-}
-
-/* After a hidden switch, several tasks shared the slice, and only the first and last are known. If
- * either is counted, the slice goes to the targets' account but to no entry, and both entries are
- * flagged. Returns whether the last task is a target. */
-static __always_inline bool slice_take_hidden(const struct turn *turn)
-{
-    struct cpu_state *cpu = turn->cpu;
-    struct task_entry *first = entry_find(cpu->slice.task);
-    enum owner last = task_owner(turn->control, turn->prev, &cpu->slice.cgroup, false);
-
-    cpu->hides_switches = true;
-    if (cpu->slice.owner == OWNER_STRANGER && last != OWNER_TARGET)
-        return false;
-    cpu->statistics.hidden_switches++;
-    cpu->slice.owner = OWNER_TARGET;
-    if (first && first->ran.interval == cpu->slice.interval)
-        first->usage.partial = true;
-    else if (first)
-        first->missed = true;
-    return last == OWNER_TARGET;
-}
-
-static __always_inline void slice_charge(const struct turn *turn, kind_t *kind,
-                                         enum outcome outcome, bool hidden, __u64 now)
-{
-    struct cpu_state *cpu = turn->cpu;
-    bool has_entry = hidden ? slice_take_hidden(turn) : cpu->slice.owner == OWNER_TARGET;
-    __u64 owner = cpu->slice.owner;
-
-    if (owner >= OWNER_STRANGER)
-        return;
-
-    struct task_entry *entry =
-        has_entry ? entry_for_slice(turn->control, cpu, turn->cpu_number, turn->prev) : NULL;
-    /* Older verifiers lose the bound above if clang spilled the value before testing it. */
-    barrier_var(owner);
-    struct account *account = &cpu->accounts[(entry ? entry->ran.interval : cpu->slice.interval) &
-                                             1][owner % ACCOUNT_COUNT];
-    __u64 slice_ns = now - cpu->slice.start_ns, stretch_ns = now - cpu->stretch_start_ns;
-    bool counted = setup.has_counters && outcome != OUTCOME_CARRIED;
-
-    account->usage.cpu_ns += slice_ns;
-    account->usage.switches += turn->switching;
-    pieces_add(cpu, owner, &account->usage, hidden ? NULL : entry, slice_ns);
-    if (counted)
-        slice_charge_counters(cpu, kind, &account->usage, account->block, outcome, stretch_ns);
-    if (hidden && entry)
-        entry->usage.partial = true;
-    if (hidden || !has_entry)
-        return;
-    slice_charge_usage(turn, &account->usage, entry, slice_ns);
-    if (!entry)
-        cpu->statistics.lost_slices++;
-    else if (counted)
-        entry_charge_counters(turn, kind, entry, outcome, stretch_ns);
-}
-
-static __always_inline bool row_goes_on(const struct slice *slice, enum owner owner, __u32 tgid,
-                                        __u64 cgroup)
-{
-    return !setup.rows_by_thread && slice->owner == OWNER_TARGET && owner == OWNER_TARGET &&
-           (!setup.rows_by_process || slice->tgid == tgid) &&
-           (!setup.rows_by_cgroup || slice->cgroup == cgroup);
-}
-
-/* A switch between uncounted tasks needs no read. But a hidden switch makes everything since the
- * last read "unattributed", so a CPU that has hidden a switch reads about once a millisecond. */
-static __always_inline void skips_renew(struct cpu_state *cpu, __u64 now)
-{
-    cpu->skip_run = now - cpu->slice.start_ns < MAX_CARRY_NS / 2 ? cpu->skip_run * 2 + 1 : 0;
-    cpu->skips_left = cpu->hides_switches ? cpu->skip_run : ~0U;
-}
-
-/* Reads the counters if the ending stretch or the next stretch needs a read. */
-static __always_inline enum outcome stretch_end(const struct turn *turn, kind_t *kind, bool forced,
-                                                bool next_measured, __u64 now)
-{
-    struct cpu_state *cpu = turn->cpu;
-    bool is_short = ESTIMATES && !((now - cpu->stretch_start_ns) >> LONG_STRETCH_SHIFT);
-    bool unread = is_short && !cpu->measured;
-
-    if (unread)
-        cpu->unread_stretches++;
-    if (unread && !next_measured && !forced)
-        return OUTCOME_UNREAD;
-    if (unread)
-        now = counters_warm(turn->cpu_number, kind);
-    counters_read(cpu, turn->cpu_number, kind, now);
-    if (!unread)
-        return is_short && !forced ? OUTCOME_SAMPLED : OUTCOME_READ;
-
-    __u64 *pool = cpu->accounts[cpu->slice.interval & 1][ACCOUNT_UNREAD].block;
-
-    counters_add(pool, cpu, kind);
-    unread_of(pool, kind)->stretches += cpu->unread_stretches;
-    cpu->unread_stretches = 0;
-    return OUTCOME_UNREAD;
-}
-
-/* The fast path of slice_turn, in straight-line code that takes half the time: no read is due, the
- * interval is the same and the entry is current. Otherwise returns false and changes nothing. */
-static __always_inline bool slice_turn_unread(const struct turn *turn, enum owner owner,
-                                              __u64 cgroup, __u64 now)
-{
-    struct cpu_state *cpu = turn->cpu;
-    struct slice *slice = &cpu->slice;
-    __u64 interval = slice->interval, last_owner = slice->owner, random = cpu->random;
-    __u64 stretch_ns = now - cpu->stretch_start_ns;
-    __u32 tgid = FIELD(turn->direct, turn->next, tgid);
-    struct task_entry *entry = NULL;
-    bool ends_stretch = setup.has_counters && !row_goes_on(slice, owner, tgid, cgroup);
-
-    if (ends_stretch && !ESTIMATES)
-        return false;
-    if ((interval ^ *(volatile __u32 *)&turn->control->interval) | cpu->disturbed ||
-        last_owner >= OWNER_STRANGER || owner == OWNER_STRANGER || stretch_ns > MAX_CARRY_NS ||
-        (ESTIMATES && cpu->window_switches >= WINDOW_SWITCHES - 1))
-        return false;
-    if (ends_stretch &&
-        (cpu->measured | stretch_ns >> EARNING_SHIFT ||
-         stretch_choose(cpu, &random, owner, FIELD(turn->direct, turn->next, pid), interval)))
-        return false;
-    if (last_owner == OWNER_TARGET) {
-        entry = entry_find((__u64)turn->prev);
-        if (!entry || !entry_fits_slice(entry, cpu, turn->cpu_number) ||
-            entry->ran.interval != interval)
-            return false;
-    }
-    barrier_var(last_owner);
-    struct account *account = &cpu->accounts[interval & 1][last_owner % ACCOUNT_COUNT];
-    __u64 slice_ns = now - slice->start_ns;
-
-    account->usage.cpu_ns += slice_ns;
-    account->usage.switches++;
-    pieces_add(cpu, last_owner, &account->usage, entry, slice_ns);
-    if (entry)
-        slice_charge_usage(turn, &account->usage, entry, slice_ns);
-    if (ESTIMATES)
-        cpu->window_switches++;
-    if (ends_stretch) {
-        kind_t *kind = kind_of(cpu);
-
-        unread_add(account->block, kind, stretch_ns);
-        if (entry)
-            unread_add(entry->blocks + kind->block, kind, stretch_ns);
-        cpu->unread_stretches++;
-        cpu->random = random;
-        cpu->stretch_start_ns = now;
-    }
-    slice->owner = owner;
-    slice->tgid = tgid;
-    slice->cgroup = cgroup;
-    slice_begin(turn, now);
-    return true;
-}
-
-static __always_inline void slice_turn(const struct turn *turn)
-{
-    struct cpu_state *cpu = turn->cpu;
-    struct slice *slice = &cpu->slice;
-    __u64 cgroup;
-    enum owner owner = task_owner(turn->control, turn->next, &cgroup, turn->direct);
-    bool hidden = slice->task != (__u64)turn->prev;
-
-    if (turn->switching && !hidden && owner == OWNER_STRANGER && slice->owner == OWNER_STRANGER &&
-        cpu->skips_left) {
-        cpu->skips_left--;
-        slice->task = (__u64)turn->next;
-        return;
-    }
-
-    __u64 now = bpf_ktime_get_ns();
-
-    if (turn->switching && !hidden && slice_turn_unread(turn, owner, cgroup, now))
-        return;
-    __u32 interval = *(volatile __u32 *)&turn->control->interval;
-    __u32 tgid = FIELD(turn->direct, turn->next, tgid);
-    bool forced = !turn->switching || hidden || slice->interval != interval;
+    struct cpu_state *cpu = change->cpu;
+    __u64 unread = ESTIMATES ? cpu->stretch_start_switch - cpu->read_switch : 0;
+    __u64 ns = moment->clock - cpu->stretch_start_clock;
+    __u64 index = !whole                            ? ACCOUNT_DOUBTFUL
+                  : unread && ns <= LONG_STRETCH_NS ? ACCOUNT_POOL
+                                                    : owner;
     kind_t *kind = kind_of(cpu);
-    enum outcome outcome = OUTCOME_CARRIED;
-    enum choice measured = cpu->measured;
 
-    /* A slice from before the first interval, or from before its CPU went offline. */
-    if (slice->interval <= turn->control->collected) {
-        slice->owner = OWNER_STRANGER;
-        hidden = false;
-        cpu->measured = CHOICE_DUE;
-    }
-    if (ESTIMATES)
-        pace_update(cpu, now);
-    if (setup.has_counters && (forced || !row_goes_on(slice, owner, tgid, cgroup) ||
-                               now - cpu->stretch_start_ns > MAX_CARRY_NS)) {
-        measured = !ESTIMATES || forced || slice->owner == OWNER_STRANGER
-                       ? CHOICE_DUE
-                       : stretch_choose(cpu, &cpu->random, owner,
-                                        FIELD(turn->direct, turn->next, pid), interval);
-        outcome = stretch_end(turn, kind, forced, measured, now);
-    }
-    if (cpu->disturbed) {
-        cpu->disturbed = false;
-        hidden = true;
-    }
-    slice_charge(turn, kind, outcome, hidden, now);
+    if (unread)
+        moment->now = counters_warm(change->cpu_number, kind);
+    counters_read(cpu, change->cpu_number, kind, moment->now);
+    /* Older verifiers lose a bound if clang spilled the value before testing it. */
+    barrier_var(index);
+    if (owner == OWNER_STRANGER || index >= ACCOUNT_COUNT)
+        return;
+    __u64 interval = entry ? entry->ran.interval : cpu->slice.interval;
+    struct account *account = &cpu->accounts[interval & 1][index];
+    bool to_entry = entry && index == OWNER_TARGET;
 
-    if (outcome != OUTCOME_CARRIED) {
-        cpu->stretch_start_ns = now;
-        cpu->measured = measured;
-        if (outcome != OUTCOME_UNREAD)
-            cpu->unread_stretches = 0;
+    pieces_add(cpu, owner, &account->reads, to_entry ? entry : NULL, cpu->delta[CHANNEL_ENABLED]);
+    if (index == ACCOUNT_POOL) {
+        /* A stretch that a flush cuts has a slice that no switch has ended yet. */
+        unread_of(account->block, kind)->slices += cpu->statistics.switches - cpu->read_switch;
+        if (entry)
+            entry->reads.were_pooled = true;
     }
-    if (owner == OWNER_STRANGER)
-        skips_renew(cpu, now);
+    if (index >= ACCOUNT_POOL || to_entry)
+        counters_add(account->block, cpu, kind);
+    if (index >= ACCOUNT_POOL)
+        return;
+    stretch_charge(change, kind, to_entry ? &entry->reads : &account->reads,
+                   to_entry ? entry->blocks + kind->block : account->block, unread, ns);
+    if (to_entry) {
+        entry->cycles += cpu->delta[kind->cycles];
+        entry->instructions += cpu->delta[kind->instructions];
+    }
+}
+
+/* How many switches were hidden since this was last asked, or 0 if the kernel doesn't tell. */
+static __always_inline __u64 hidden_switches_count(const struct change *change)
+{
+    struct cpu_state *cpu = change->cpu;
+    struct task_struct *task = change->prev;
+    __u64 before = cpu->switches_missed;
+
+    if (bpf_core_field_exists(task->se.cfs_rq))
+        cpu->switches_missed =
+            BPF_CORE_READ(task, se.cfs_rq, rq, nr_switches) - cpu->statistics.switches;
+    return cpu->switches_missed - before;
+}
+
+/* A former target that came in unseen has run a slice that isn't to be counted. */
+static __always_inline void entry_pause_late(const struct change *change)
+{
+    struct task_entry *entry = entry_find((__u64)change->prev);
+
+    if (!entry || entry->paused)
+        return;
+    totals_read(&entry->end, change->prev, change->direct);
+    entry->paused = entry->reads.totals_in_doubt = true;
+}
+
+/* After a hidden switch, several tasks shared what the counters hold. Their entries find that out
+ * from their own counts of switches, but for the running task, which may not have switched. */
+static __always_inline void slice_end(const struct change *change, struct moment *moment,
+                                      bool whole, bool prev_is_dead)
+{
+    struct cpu_state *cpu = change->cpu;
+    struct task_entry *entry = NULL;
+    enum owner owner = cpu->slice.owner;
+    __u64 cgroup = cpu->slice.cgroup;
+    enum owner last = whole ? owner : owner_here(change, change->prev, &cgroup);
+
+    if (last != OWNER_STRANGER)
+        owner = last;
+    if (whole) {
+        slice_time_owner(change, moment->clock);
+    } else {
+        cpu->hides_switches = true;
+        cpu->statistics.hidden_switches += owner != OWNER_STRANGER;
+        cpu->statistics.blind_spots += hidden_switches_count(change) != 1;
+        if (last != OWNER_TARGET)
+            entry_pause_late(change);
+    }
+    if (last == OWNER_TARGET)
+        entry =
+            entry_of_outgoing(change, moment, cgroup, whole, prev_is_dead || !change->switching);
+    if (entry && !whole)
+        entry->reads.were_hidden = true;
+    if (setup.has_counters && cpu->place)
+        counters_charge(change, moment, entry, owner, whole);
+    if (ESTIMATES && entry && entry->reads.free_used < FREE_READS && entry->reads.were_skipped)
+        note_forget(FIELD(change->direct, change->prev, pid));
+}
+
+/* Returns the incoming task's facts for a note, or more than NOTE_FACTS if it gets none. */
+static __always_inline __u64 task_admit(const struct change *change, const struct moment *moment,
+                                        enum owner owner, __u64 cgroup)
+{
+    struct cpu_state *cpu = change->cpu;
+    struct task_entry *entry = entry_find((__u64)change->next);
+
+    cpu->slice.has_no_entry = false;
+    if (owner == OWNER_TARGET ? !entry || !entry_is_current(entry, cpu, cgroup)
+                              : entry && !entry->paused) {
+        totals_read(&cpu->totals, change->next, change->direct);
+        cpu->totals.cpu_ns += moment->lag;
+        if (owner != OWNER_TARGET && entry) {
+            entry->end = cpu->totals;
+            entry->paused = true;
+        } else if (!(entry = entry_admit(change, entry, change->next, cgroup))) {
+            cpu->slice.has_no_entry = !entry_find((__u64)change->next);
+            cpu->slice.start = cpu->totals;
+            return ~0ULL;
+        } else if (entry->ran.interval < cpu->slice.interval) {
+            return ~0ULL;
+        }
+    }
+    if (!ESTIMATES || owner == OWNER_STRANGER)
+        return owner;
+
+    __u64 index = owner;
+
+    barrier_var(index);
+    struct reads *reads = owner == OWNER_TARGET && entry
+                              ? &entry->reads
+                              : &cpu->accounts[cpu->slice.interval & 1][index & NOTE_OWNER].reads;
+
+    return owner | (reads->free_used >= FREE_READS ? NOTE_SPENT : 0);
+}
+
+static __always_inline void slice_begin(const struct change *change, const struct moment *moment,
+                                        __u32 tid)
+{
+    struct cpu_state *cpu = change->cpu;
+    struct slice *slice = &cpu->slice;
+    enum owner owner = owner_here(change, change->next, &slice->cgroup);
+    __u64 facts = task_admit(change, moment, owner, slice->cgroup);
+    bool has_note = facts <= NOTE_FACTS;
+
+    if (has_note)
+        note_write(cpu, tid, facts);
+    if (ESTIMATES) {
+        pace_update(cpu, moment->now);
+        cpu->measured = stretch_choose(cpu, change->switching && has_note && facts & NOTE_SPENT);
+    }
+    if (!has_note)
+        cpu->quiet_until = 0;
+    else if (setup.has_counters && (owner != OWNER_STRANGER || cpu->hides_switches))
+        cpu->quiet_until = moment->clock + MAX_QUIET_NS;
+    else
+        cpu->quiet_until = ~0ULL;
+    cpu->read_switch = cpu->statistics.switches;
+    stretch_begin(cpu, moment->clock);
+    slice->task = (__u64)change->next;
     slice->owner = owner;
+    slice->start_clock = moment->clock;
+    slice->start_ns = moment->now;
+}
+
+static __always_inline void slice_change(const struct change *change, bool prev_is_dead)
+{
+    struct cpu_state *cpu = change->cpu;
+    struct slice *slice = &cpu->slice;
+    /* First, so that a switch which interrupts a split counts as hidden. */
+    __u64 next_switch_count = switch_count(change->next, change->direct);
+    bool whole = !slice->task || slice_is_whole(change);
+    __u32 stamp = *(volatile __u32 *)&change->control->stamp;
+    __u32 interval = *(volatile __u32 *)&change->control->interval;
+    __u32 tid = FIELD(change->direct, change->next, pid);
+    struct moment moment = moment_read(change, tid);
+
+    if (!slice->task) {
+        slice->owner = OWNER_STRANGER;
+        hidden_switches_count(change);
+    }
+    /* The loader ends an interval without waking every idle CPU, and may be reading it by now. */
+    if (slice->interval &&
+        (slice->interval <= change->control->collected || slice->interval < cpu->left_asleep_into))
+        slice->interval = interval;
+    slice_end(change, &moment, whole, prev_is_dead);
+
+    if (cpu->note_key != note_key(stamp, cpu->place))
+        cpu->idle_note = ~0ULL;
+    cpu->stamp = stamp;
+    cpu->note_key = note_key(stamp, cpu->place);
     slice->interval = interval;
-    slice->tgid = tgid;
-    slice->cgroup = cgroup;
-    slice_begin(turn, now);
+    slice->switch_count = next_switch_count;
+    slice_begin(change, &moment, tid);
 }

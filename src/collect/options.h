@@ -7,8 +7,6 @@
 #include "base/cpuset.h"
 #include "model/source.h"
 
-#define LIVE_DEFAULT_TASKS 25000
-
 /* The tasks to count. At most one of pids, tids, cgroup, container and command_pid is set. */
 struct target {
     pid_t *pids, *tids;

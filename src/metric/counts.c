@@ -13,7 +13,11 @@
 #define PLAUSIBLE_AFTER_INSTRUCTIONS 1e6
 #define PLAUSIBLE_AFTER_CYCLES 1e6
 
-#define NO_COUNTER "the counter never ran while this did; it was taken, or its CPU just came online"
+#define SLIGHT_GAP 0.001 /* of a counter's time; a value that lacks less gets no mark */
+
+#define NO_COUNTER                                                                          \
+    "the counter never ran while this did; it was taken, its CPU just came online, or the " \
+    "kernel hid the switches"
 #define FEW_TURNS "the rotating counter got too few turns while this ran"
 #define NO_IPC "cycles and instructions aren't both counted"
 #define NO_TOPDOWN "topdown isn't counted"
@@ -36,6 +40,25 @@ bool measure_ran_on(const struct core_kind *kind, const struct row *row)
     return false;
 }
 
+/* Rotation is blind to the workload, so it can be scaled. A pinned counter's gap isn't. */
+static double gap_of(const struct counter *counter, const struct reading *reading)
+{
+    return counter->rotates || reading->running_ns >= reading->enabled_ns
+               ? 0
+               : (double)(reading->enabled_ns - reading->running_ns) / (double)reading->enabled_ns;
+}
+
+double measure_gap(const struct layout *layout, const struct row *row)
+{
+    double gap = 0;
+
+    for (const struct core_kind *kind = layout->kinds; kind < layout->kinds + layout->kind_count;
+         kind++)
+        for (size_t c = 0; c < kind->counter_count; c++)
+            gap = fmax(gap, gap_of(&kind->counters[c], &row->readings[kind->first_reading + c]));
+    return gap;
+}
+
 static void counter_sum_add(struct counter_sum *sum, const struct core_kind *kind, size_t index,
                             const struct row *row)
 {
@@ -55,11 +78,11 @@ static void counter_sum_add(struct counter_sum *sum, const struct core_kind *kin
         sum->gap = FEW_TURNS;
         return;
     }
-    if (reading->running_ns < reading->enabled_ns) {
-        /* Rotation is blind to the workload, so it can be scaled. A pinned counter's gap isn't. */
-        sum->flags |= counter->rotates ? FLAG_SCALED : FLAG_PARTIAL;
-        if (counter->rotates)
-            factor *= (double)reading->enabled_ns / (double)reading->running_ns;
+    if (gap_of(counter, reading) >= SLIGHT_GAP)
+        sum->flags |= FLAG_PARTIAL;
+    if (counter->rotates && reading->running_ns < reading->enabled_ns) {
+        sum->flags |= FLAG_SCALED;
+        factor *= (double)reading->enabled_ns / (double)reading->running_ns;
     }
     double number = (double)reading->count * factor;
 
@@ -87,10 +110,9 @@ static struct value counter_sum_value(const struct counter_sum *sum, const struc
     return value;
 }
 
-struct value measure_cpu_time(const struct row *row)
+struct value measure_usage(const struct row *row, uint64_t amount)
 {
-    return (struct value){.number = (double)row->usage.cpu_ns,
-                          .flags = row->type == ROW_TOTAL ? 0 : row->flags & FLAG_PARTIAL};
+    return (struct value){.number = (double)amount, .flags = row->flags & FLAG_PARTIAL};
 }
 
 struct value measure_counter(const struct layout *layout, const struct row *row, size_t kind,

@@ -24,8 +24,10 @@ static inline struct value value_absent(const char *reason)
 }
 
 bool measure_ran_on(const struct core_kind *kind, const struct row *row);
-/* Partial where a hidden switch took time from the row. A total loses none that way. */
-struct value measure_cpu_time(const struct row *row);
+/* One of the scheduler's figures for the row. Gaps in the counters don't touch those. */
+struct value measure_usage(const struct row *row, uint64_t amount);
+/* The largest share of its time that a pinned counter missed. Under 0.1%, no value is flagged. */
+double measure_gap(const struct layout *layout, const struct row *row);
 
 /* The counter's index on the kind, or -1. */
 int measure_find_counter(const struct core_kind *kind, const char *name);

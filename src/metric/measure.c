@@ -222,6 +222,11 @@ struct value measure_part(const struct measures *measures, int kind, const struc
     return value_absent(of->topdown.lost[part - part_tree] ? LOST_PART : MEASURE_NO_PART);
 }
 
+unsigned measure_strict_flags(const struct measures *measures)
+{
+    return measures->flags | (measure_gap(measures->layout, measures->row) > 0 ? FLAG_PARTIAL : 0);
+}
+
 bool measure_has_error(struct value value)
 {
     return value.flags & FLAG_ESTIMATED || value.error > 0;

@@ -31,6 +31,8 @@ struct measures {
 void measure_row(struct measures *measures, const struct layout *layout, const struct row *row,
                  uint64_t interval_ns);
 
+/* For programs to read: the row's flags, with FLAG_PARTIAL for however slight a gap. */
+unsigned measure_strict_flags(const struct measures *measures);
 /* Whether outputs give the value's error. Older recordings have none for what is scaled. */
 bool measure_has_error(struct value value);
 /* The largest error among the row's counts and IPC that have `flag`, and for FLAG_SCALED its

@@ -62,9 +62,8 @@ static struct value usage_value(const struct metric *metric, const struct measur
         return value_absent(measure_split_missing(measures->row));
     if (metric->unit == UNIT_PERCENT && !measures->interval_ns)
         return value_absent(NO_INTERVAL);
-    struct value value = metric->index == offsetof(struct usage, cpu_ns)
-                             ? measure_cpu_time(measures->row)
-                             : exact((double)usage_get(&measures->row->usage, metric->index));
+    struct value value =
+        measure_usage(measures->row, usage_get(&measures->row->usage, metric->index));
 
     if (metric->unit == UNIT_PERCENT)
         value.number = 100 * value.number / (double)measures->interval_ns;
@@ -76,7 +75,8 @@ static struct value voluntary_value(const struct metric *metric, const struct me
     const struct usage *usage = &measures->row->usage;
 
     (void)metric;
-    return exact((double)(usage->switches - MIN(usage->involuntary_switches, usage->switches)));
+    return measure_usage(measures->row,
+                         usage->switches - MIN(usage->involuntary_switches, usage->switches));
 }
 
 static struct value ipc_value(const struct metric *metric, const struct measures *measures)

@@ -12,7 +12,7 @@ enum row_type {
     ROW_UNATTRIBUTED,
     ROW_OUTSIDE,
     ROW_IDLE,
-    ROW_TOTAL, /* tasks + other + unattributed: neither idle nor outside */
+    ROW_TOTAL, /* tasks + other + unattributed, less the counts around hidden switches */
 };
 
 /* The keys of --by. */

@@ -24,9 +24,7 @@ def test_threads_that_share_a_cpu_or_migrate_get_their_own_calls(machine, disabl
     out = machine.json("out")
     assert_exact(out, {name: 2 * due for name, due in FOUR_THREADS.items()})
     if machine.cpus > 1:
-        # A hidden slice takes with it the move that began it, and merges that with the next.
-        hidden = out.one("end")["lost"]["hidden_switches"]
-        assert out.one("total")["migrations"] >= 4 * 39 - hidden
+        assert out.one("total")["migrations"] >= 4 * 39
 
 
 @pytest.mark.everywhere
@@ -106,14 +104,12 @@ def test_a_sleeper_and_a_spinner_on_one_cpu_each_get_their_own_time(machine):
                 "thread [ name=sleeper repeat=20 [ spin=5 sleep=10 ] ] "
                 "thread [ name=spinner spin=400 ] join")
     out = machine.json("out")
-    assert out.unattributed("cpu-clock") < 100e6
-    hidden_ns = sum(line["cpu_ns"] for line in out["unattributed"])
     for name, due_ns in ("sleeper", 100e6), ("spinner", 400e6):
         row = out.one("row", comm=name)
+        assert due_ns <= row["cpu_ns"] < 1.05 * due_ns
         # The kernel's own figure leaves out the time that a hypervisor stole; the clock doesn't.
-        assert 0.95 * due_ns - hidden_ns < row["cpu_ns"] < 1.5 * due_ns
-        assert row["counts"]["cpu-clock"] == pytest.approx(row["cpu_ns"], rel=0.02)
-    assert sum(line["cpu_ns"] for line in out["row"]) + hidden_ns == out.one("total")["cpu_ns"]
+        assert 0.98 < row["counts"]["cpu-clock"] / row["coverage"]["cpu-clock"] / due_ns < 1.5
+    assert sum(line["cpu_ns"] for line in out["row"]) == out.one("total")["cpu_ns"]
 
 
 @pytest.mark.machines("x86_64-5.10", "x86_64-6.12")
@@ -178,8 +174,11 @@ def test_a_full_map_sends_counts_to_unattributed_and_says_so(machine):
     work = "steps repeat=40 [ thread [ calls=25 sleep=200 calls=25 ] ] join"
     machine.run(f"{STAT} --max-tasks 8 --by thread -- {work}")
     out = machine.json("out")
-    assert total_of(out, "total") == total_of(out, "row", "unattributed") == 2000
+    assert total_of(out, "row", "unattributed") == 2000
+    assert total_of(out, "total") == 2000 or out.one("total")["flags"] == ["partial"]
     assert total_of(out, "unattributed") >= 32 * 25
+    total = out.one("total")
+    assert total["user_ns"] + total["system_ns"] == total["cpu_ns"]
     assert out.one("end")["lost"]["tasks"] > 0
     table = machine.run(f"bpfpmu stat --max-tasks 8 -- {work}").stderr
     assert "unattributed" in table and "--max-tasks" in table

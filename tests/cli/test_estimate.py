@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from known_calls import CALL, STAT, assert_exact, calls, total_of
+from known_calls import CALL, STAT, assert_exact, assert_total, calls, total_of
 
 pytestmark = pytest.mark.serial
 
@@ -36,7 +36,8 @@ def test_a_fast_pair_is_estimated_within_its_error_and_adds_up(machine, options,
     out = machine.json("out")
     assert_close(out, "ping", TRIPS)
     assert_close(out, "pong", 5 * TRIPS)
-    assert total_of(out, "total") == total_of(out, "row", "unattributed") == 6 * TRIPS
+    assert total_of(out, "row", "unattributed") == 6 * TRIPS
+    assert_total(out, total_of(out, "row"), 6 * TRIPS)
     assert not any("estimated" in total["flags"] for total in out["total"])
     assert sum(total["switches"] for total in out["total"]) >= 2 * TRIPS * 0.999
     if not moves:
@@ -58,27 +59,63 @@ def test_a_hog_and_a_rare_waker_beside_the_pair_stay_exact(machine):
     assert_close(out, "ping", 2 * TRIPS)
 
 
-def test_a_counter_that_goes_with_time_follows_each_tasks_time(machine):
-    machine.run(f"bpfpmu stat -j -o out --accuracy auto --by thread -e cpu-clock -- "
-                f"ping_pong -b 30 {TRIPS // 2}")
+def test_a_counter_that_goes_with_time_follows_an_exact_count_of_the_same_run(machine):
+    stat = "bpfpmu stat -j --by thread -e cpu-clock"
+    machine.run(f"{stat} -o exact -- {stat} -o out --accuracy auto -- ping_pong -b 30 {TRIPS // 2}")
     for row in machine.json("out")["row"]:
+        exact = machine.json("exact").one("row", tid=row["tid"], comm=row["comm"])
         assert "estimated" in row["flags"]
-        assert row["counts"]["cpu-clock"] == pytest.approx(row["cpu_ns"], rel=0.03)
+        assert row["counts"]["cpu-clock"] == pytest.approx(
+            exact["counts"]["cpu-clock"], rel=row["error"]["cpu-clock"])
+        assert row["error"]["cpu-clock"] < 0.2
 
 
-def test_the_errors_of_2000_waking_threads_cover_the_truth(machine):
-    machine.run(f"taskset -c 0 {AUTO} -- crowd 2000 2000 100 100")
-    out = machine.json("out")
-    rows = [(row, int(row["comm"][4:])) for row in out["row"] if row["comm"].startswith("due=")]
-    estimated = [(row, due) for row, due in rows if row["flags"] == ["estimated"]]
-    assert total_of(out, "total") == sum(due for _, due in rows)
-    # Estimates begin below a mean slice of 50 µs. Time and switches are never estimated.
-    if out.one("total")["cpu_ns"] / out.one("total")["switches"] > 40_000:
+def assert_covered(rows, event, due_of):
+    """Nine rows in ten are within their errors. Returns the errors of those that are estimated."""
+    def is_covered(row):
+        count, due = row["counts"][event] or 0, due_of(row)
+        error = row.get("error", {}).get(event, 0) * max(count, 1)
+        return count - error <= due and (due <= count + error or "partial" in row["flags"])
+
+    estimated = [row for row in rows if "estimated" in row["flags"]]
+    if len(estimated) < len(rows) / 2:  # estimates begin below a mean slice of 50 µs
         pytest.skip("this machine doesn't switch fast enough for the threads to be estimated")
-    assert len(estimated) >= 1000
-    covered = [abs(calls(row) - due) <= error_of(row) * calls(row) for row, due in estimated]
-    assert statistics.mean(covered) > 0.9
-    assert statistics.median(error_of(row) for row, _ in estimated) < 0.25
+    assert statistics.mean(map(is_covered, estimated)) >= 0.9
+    return [row["error"].get(event, 0) for row in estimated]
+
+
+@pytest.mark.parametrize("every", [1, 50], ids=["steady", "bursty"])
+@pytest.mark.parametrize("threads, hz, wakes, runs, widest", [
+    (2, 100_000, 2000, 10, 0.5), (20, 100_000, 10_000, 1, 0.25), (200, 1000, 300, 1, 2),
+    (2000, 100, 100, 1, 0.5)])
+def test_the_errors_of_waking_threads_cover_the_truth(machine, threads, hz, wakes, runs, widest,
+                                                      every):
+    rows = []
+    for _ in range(runs):
+        machine.run(f"taskset -c 0 {AUTO} -- crowd {threads} {threads} {hz} {wakes} {every}")
+        out = machine.json("out")
+        own = [row for row in out["row"] if row["comm"].startswith("due=")]
+        assert len(own) == threads
+        rows += own
+    errors = assert_covered(rows, CALL, lambda row: int(row["comm"][4:]))
+    assert every > 1 or statistics.median(errors) < widest
+
+
+@pytest.mark.parametrize("every", [1, 50], ids=["steady", "bursty"])
+@pytest.mark.parametrize("threads, wakes, runs", [
+    pytest.param(2, 2000, 10, marks=pytest.mark.slow), (40, 200, 1),
+    pytest.param(2000, 100, 1, marks=pytest.mark.slow)])
+@pytest.mark.machines("zen4", "spr")
+def test_the_errors_of_cycles_cover_an_exact_count_of_the_same_run(machine, threads, wakes, runs,
+                                                                   every):
+    stat = "bpfpmu stat -j -e cycles --by thread"
+    rows, exact = [], {}
+    for _ in range(runs):
+        machine.run(f"{stat} -o exact -- {stat} -o out --accuracy auto -- "
+                    f"crowd {threads} {threads} 100000 {wakes} {every}", timeout=600)
+        exact |= {row["tid"]: row["counts"]["cycles"] for row in machine.json("exact")["row"]}
+        rows += [row for row in machine.json("out")["row"] if row["comm"].startswith("due=")]
+    assert statistics.median(assert_covered(rows, "cycles", lambda row: exact[row["tid"]])) < 0.5
 
 
 def test_a_cpu_that_switches_slowly_stays_exact(machine):

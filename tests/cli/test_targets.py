@@ -104,6 +104,37 @@ def test_a_sleeping_task_that_is_moved_counts_in_its_new_cgroup(machine, cgroup)
     assert_exact(machine.json("out"), {f"/{cgroup.name}/b": 60}, key="cgroup")
 
 
+def assert_uring_threads_are_recorded(machine, target):
+    """`target` is a script that sets $target from $pid, or empty for a command."""
+    if machine.run("uring_threads 0", status=None).status == 77:
+        pytest.skip("this kernel has no io_uring")
+    counter = "bpfpmu record -I 100 -o out"
+    work = "uring_threads 150 go > clock"
+    machine.run(f"touch go; {counter} -- {work}" if not target else f"""
+        {work} & pid=$!
+        {target}
+        {counter} $target -- sh -c 'sleep 0.1; touch go; until [ -s clock ]; do sleep 0.02; done'""")
+    out = machine.json("out")
+    pid = next(row["pid"] for row in out["row"] if row["comm"] == "uring_threads")
+    rows = out.where("row", pid=pid)
+    assert sum(row["cpu_ns"] for row in rows) == pytest.approx(int(machine.read("clock")), rel=0.05)
+    for name in "iou-wrk", "iou-sqp":
+        assert sum(row["cpu_ns"] for row in rows if row["comm"].startswith(name)) > 100e6
+        folded = machine.run(f"bpfpmu report -p {pid} --by thread --format folded out").stdout
+        assert sum(int(line.split()[-1]) for line in folded.splitlines() if name in line) > 50
+
+
+@pytest.mark.parametrize("target", ["", "-a", "-p $pid", "-p $pid --no-inherit", "-t $pid"])
+def test_the_threads_of_io_uring_are_counted_and_sampled(machine, target):
+    assert_uring_threads_are_recorded(machine, target and f'target="{target}"')
+
+
+@pytest.mark.parametrize("cgroup", ["unified"], indirect=True)
+def test_the_threads_of_io_uring_are_counted_and_sampled_in_a_cgroup(machine, cgroup):
+    assert_uring_threads_are_recorded(
+        machine, f'echo $pid > {cgroup}/a/cgroup.procs; target="-G {cgroup}"')
+
+
 def opened_cpus(trace):
     return {int(cpu) for cpu in re.findall(r"perf_event_open\(.*, -1, (\d+), ", trace)}
 

@@ -45,7 +45,7 @@ ARCHES = {arch.name: arch for arch in [
          {"6.12": cloud_kernel("bookworm", r"6\.12\.", "amd64"),
           "6.1": cloud_kernel("bookworm", r"6\.1\.", "amd64"),
           "5.10": cloud_kernel("bullseye", r"5\.10\.", "amd64")},
-         cpus=2),
+         cpus=2, max_cpus=128),
     Arch("mips64el", "mips64el", "mips64el-linux-gnuabi64", "mips64el",
          "-M malta -cpu MIPS64R2-generic", "ttyS0",
          {"6.12": BuiltKernel("mips", Path(__file__).resolve().with_name("mips64el.config"))},
@@ -142,5 +142,6 @@ GUESTS = {
     # With no overflow interrupt, the driver refuses every exclude bit.
     "riscv64-nofilter": Guest("riscv64", board="-M virt -cpu rv64,sscofpmf=false"),
     "x86_64-3cpus": Guest("x86_64", cpus=3),
+    "x86_64-64cpus": Guest("x86_64", cpus=64),
     "x86_64-cgroup1": Guest("x86_64", kernel="6.1", cgroups="v1"),
 }

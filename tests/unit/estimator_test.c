@@ -44,10 +44,11 @@ static void run_stretch(int task, bool measured, __u64 ns, __u64 events)
         block[BLOCK_MEASURED(CHANNELS) + i] += measured * delta[i];
         block[BLOCK_SQUARES(CHANNELS) + i] += measured * delta[i] * delta[i];
     }
-    unread_of(block)->measured_stretches += measured;
-    unread_of(block)->stretches += !measured;
+    unread_of(block)->measured_slices += measured;
+    unread_of(block)->measured_ns += measured * ns;
+    unread_of(block)->slices += !measured;
     unread_of(block)->ns += measured ? 0 : ns;
-    unread_of(pool)->stretches += !measured;
+    unread_of(pool)->slices += !measured;
 }
 
 static void share_and_check_the_sum(void)
@@ -56,7 +57,7 @@ static void share_and_check_the_sum(void)
 
     for (int task = 0; task < TASKS; task++)
         pointers[task] = blocks[task];
-    estimator_share(pointers, TASKS, pool, CHANNELS);
+    estimator_share(pointers, TASKS, pool, CHANNELS, false);
     for (int task = 0; task < TASKS; task++) {
         estimated += blocks[task][EVENT];
         real += truth[task];
@@ -106,6 +107,35 @@ static void two_deviations_cover_most_tasks_and_are_not_much_wider(void **state)
     assert_in_range(within_half, 0.25 * TASKS, 0.55 * TASKS);
 }
 
+static void two_deviations_cover_bursts_that_most_samples_miss(void **state)
+{
+    static const int task_counts[] = {2, 10, 50, TASKS};
+
+    for (size_t n = 0; n < sizeof(task_counts) / sizeof(*task_counts); n++) {
+        for (int wakes = 100; wakes <= 10000; wakes *= 10) {
+            unsigned covered = 0, rows = 0;
+
+            for (unsigned seed = 1, random = 1; rows < 200; random = ++seed) {
+                clear(state);
+                for (int task = 0; task < task_counts[n]; task++) {
+                    int phase = rand_r(&random) % 50;
+
+                    for (int i = 0; i < wakes; i++) {
+                        __u64 calls = i % 50 == phase ? 50 + 25 * (task % 5) : 0;
+
+                        run_stretch(task, i < 16 || rand_r(&random) % 128 == 0, 2000 + 100 * calls,
+                                    calls);
+                    }
+                }
+                share_and_check_the_sum();
+                for (int task = 0; task < task_counts[n]; task++, rows++)
+                    covered += miss(task) <= 2.0 * deviation(task);
+            }
+            assert_in_range(covered, 0.9 * rows, rows);
+        }
+    }
+}
+
 static void a_long_stretch_gives_back_the_short_ones_that_its_read_took_in(void **state)
 {
     (void)state;
@@ -113,7 +143,7 @@ static void a_long_stretch_gives_back_the_short_ones_that_its_read_took_in(void 
         run_stretch(0, i < 16, 1000, 10);
     pool[EVENT] -= 500;
     pool[CHANNEL_ENABLED] -= 50000;
-    unread_of(pool)->stretches -= 50;
+    unread_of(pool)->slices -= 50;
     unread_of(blocks[1])->borrowed = 50;
     blocks[1][EVENT] = 500 + (truth[1] = 4000);
     blocks[1][CHANNEL_ENABLED] = 50000 + 200000;
@@ -139,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_time_of_a_read_biases_neither_kind_of_event),
         cmocka_unit_test_setup(two_deviations_cover_most_tasks_and_are_not_much_wider, clear),
+        cmocka_unit_test(two_deviations_cover_bursts_that_most_samples_miss),
         cmocka_unit_test_setup(a_long_stretch_gives_back_the_short_ones_that_its_read_took_in,
                                clear),
         cmocka_unit_test_setup(a_task_with_no_sample_is_as_uncertain_as_it_is_large, clear),

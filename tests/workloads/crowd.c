@@ -1,11 +1,11 @@
 /* Many threads, of which a few wake regularly. All exit together.
  *
- *   crowd THREADS ACTIVE HZ WAKES
+ *   crowd THREADS ACTIVE HZ WAKES [EVERY]
  *
  * Every thread makes one sched_rr_get_interval call as it ends. An active one also makes 1 to 5 in
  * each of its WAKES, and is named for the sum that it is due, as in due=301. With WAKES 0 they go
  * on until the input ends, and each line of input wakes every thread once. It says "ready" when all
- * have started or woken. */
+ * have started or woken. With EVERY, a thread saves its calls up for one wake in so many. */
 #include <err.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,7 +19,7 @@
 
 #define STACK_SIZE (128 * 1024)
 
-static long active, hz, wakes;
+static long active, hz, wakes, every = 1;
 static pthread_barrier_t everyone, sleepers;
 static atomic_bool over;
 
@@ -34,15 +34,17 @@ static void call(long count)
 static void wake_regularly(long index)
 {
     unsigned seed = index;
-    long due = 1;
+    long due = 1, saved = 0;
     char name[32];
 
     for (long wake = 0; wakes ? wake < wakes : !over; wake++) {
-        long calls = 1 + rand_r(&seed) % (1 + index % 5);
-
+        saved += 1 + rand_r(&seed) % (1 + index % 5);
         usleep(1000000 / hz);
-        call(calls);
-        due += calls;
+        if ((wake + index) % every)
+            continue;
+        call(saved);
+        due += saved;
+        saved = 0;
     }
     snprintf(name, sizeof(name), "due=%ld", due);
     prctl(PR_SET_NAME, name);
@@ -64,8 +66,8 @@ static void *live(void *index)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
-        errx(2, "usage: crowd THREADS ACTIVE HZ WAKES");
+    if (argc != 5 && argc != 6)
+        errx(2, "usage: crowd THREADS ACTIVE HZ WAKES [EVERY]");
     long count = atol(argv[1]);
     pthread_t *threads = calloc(count, sizeof(*threads));
     pthread_attr_t attributes;
@@ -74,6 +76,7 @@ int main(int argc, char **argv)
     active = atol(argv[2]);
     hz = atol(argv[3]);
     wakes = atol(argv[4]);
+    every = argc == 6 ? atol(argv[5]) : 1;
     setlinebuf(stdout);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);

@@ -6,6 +6,7 @@
  *   faults=N     touch N new pages            enter=DIR   move this process to a cgroup
  *   touch=FILE   write our TID there          await=FILE  sleep until it exists
  *   busy=FILE    spin until it exists         join        wait for our threads and children
+ *   reap         wait for our children, and print each one's PID, CPU ns, switches and faults
  *   repeat=N [ STEPS ]     thread [ STEPS ]     fork [ STEPS ]
  *   exec=PROGRAM           run it with the rest of the steps, up to the closing bracket
  *
@@ -18,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
@@ -57,6 +59,17 @@ static void join(struct family *family)
         pthread_join(family->threads[--family->thread_count], NULL);
     while (wait(NULL) > 0)
         continue;
+}
+
+static void reap(void)
+{
+    struct rusage used;
+
+    for (pid_t pid; (pid = wait4(-1, NULL, 0, &used)) > 0;)
+        printf("%d %.0f %ld %ld\n", pid,
+               (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
+                   (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3,
+               used.ru_nvcsw + used.ru_nivcsw, used.ru_minflt + used.ru_majflt);
 }
 
 static void move_to_cpu(long cpu)
@@ -131,6 +144,8 @@ static void take_step(char **step, const char *text, long number, struct family 
                 usleep(5000);
     } else if (IS("join")) {
         join(family);
+    } else if (IS("reap")) {
+        reap();
     } else if (IS("exec=")) {
         *block_end(step) = NULL;
         execvp(text, step);

@@ -1,12 +1,17 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cmd/options/options.h"
 
 #define LARGEST_PID (4 * 1024 * 1024)
+#define LEAST_DEFAULT_TASKS 25000
+#define TASKS_PER_CPU 250
 #define LARGEST_CAPACITY 4000000
 #define MOST_COUNTERS 32
 
@@ -53,7 +58,8 @@ static const struct argp_option count_table[] = {
     {NULL, 0, NULL, 0, "The machine:", 30},
     {"leave-counters", OPTION_LEAVE_COUNTERS, "N", 0,
      "General counters to leave free for other programs, such as perf stat (0)", 0},
-    {"max-tasks", OPTION_MAX_TASKS, "N", 0, "Living threads to keep apart (25000)", 0},
+    {"max-tasks", OPTION_MAX_TASKS, "N", 0,
+     "Living threads to keep apart (25000, or more on a large machine)", 0},
     {"sysfs", OPTION_SYSFS, "DIR", 0, "Where sysfs is mounted (/sys)", 0},
     {"procfs", OPTION_PROCFS, "DIR", 0, "Where procfs is mounted (/proc)", 0},
     {"btf", OPTION_BTF, "FILE", 0, "The kernel's BTF, where it has none of its own", 0},
@@ -61,12 +67,23 @@ static const struct argp_option count_table[] = {
     {0},
 };
 
+/* Room for the threads that there are now, and for those that so many CPUs may come to run. */
+static unsigned default_max_tasks(void)
+{
+    char *load = file_read("/proc/loadavg");
+    const char *threads = load ? strchr(load, '/') : NULL;
+    double now = threads ? strtod(threads + 1, NULL) : 0;
+
+    free(load);
+    return fmax(LEAST_DEFAULT_TASKS, fmax(1.2 * now, (double)TASKS_PER_CPU * get_nprocs()));
+}
+
 void count_options_init(struct count_options *options)
 {
     *options = (struct count_options){
         .live = {.topdown_level = -1,
                  .keys = KEY_PROCESS,
-                 .max_tasks = LIVE_DEFAULT_TASKS,
+                 .max_tasks = default_max_tasks(),
                  .sysfs = "/sys",
                  .procfs = "/proc"},
     };

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "collect/count/coverage.h"
 #include "collect/count/estimator.h"
-
-#define USAGE_SUMS (offsetof(struct usage_counts, partial) / sizeof(__u64))
 
 static size_t block_words(const struct setup *setup, size_t kind)
 {
@@ -26,18 +25,68 @@ static void subtract_words(__u64 *sums, const __u64 *words, size_t count)
         sums[i] -= words[i] < sums[i] ? words[i] : sums[i];
 }
 
-/* Accounts are summed into entries of their own, so that one conversion serves both. */
-static void move_account(struct task_entry *sum, const struct attribution *attribution, int cpu,
-                         unsigned index)
+static void move_account(struct task_entry *sum, const struct setup *setup, size_t kind,
+                         struct account *account)
+{
+    size_t words = block_words(setup, kind);
+
+    sum->reads.slices += account->reads.slices;
+    sum->reads.ns += account->reads.ns;
+    sum->reads.shared_pieces += account->reads.shared_pieces;
+    sum->reads.were_skipped |= account->reads.were_skipped;
+    add_words(sum->blocks + setup->kinds[kind].block, account->block, words);
+    memset(account, 0, sizeof(account->reads) + words * sizeof(__u64));
+}
+
+static void add_usage(struct usage *usage, const struct totals *start, const struct totals *end)
+{
+    uint32_t involuntary = end->involuntary_switches - start->involuntary_switches;
+    uint32_t major = end->major_faults - start->major_faults;
+
+    usage->cpu_ns += end->cpu_ns > start->cpu_ns ? end->cpu_ns - start->cpu_ns : 0;
+    usage->wait_ns += end->wait_ns - start->wait_ns;
+    usage->switches +=
+        (uint64_t)involuntary + (end->voluntary_switches - start->voluntary_switches);
+    usage->involuntary_switches += involuntary;
+    usage->migrations += end->migrations - start->migrations;
+    usage->faults += (uint64_t)major + (end->minor_faults - start->minor_faults);
+    usage->major_faults += major;
+}
+
+/* As the kernel does for /proc. */
+static void split_cpu_time(struct usage *usage, double user_ticks, double system_ticks)
+{
+    usage->user_ns = system_ticks > 0
+                         ? (uint64_t)(usage->cpu_ns * (user_ticks / (user_ticks + system_ticks)))
+                         : usage->cpu_ns;
+    usage->system_ns = usage->cpu_ns - usage->user_ns;
+}
+
+/* Clears the CPUs' sums for the interval after next. Returns the usage of targets with no entry. */
+static struct usage move_accounts(struct account_sums *sums, const struct attribution *attribution)
 {
     const struct setup *setup = &attribution->programs->setup;
-    struct cpu_state *state = &attribution->programs->cpus[cpu];
-    struct account *account = &state->accounts[attribution->interval & 1][index];
+    unsigned side = attribution->interval & 1;
+    struct usage unlisted = {0};
+    double user_ticks = 0, system_ticks = 0;
 
-    add_words((__u64 *)&sum->usage, (const __u64 *)&account->usage, USAGE_SUMS);
-    add_words(sum->blocks + setup->kinds[state->kind].block, account->block,
-              block_words(setup, state->kind));
-    memset(account, 0, sizeof(*account));
+    for (unsigned index = 0; index < ACCOUNT_COUNT; index++)
+        sums->of[index] = memory_new(1, setup->entry_size);
+    cpuset_for_each(cpu, attribution->cpus) {
+        struct cpu_state *state = &attribution->programs->cpus[cpu];
+
+        for (unsigned index = 0; index < ACCOUNT_COUNT; index++)
+            move_account(sums->of[index], setup, state->kind, &state->accounts[side][index]);
+        add_words((__u64 *)sums->times, (const __u64 *)state->times[side],
+                  sizeof(sums->times) / (sizeof(__u64)));
+        add_usage(&unlisted, &(struct totals){0}, &state->unlisted[side]);
+        user_ticks += state->unlisted[side].user_ticks;
+        system_ticks += state->unlisted[side].system_ticks;
+        memset(state->times[side], 0, sizeof(state->times[side]));
+        state->unlisted[side] = (struct totals){0};
+    }
+    split_cpu_time(&unlisted, user_ticks, system_ticks);
+    return unlisted;
 }
 
 static bool is_estimated(const struct setup *setup, const struct task_entry *entry)
@@ -46,24 +95,6 @@ static bool is_estimated(const struct setup *setup, const struct task_entry *ent
         if (estimator_touched(entry->blocks + setup->kinds[k].block, setup->kinds[k].channel_count))
             return true;
     return false;
-}
-
-static void estimate(const struct setup *setup, const struct entry_list *ran,
-                     struct task_entry *const *accounts)
-{
-    size_t count = ran->count + ACCOUNT_UNREAD;
-    __u64 **blocks = memory_new(count, sizeof(*blocks));
-
-    for (size_t k = 0; k < setup->kind_count; k++) {
-        const struct kind_setup *kind = &setup->kinds[k];
-
-        for (size_t i = 0; i < count; i++)
-            blocks[i] =
-                (i < ran->count ? ran->entries[i] : accounts[i - ran->count])->blocks + kind->block;
-        estimator_share(blocks, count, accounts[ACCOUNT_UNREAD]->blocks + kind->block,
-                        kind->channel_count);
-    }
-    free(blocks);
 }
 
 static struct reading *fill_readings(struct reading *reading, const struct kind_setup *kind,
@@ -95,42 +126,19 @@ static struct row *row_from(const struct task_entry *entry, const struct setup *
                             const struct layout *layout, enum row_type type)
 {
     struct row *row = row_new(layout, type);
-    const struct usage_counts *usage = &entry->usage;
+    const struct reads *reads = &entry->reads;
     struct reading *reading = row->readings;
     bool estimated = is_estimated(setup, entry);
 
-    row->flags = (usage->partial ? FLAG_PARTIAL : 0) | (estimated ? FLAG_ESTIMATED : 0);
-    row->usage = (struct usage){
-        .cpu_ns = usage->cpu_ns,
-        .wait_ns = usage->wait_ns,
-        .switches = usage->switches,
-        .involuntary_switches = usage->involuntary_switches,
-        .migrations = usage->migrations,
-        .faults = usage->faults,
-        .major_faults = usage->major_faults,
-    };
+    row->flags = (reads->totals_in_doubt ? FLAG_PARTIAL : 0) | (estimated ? FLAG_ESTIMATED : 0);
+    add_usage(&row->usage, &entry->start, &entry->end);
     /* An account has no pieces of its own. */
-    row->pieces.own = (double)(usage->own_pieces ?: usage->shared_pieces) * PIECE_SQUARE_UNIT;
-    row->pieces.shared = (double)usage->shared_pieces * PIECE_SQUARE_UNIT;
+    row->pieces.own = (double)(reads->own_pieces ?: reads->shared_pieces) * PIECE_SQUARE_UNIT;
+    row->pieces.shared = (double)reads->shared_pieces * PIECE_SQUARE_UNIT;
     for (size_t k = 0; k < setup->kind_count; k++)
         reading = fill_readings(reading, &setup->kinds[k], entry->blocks + setup->kinds[k].block,
                                 estimated);
     return row;
-}
-
-/* As the kernel does for /proc. A task that met no tick in the interval is split as its life is. */
-static void split_cpu_time(struct usage *usage, const struct task_entry *entry)
-{
-    double user = entry->user_ticks - entry->first_user_ticks;
-    double system = entry->system_ticks - entry->first_system_ticks;
-
-    if (user + system == 0) {
-        user = entry->user_ticks;
-        system = entry->system_ticks;
-    }
-    usage->user_ns =
-        system > 0 ? (uint64_t)(usage->cpu_ns * (user / (user + system))) : usage->cpu_ns;
-    usage->system_ns = usage->cpu_ns - usage->user_ns;
 }
 
 /* From the programs' clock to ns since 1970, or to 0 for a time before the run. */
@@ -158,6 +166,7 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     const struct setup *setup = &attribution->programs->setup;
     struct row *row = row_from(entry, setup, snapshot->layout, ROW_TASK);
     const struct task_identity *who = &entry->who;
+    const struct totals *start = &entry->start, *end = &entry->end;
 
     row->tasks = 1;
     row->who = (struct identity){
@@ -167,7 +176,7 @@ static struct row *task_row(const struct attribution *attribution, const struct 
         .pid = who->pid,
         .tid = who->tid,
         .ppid = who->ppid,
-        .last_cpu = entry->last_cpu,
+        .last_cpu = setup->rows_by_cpu ? entry->place - 1 : entry->end.cpu,
         .started = time_in_run(attribution, snapshot, who->started_ns),
         .ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry)),
     };
@@ -176,26 +185,15 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     if (setup->track_cgroups)
         row->who.cgroup =
             snapshot_keep_string(snapshot, cgroup_paths_find(attribution->paths, who->cgroup));
-    split_cpu_time(&row->usage, entry);
+    /* A task that met no tick in the interval is split as its life is. */
+    if (end->user_ticks + end->system_ticks == start->user_ticks + start->system_ticks)
+        split_cpu_time(&row->usage, end->user_ticks, end->system_ticks);
+    else
+        split_cpu_time(&row->usage, end->user_ticks - start->user_ticks,
+                       end->system_ticks - start->system_ticks);
+    if (attribution->doubt_all || (attribution->doubt_migrants && row->usage.migrations))
+        row->flags |= FLAG_PARTIAL;
     return row;
-}
-
-static void add_cpu_rows(const struct attribution *attribution, struct snapshot *snapshot)
-{
-    const struct setup *setup = &attribution->programs->setup;
-
-    cpuset_for_each(cpu, attribution->cpus) {
-        struct task_entry *sum = memory_new(1, setup->entry_size);
-
-        move_account(sum, attribution, cpu, OWNER_TARGET);
-        if (sum->usage.cpu_ns) {
-            struct row *row = row_from(sum, setup, snapshot->layout, ROW_TASK);
-
-            row->who.last_cpu = cpu;
-            snapshot_add_row(snapshot, row);
-        }
-        free(sum);
-    }
 }
 
 /* The targets' errors cancel out, but for what they may have traded with idle and outside. */
@@ -218,45 +216,110 @@ static void fill_total(struct snapshot *snapshot)
         if (variance < total->readings[r].variance)
             total->readings[r].variance = variance;
     }
-    /* A row is partial because the rest of it is in "unattributed", which the total includes. */
-    total->flags &= traded ? FLAG_ESTIMATED : 0;
+    total->flags &= FLAG_PARTIAL | (traded ? FLAG_ESTIMATED : 0);
+}
+
+static bool has_time(const struct setup *setup, const struct task_entry *entry)
+{
+    for (size_t k = 0; setup->has_counters && k < setup->kind_count; k++)
+        if (entry->blocks[setup->kinds[k].block + CHANNEL_ENABLED])
+            return true;
+    return false;
+}
+
+/* Makes the row's counters partial, by `ns` of its time. */
+static void add_missing_time(struct row *row, const struct layout *layout, uint64_t ns)
+{
+    const struct core_kind *kind = layout->kinds;
+
+    while (kind + 1 < layout->kinds + layout->kind_count &&
+           !(kind->counter_count && row->readings[kind->first_reading].enabled_ns))
+        kind++;
+    for (size_t c = 0; c < kind->counter_count; c++)
+        row->readings[kind->first_reading + c].enabled_ns += ns;
+}
+
+/* Idle is the time that nothing else had, so a hidden switch can't turn it into work. */
+static void fill_idle_and_outside(const struct attribution *attribution,
+                                  const struct account_sums *accounts, bool some_hidden,
+                                  struct snapshot *snapshot)
+{
+    const struct setup *setup = &attribution->programs->setup;
+    const struct layout *layout = snapshot->layout;
+    const struct owner_time *times = accounts->times;
+    uint64_t busy_ns = times[OWNER_OUTSIDE].ns + times[OWNER_STRANGER].ns;
+
+    if (setup->count_outside) {
+        snapshot->outside = row_from(accounts->of[OWNER_OUTSIDE], setup, layout, ROW_OUTSIDE);
+        snapshot->outside->usage.cpu_ns = times[OWNER_OUTSIDE].ns;
+        snapshot->outside->usage.switches = times[OWNER_OUTSIDE].slices;
+        snapshot->outside->flags |= some_hidden ? FLAG_PARTIAL : 0;
+    }
+    if (!setup->count_idle)
+        return;
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        busy_ns += snapshot->rows[i]->usage.cpu_ns;
+    busy_ns += snapshot->unattributed ? snapshot->unattributed->usage.cpu_ns : 0;
+
+    uint64_t idle_ns = attribution->cpu_ns > busy_ns ? attribution->cpu_ns - busy_ns : 0;
+
+    snapshot->idle = row_from(accounts->of[OWNER_IDLE], setup, layout, ROW_IDLE);
+    snapshot->idle->usage.cpu_ns = idle_ns;
+    snapshot->idle->usage.switches = times[OWNER_IDLE].slices;
+    if (attribution->left_asleep)
+        add_missing_time(snapshot->idle, layout, attribution->left_asleep * snapshot->interval_ns);
+    else if (some_hidden && idle_ns > times[OWNER_IDLE].ns)
+        add_missing_time(snapshot->idle, layout, idle_ns - times[OWNER_IDLE].ns);
+}
+
+/* These counts may be anyone's, even an idle CPU's, so the total leaves them out. On a whole
+ * machine it then lacks those of any task that ran unseen from start to end. */
+static void add_doubtful(const struct setup *setup, const struct task_entry *doubtful,
+                         struct snapshot *snapshot)
+{
+    struct row *row = row_from(doubtful, setup, snapshot->layout, ROW_UNATTRIBUTED);
+
+    if (!snapshot->unattributed)
+        snapshot->unattributed = row_new(snapshot->layout, ROW_UNATTRIBUTED);
+    row_add(snapshot->unattributed, row, snapshot->layout);
+    add_missing_time(snapshot->total, snapshot->layout, 1);
+    free(row);
 }
 
 void attribution_fill(const struct attribution *attribution, struct entry_list *ran,
                       struct snapshot *snapshot)
 {
     const struct setup *setup = &attribution->programs->setup;
-    const struct layout *layout = snapshot->layout;
-    struct task_entry *accounts[ACCOUNT_COUNT], *rest;
-
-    if (attribution->rows_are_cpus)
-        add_cpu_rows(attribution, snapshot);
-    for (unsigned index = 0; index < ACCOUNT_COUNT; index++) {
-        accounts[index] = memory_new(1, setup->entry_size);
-        cpuset_for_each(cpu, attribution->cpus)
-            move_account(accounts[index], attribution, cpu, index);
-    }
-    rest = accounts[OWNER_TARGET];
-    for (size_t i = 0; i < ran->count; i++) {
-        subtract_words((__u64 *)&rest->usage, (const __u64 *)&ran->entries[i]->usage, USAGE_SUMS);
-        subtract_words(rest->blocks, ran->entries[i]->blocks, setup->block_words);
-    }
-    if (setup->estimate)
-        estimate(setup, ran, accounts);
+    struct account_sums accounts = {0};
+    struct usage unlisted = move_accounts(&accounts, attribution);
+    struct task_entry *rest = accounts.of[OWNER_TARGET];
 
     for (size_t i = 0; i < ran->count; i++) {
-        if (!attribution->rows_are_cpus)
+        subtract_words(&rest->reads.shared_pieces, &ran->entries[i]->reads.shared_pieces, 1);
+        for (const struct kind_setup *kind = setup->kinds; kind < setup->kinds + setup->kind_count;
+             kind++)
+            subtract_words(rest->blocks + kind->block, ran->entries[i]->blocks + kind->block,
+                           kind->channel_count);
+    }
+    coverage_complete(setup, ran, &accounts);
+    for (size_t i = 0; i < ran->count; i++) {
+        struct owner_time running = entry_running(ran->entries[i]);
+
+        /* A command's entry from before its exec is empty. */
+        if (running.ns || running.slices || has_time(setup, ran->entries[i]) ||
+            ran->entries[i]->reads.totals_in_doubt)
             snapshot_add_row(snapshot, task_row(attribution, ran->entries[i], snapshot));
         free(ran->entries[i]);
     }
     free(ran->entries);
-    if (rest->usage.cpu_ns)
-        snapshot->unattributed = row_from(rest, setup, layout, ROW_UNATTRIBUTED);
-    if (setup->count_idle)
-        snapshot->idle = row_from(accounts[OWNER_IDLE], setup, layout, ROW_IDLE);
-    if (setup->count_outside)
-        snapshot->outside = row_from(accounts[OWNER_OUTSIDE], setup, layout, ROW_OUTSIDE);
-    for (unsigned index = 0; index < ACCOUNT_COUNT; index++)
-        free(accounts[index]);
+    if (unlisted.cpu_ns || has_time(setup, rest)) {
+        snapshot->unattributed = row_from(rest, setup, snapshot->layout, ROW_UNATTRIBUTED);
+        snapshot->unattributed->usage = unlisted;
+    }
+    fill_idle_and_outside(attribution, &accounts, snapshot->lost.hidden_switches, snapshot);
     fill_total(snapshot);
+    if (has_time(setup, accounts.of[ACCOUNT_DOUBTFUL]))
+        add_doubtful(setup, accounts.of[ACCOUNT_DOUBTFUL], snapshot);
+    for (unsigned index = 0; index < ACCOUNT_COUNT; index++)
+        free(accounts.of[index]);
 }

@@ -8,11 +8,15 @@ struct attribution {
     struct cgroup_paths *paths;
     const struct cpuset *cpus;
     uint32_t interval;
-    bool rows_are_cpus;
+    uint64_t cpu_ns; /* these two as in struct boundary */
+    unsigned left_asleep;
+    /* An unseen slice may be under the wrong CPU or cgroup: of a task that migrated, or of any. */
+    bool doubt_migrants, doubt_all;
     pid_t command_pid;
     uint64_t run_start_ns, end_ns; /* on the programs' clock; the end is the snapshot's `time` */
 };
 
-/* Frees the entries, and clears the accounts for the interval after next. */
+/* The snapshot has its time and its losses already. Frees the entries, and clears the accounts for
+ * the interval after next. */
 void attribution_fill(const struct attribution *attribution, struct entry_list *ran,
                       struct snapshot *snapshot);

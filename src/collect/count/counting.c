@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "collect/count/attribution.h"
+#include "collect/count/boundary.h"
 #include "collect/count/cpu_events.h"
 #include "collect/count/initial_targets.h"
 #include "collect/count/rotation.h"
@@ -26,8 +27,10 @@ struct counting {
     struct cgroup_paths *paths;
     struct entry_reader *reader;
     pid_t command_pid;
-    uint64_t run_start_ns, interval_start_ns, kernel_bytes;
-    int64_t clock_skew;               /* from our monotonic clock to the programs' */
+    struct boundary boundary;
+    struct cpuset tickless, online;
+    uint32_t stamp; /* the programs' own, when the last interval ended */
+    uint64_t run_start_ns, kernel_bytes;
     struct cpu_statistics statistics; /* summed, as of the last interval */
 };
 
@@ -48,6 +51,32 @@ static int read_online(const struct live_options *options, struct cpuset *online
     return 0;
 }
 
+static struct cpuset read_tickless(const struct live_options *options)
+{
+    char *list = file_read("%s/devices/system/cpu/nohz_full", options->sysfs);
+    struct cpuset cpus;
+
+    if (!list || !cpuset_parse(&cpus, list))
+        cpus = (struct cpuset){0};
+    free(list);
+    return cpus;
+}
+
+/* A busy CPU without a tick has its task's time brought up to date once a second. */
+static uint32_t max_lag_ns(const struct counting *counting, int cpu)
+{
+    struct timespec tick;
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return tick.tv_nsec + (cpuset_has(&counting->tickless, cpu) ? NS_PER_S : 0);
+}
+
+/* An estimate needs to know on which kind of core an entry's unread slices were. */
+static uint16_t place_of(const struct setup *setup, int cpu, unsigned kind)
+{
+    return 1 + (setup->rows_by_cpu ? (unsigned)cpu : setup->estimate ? kind : 0);
+}
+
 static int watch_cpu(struct counting *counting, int cpu, struct failure *failure)
 {
     if (cpu >= counting->programs->cpu_count)
@@ -60,49 +89,16 @@ static int watch_cpu(struct counting *counting, int cpu, struct failure *failure
     for (size_t k = 0; k < counting->plan.kind_count; k++)
         if (cpuset_has(&counting->plan.kinds[k].cpus, cpu))
             state->kind = k;
+    state->max_lag_ns = max_lag_ns(counting, cpu);
     state->random = duration_now(CLOCK_MONOTONIC) * (2 * cpu + 1);
 
     int error = cpu_events_open(counting->events, cpu, failure);
 
     cpuset_add(&counting->cpus, cpu);
-    __atomic_store_n(&state->watched, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&state->place, place_of(&counting->programs->setup, cpu, state->kind),
+                     __ATOMIC_RELEASE);
     rotation_add_cpu(counting->rotation, cpu);
     return error;
-}
-
-/* The programs read their clock at `theirs`, while ours went from `before` to `after`. Any delay
- * makes the skew seem lower than it is, so the highest is the best. Outside a time namespace the
- * two clocks are one. */
-static void refine_skew(struct counting *counting, uint64_t before, uint64_t theirs, uint64_t after)
-{
-    int64_t skew = before <= theirs && theirs <= after ? 0 : (int64_t)(theirs - after);
-
-    if (skew > counting->clock_skew)
-        counting->clock_skew = skew;
-}
-
-/* The old interval lasts until the last CPU has left it, so the clock is read after the flushes. */
-static int begin_interval(struct counting *counting, struct failure *failure)
-{
-    uint64_t before = duration_now(CLOCK_MONOTONIC), last_slice_ns = 0;
-
-    __atomic_add_fetch(&counting->programs->control->interval, 1, __ATOMIC_SEQ_CST);
-    cpuset_for_each(cpu, &counting->cpus) {
-        int error = programs_flush(counting->programs, cpu);
-
-        if (error && error != -ENXIO)
-            return fail(failure, -error, "can't read the counters of CPU %d: %s", cpu,
-                        strerror(-error));
-
-        uint64_t slice_ns =
-            __atomic_load_n(&counting->programs->cpus[cpu].slice.start_ns, __ATOMIC_ACQUIRE);
-
-        if (slice_ns > last_slice_ns)
-            last_slice_ns = slice_ns;
-    }
-    counting->interval_start_ns = duration_now(CLOCK_MONOTONIC);
-    refine_skew(counting, before, last_slice_ns, counting->interval_start_ns);
-    return 0;
 }
 
 static int start(struct counting *counting, const struct cpuset *online, struct failure *failure)
@@ -110,6 +106,8 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     struct programs *programs = counting->programs;
     int error;
 
+    boundary_init(&counting->boundary, programs);
+    counting->tickless = read_tickless(counting->options);
     counting->kernel_bytes = programs_kernel_bytes(programs);
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
     counting->stuck = stuck_watch_new(programs);
@@ -129,9 +127,17 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     rotation_resume(counting->rotation);
     if (error)
         return error;
-    counting->clock_skew = programs->clock_skew;
-    error = begin_interval(counting, failure);
-    counting->run_start_ns = counting->interval_start_ns;
+    error = boundary_cross(&counting->boundary, &counting->cpus, online, failure);
+    counting->run_start_ns = counting->boundary.time_ns;
+    counting->online = *online;
+    counting->stamp = programs->control->stamp;
+    /* A command's tasks get their entries at birth. With -C, one may be running where it isn't
+     * counted. Some room is kept for the tasks that run. */
+    if (!error && !counting->command_pid && !counting->options->target.some_cpus) {
+        programs->control->census_room = counting->options->max_tasks / 8 * 7;
+        programs_take_census(programs);
+        programs->control->census_room = 0;
+    }
     return error;
 }
 
@@ -187,6 +193,7 @@ void counting_close(struct counting *counting)
         return;
     entry_reader_close(counting->reader);
     cgroup_paths_free(counting->paths);
+    boundary_release(&counting->boundary);
     stuck_watch_free(counting->stuck);
     rotation_close(counting->rotation);
     cpu_events_free(counting->events);
@@ -205,7 +212,8 @@ void counting_service(struct counting *counting)
     entry_reader_drain(counting->reader);
 }
 
-static void fill_statistics(struct counting *counting, struct snapshot *snapshot)
+/* Returns whether a whole slice may have passed unseen. */
+static bool fill_statistics(struct counting *counting, struct snapshot *snapshot)
 {
     struct cpu_statistics now = {0}, *before = &counting->statistics;
 
@@ -218,9 +226,9 @@ static void fill_statistics(struct counting *counting, struct snapshot *snapshot
         now.timed_ns += own->timed_ns;
         now.lost_slices += own->lost_slices;
         now.hidden_switches += own->hidden_switches;
+        now.blind_spots += own->blind_spots;
     }
-    if (!setup_rows_are_cpus(counting->options))
-        snapshot->lost.tasks = now.lost_slices - before->lost_slices;
+    snapshot->lost.tasks = now.lost_slices - before->lost_slices;
     snapshot->lost.hidden_switches = now.hidden_switches - before->hidden_switches;
     snapshot->cost.switches = now.switches - before->switches;
     snapshot->cost.counter_reads = now.reads - before->reads;
@@ -232,20 +240,21 @@ static void fill_statistics(struct counting *counting, struct snapshot *snapshot
                            : now.timed_ns / (now.timed_switches + 1e-9);
 
     snapshot->cost.bpf_ns = (uint64_t)(mean_ns * snapshot->cost.switches);
+
+    bool was_blind = now.blind_spots > before->blind_spots;
+
     *before = now;
+    return was_blind;
 }
 
 /* Returns whether a CPU had been running unwatched. */
-static bool follow_hotplug(struct counting *counting)
+static bool follow_hotplug(struct counting *counting, const struct cpuset *online)
 {
     struct failure ignored;
-    struct cpuset online;
     bool missed = false;
 
-    if (read_online(counting->options, &online, &ignored))
-        return false;
     rotation_pause(counting->rotation);
-    cpuset_for_each(cpu, &online) {
+    cpuset_for_each(cpu, online) {
         if (cpuset_has(&counting->cpus, cpu)) {
             cpu_events_repair(counting->events, cpu);
         } else {
@@ -260,31 +269,52 @@ static bool follow_hotplug(struct counting *counting)
 
 int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure)
 {
-    uint64_t interval_start_ns = counting->interval_start_ns;
-    struct attribution attribution = {
-        .programs = counting->programs,
-        .paths = counting->paths,
-        .cpus = &counting->cpus,
-        .interval = counting->programs->control->interval,
-        .rows_are_cpus = setup_rows_are_cpus(counting->options),
-        .command_pid = counting->command_pid,
-    };
+    struct boundary *boundary = &counting->boundary;
+    uint32_t interval = counting->programs->control->interval;
+    uint64_t start_ns = boundary->time_ns;
+    struct cpuset online;
     struct entry_list ran;
-    int error = begin_interval(counting, failure);
+
+    if (read_online(counting->options, &online, failure))
+        online = counting->cpus;
+
+    int error = boundary_cross(boundary, &counting->cpus, &online, failure);
 
     if (error)
         return error;
-    snapshot->interval_ns = counting->interval_start_ns - interval_start_ns;
+    snapshot->interval_ns = boundary->time_ns - start_ns;
     snapshot->time = duration_now(CLOCK_REALTIME);
-    attribution.run_start_ns = counting->run_start_ns + counting->clock_skew;
-    attribution.end_ns = counting->interval_start_ns + counting->clock_skew;
+
+    bool some_cpus = counting->options->target.some_cpus;
+    bool was_blind = fill_statistics(counting, snapshot);
+    bool may_lack_tasks = was_blind && (!programs_take_census(counting->programs) || some_cpus);
+    uint32_t stamp = counting->programs->control->stamp;
+
     cgroup_paths_prune(counting->paths);
-    error = entry_reader_collect(counting->reader, attribution.interval, &ran, failure);
-    attribution_fill(&attribution, &ran, snapshot);
+    error = entry_reader_collect(counting->reader, interval, &ran, failure);
+    attribution_fill(
+        &(struct attribution){
+            .programs = counting->programs,
+            .paths = counting->paths,
+            .cpus = &counting->cpus,
+            .interval = interval,
+            .cpu_ns = boundary->cpu_ns,
+            .left_asleep = boundary->left_asleep,
+            .doubt_migrants = was_blind && (some_cpus || counting->options->keys & KEY_CPU),
+            .doubt_all = was_blind && stamp - counting->stamp > 1, /* a task changed cgroup */
+            .command_pid = counting->command_pid,
+            .run_start_ns = counting->run_start_ns + boundary->clock_skew,
+            .end_ns = boundary->time_ns + boundary->clock_skew,
+        },
+        &ran, snapshot);
     stuck_watch_apply(counting->stuck, &counting->cpus, snapshot);
-    fill_statistics(counting, snapshot);
-    if (follow_hotplug(counting))
+    if (follow_hotplug(counting, &online) || may_lack_tasks)
         snapshot->total->flags |= FLAG_PARTIAL;
+    /* When in the interval a CPU came or went isn't known. */
+    if (snapshot->idle && memcmp(&online, &counting->online, sizeof(online)) != 0)
+        snapshot->idle->flags |= FLAG_PARTIAL;
+    counting->online = online;
+    counting->stamp = stamp;
     return error;
 }
 

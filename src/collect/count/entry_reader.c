@@ -124,6 +124,7 @@ static struct task_entry *copy_entry(const struct programs *programs, const stru
 {
     struct task_entry *entry = memory_new(1, programs->setup.entry_size);
 
+    programs_settle(programs, ran);
     if (!bpf_map_lookup_elem(programs->entries_map, &ran->task, entry) &&
         entry->ran.serial == ran->serial)
         return entry;
@@ -139,7 +140,8 @@ static void look_up(struct entry_reader *reader, const struct ran_record *ran,
     struct task_entry *entry = was_shipped(reader, ran->serial) ? NULL : copy_entry(programs, ran);
     struct task_entry *newer;
 
-    __atomic_store_n(&programs->control->collected_serial, ran->serial, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&programs->control->collected_serial[ran->interval & 1], ran->serial,
+                     __ATOMIC_SEQ_CST);
     if (!entry)
         return;
     /* An entry that waits is charged in place up to that store, and we may have been preempted. */
@@ -148,8 +150,8 @@ static void look_up(struct entry_reader *reader, const struct ran_record *ran,
         free(entry);
         entry = newer;
     }
-    if (entry->dead)
-        bpf_map_delete_elem(programs->entries_map, &ran->task);
+    if (entry->dead && !bpf_map_delete_elem(programs->entries_map, &ran->task))
+        __atomic_store_n(&programs->control->table_is_full, false, __ATOMIC_RELAXED);
     entry_list_add(found, entry);
 }
 
@@ -208,7 +210,8 @@ int entry_reader_collect(struct entry_reader *reader, uint32_t interval, struct 
         error = drain_all_so_far(reader);
         prefer_shipped(reader, interval, ran);
     }
-    __atomic_store_n(&reader->programs->control->collected_serial, 0, __ATOMIC_SEQ_CST);
     __atomic_store_n(&reader->programs->control->collected, interval, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&reader->programs->control->collected_serial[interval & 1], 0,
+                     __ATOMIC_SEQ_CST);
     return error ? fail(failure, -error, "can't read the ring buffer: %s", strerror(-error)) : 0;
 }

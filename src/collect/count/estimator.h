@@ -10,7 +10,7 @@
 
 /* `pool` holds the counts to share. It and `blocks` are of one kind of core (bpf/count/shared.h).
  * Each block's channels become estimates of the whole, and its squares their standard
- * deviations. */
-void estimator_share(__u64 *const *blocks, size_t block_count, const __u64 *pool,
-                     unsigned channels);
+ * deviations. `some_hidden` says that the kernel hid a switch. */
+void estimator_share(__u64 *const *blocks, size_t block_count, const __u64 *pool, unsigned channels,
+                     bool some_hidden);
 bool estimator_touched(const __u64 *block, unsigned channels);

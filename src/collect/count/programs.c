@@ -87,7 +87,9 @@ static int try_load(struct programs *programs, unsigned max_tasks, size_t initia
     size_maps(programs, max_tasks, initial_targets_capacity);
     bpf_program__set_autoload(skeleton->progs.switch_direct, programs->direct);
     bpf_program__set_autoload(skeleton->progs.switch_probed, !programs->direct);
+    bpf_program__set_autoload(skeleton->progs.take_census, programs->direct);
     bpf_program__set_autoload(skeleton->progs.before_rename, programs->setup.tid_mask);
+    bpf_program__set_autoload(skeleton->progs.on_move, programs->setup.track_cgroups);
 
     error = count_bpf__load(skeleton);
 
@@ -165,21 +167,23 @@ static int attach(struct programs *programs)
     const struct {
         const struct bpf_program *program;
         const char *tracepoint; /* NULL where the program's section names it */
-        bool initial;
+        bool wanted;
     } hooks[] = {
         {programs->direct ? skeleton->progs.switch_direct : skeleton->progs.switch_probed, NULL,
          true},
+        {skeleton->progs.split_slice, "sched_process_exit", true},
         {skeleton->progs.on_exit, NULL, true},
-        {skeleton->progs.on_fork, NULL, true},
+        {skeleton->progs.on_new_task, NULL, true},
         {skeleton->progs.before_rename, NULL, programs->setup.tid_mask},
         {skeleton->progs.split_slice, "task_rename", true},
         {skeleton->progs.after_rename, NULL, true},
+        {skeleton->progs.on_move, NULL, programs->setup.track_cgroups},
         {skeleton->progs.split_slice, "cgroup_attach_task", programs->setup.track_cgroups},
     };
 
     _Static_assert(ARRAY_SIZE(hooks) == ARRAY_SIZE(programs->links), "a link for each");
     for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
-        if (!hooks[i].initial)
+        if (!hooks[i].wanted)
             continue;
         programs->links[i] =
             hooks[i].tracepoint
@@ -293,6 +297,37 @@ int programs_flush(const struct programs *programs, int cpu)
         usleep(attempt);
     }
     return -EBUSY;
+}
+
+bool programs_leave_asleep(const struct programs *programs, int cpu)
+{
+    __u64 arguments[] = {cpu, programs->control->interval};
+    LIBBPF_OPTS(bpf_test_run_opts, here, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+    return run(programs->skeleton->progs.leave_asleep, &here) == 1;
+}
+
+void programs_settle(const struct programs *programs, const struct ran_record *ran)
+{
+    __u64 arguments[] = {ran->task, ran->serial};
+    LIBBPF_OPTS(bpf_test_run_opts, here, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+    run(programs->skeleton->progs.settle_entry, &here);
+}
+
+bool programs_take_census(const struct programs *programs)
+{
+    struct bpf_link *link =
+        programs->direct ? bpf_program__attach_iter(programs->skeleton->progs.take_census, NULL)
+                         : NULL;
+    int tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    char nothing;
+    bool taken = tasks >= 0 && read(tasks, &nothing, 1) == 0;
+
+    if (tasks >= 0)
+        close(tasks);
+    bpf_link__destroy(link);
+    return taken;
 }
 
 int programs_mark_ring(const struct programs *programs)

@@ -8,7 +8,7 @@
 
 struct programs {
     struct count_bpf *skeleton;
-    struct bpf_link *links[7];
+    struct bpf_link *links[9];
     struct bpf_object_open_opts open_options;
     struct setup setup; /* as loaded */
     struct control *control;
@@ -29,6 +29,12 @@ void programs_close(struct programs *programs);
 
 /* Ends the slice in progress on `cpu`. Returns -ENXIO if the CPU is offline. */
 int programs_flush(const struct programs *programs, int cpu);
+/* Whether `cpu` has been idle since its counters were last read. If so it needs no flush. */
+bool programs_leave_asleep(const struct programs *programs, int cpu);
+/* Brings the totals of an announced entry up to date. */
+void programs_settle(const struct programs *programs, const struct ran_record *ran);
+/* See bpf/count/census.h. False if it fails, as it does without direct loads. */
+bool programs_take_census(const struct programs *programs);
 /* Puts a RECORD_MARK in the ring. Returns 1 if there is no room. */
 int programs_mark_ring(const struct programs *programs);
 /* Makes `object` use the counting programs' maps in place of its own maps of the same names. */

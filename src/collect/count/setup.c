@@ -21,11 +21,6 @@ bool setup_needs_cgroups(const struct live_options *options)
            options->keys & (KEY_CGROUP | KEY_CONTAINER);
 }
 
-bool setup_rows_are_cpus(const struct live_options *options)
-{
-    return options->keys == KEY_CPU;
-}
-
 bool setup_in_nested_namespace(void)
 {
     struct stat namespace;
@@ -108,6 +103,15 @@ static bool add_square_channels(struct kind_setup *kind)
     return kind->channel_count > before;
 }
 
+/* Lets tests see what a kernel that hides switches does, on one that doesn't. */
+static uint16_t hide_one_in(void)
+{
+    const char *text = getenv("BPFPMU_HIDE_SWITCHES");
+    uint64_t one_in;
+
+    return text && text_to_number(text, UINT16_MAX, &one_in) ? one_in : 0;
+}
+
 void setup_fill(struct setup *setup, const struct live_options *options, const struct plan *plan,
                 const struct layout *layout, const struct hierarchy *hierarchy)
 {
@@ -120,8 +124,9 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         .rows_by_thread = !!(options->keys & (KEY_THREAD | KEY_COMM | KEY_POOL)),
         .rows_by_process = !!(options->keys & KEY_PROCESS),
         .rows_by_cgroup = !!(options->keys & (KEY_CGROUP | KEY_CONTAINER)),
-        .rows_by_cpu = options->keys & KEY_CPU && !setup_rows_are_cpus(options),
+        .rows_by_cpu = !!(options->keys & KEY_CPU),
         .ring_size = MIN_RING_SIZE,
+        .hide_one_in = hide_one_in(),
     };
     fill_target(setup, &options->target, hierarchy);
     for (size_t k = 0; k < plan->kind_count; k++) {

@@ -8,8 +8,6 @@
 
 bool setup_in_nested_namespace(void);
 bool setup_needs_cgroups(const struct live_options *options);
-/* With no key but `cpu`, rows come from the CPUs' accounts rather than from tasks. */
-bool setup_rows_are_cpus(const struct live_options *options);
 
 void setup_fill(struct setup *setup, const struct live_options *options, const struct plan *plan,
                 const struct layout *layout, const struct hierarchy *hierarchy);

@@ -120,7 +120,7 @@ static struct value keep_value(struct verifier *verifier, struct value value)
 static struct task_counts measure_task(struct verifier *verifier, const struct row *row, int kind)
 {
     const struct layout *layout = verifier->run.source->layout;
-    struct value cpu_ns = measure_cpu_time(row);
+    struct value cpu_ns = measure_usage(row, row->usage.cpu_ns);
 
     return (struct task_counts){
         .instructions = keep_value(verifier, measure_instructions(layout, row, kind)),

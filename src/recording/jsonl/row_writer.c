@@ -256,7 +256,7 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
     set_usage(&sheet, &measures);
     set_counts(&sheet, row);
     set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
-    sheet_close(&sheet, measures.flags);
+    sheet_close(&sheet, measure_strict_flags(&measures));
     if (row->flags & FLAG_PARTIAL)
         json_object_set_new(line, "missed", json_true());
     if (row->pieces.shared > 0)

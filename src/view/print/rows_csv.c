@@ -121,7 +121,7 @@ static void write_row(struct csv *csv, const struct metric_table *table,
         if (has_column(table, &table->metrics[i]))
             write_cell(csv, &table->metrics[i], &measures, &remarks);
     for (size_t i = FLAG_COUNT; i--;)
-        if (measures.flags & flag_names[i].flag)
+        if (measure_strict_flags(&measures) & flag_names[i].flag)
             text_append(&remarks.flags, " ", "%s", flag_names[i].name);
     close_reason(&remarks);
     write_list(csv, remarks.flags);

@@ -84,9 +84,17 @@ static void print_losses(FILE *out, const struct losses *lost)
 {
     print_loss(out, lost->tasks, "there was no room for a task",
                ", so its counts went to \"unattributed\"; raise --max-tasks");
-    print_loss(out, lost->hidden_switches, "the kernel hid a context switch",
-               ", so the counts around it went to \"unattributed\"");
     print_loss(out, lost->samples, "a sample was lost", "; sample less often, with -F or -c");
+}
+
+/* Times don't suffer from a hidden switch, and the counts that do have their marks. */
+static void print_hidden(FILE *out, const struct snapshot *snapshot)
+{
+    if (snapshot->lost.hidden_switches && snapshot->layout->reading_count)
+        table_print_note(out,
+                         "The kernel hid %" PRIu64 " of the switches. The counts around those are "
+                         "unattributed, and aren't in the total.",
+                         snapshot->lost.hidden_switches);
 }
 
 void printer_warn_of_losses(const struct losses *lost)
@@ -168,5 +176,6 @@ void printer_write_notes(const struct printer *printer, const struct listing *li
     if (!printer->printed)
         print_run_notes(printer->out, listing->snapshot->layout);
     print_losses(printer->out, &listing->snapshot->lost);
+    print_hidden(printer->out, listing->snapshot);
     print_cost(printer->out, listing->snapshot);
 }

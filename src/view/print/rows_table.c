@@ -157,6 +157,7 @@ static void describe_flags(char **text, const struct measures *measures)
 {
     const char *before = "  (";
     double coverage = measure_coverage(measures->layout, measures->row);
+    double gap = measure_gap(measures->layout, measures->row);
 
     for (size_t i = 0; i < FLAG_COUNT; i++) {
         if (!(measures->flags & flag_names[i].flag))
@@ -169,6 +170,8 @@ static void describe_flags(char **text, const struct measures *measures)
             text_append(text, " ", "±%.1f%%", ceil(error * 1000) / 10);
         if (flag_names[i].flag == FLAG_SCALED)
             text_append(text, " ", "from %.0f%%", fmin(coverage * 100, 99));
+        if (flag_names[i].flag == FLAG_PARTIAL && gap > 0 && !(measures->row->flags & FLAG_PARTIAL))
+            text_append(text, " ", "by %.1f%%", ceil(gap * 1000) / 10);
         before = ", ";
     }
     text_append(text, "", ")");

@@ -58,11 +58,11 @@ class JsonLines:
         return sum(line["counts"][event] for line in self.where(kind, **fields))
 
     def unattributed(self, event):
-        """What hidden switches took of an event. Each may take one slice, and a guest has none."""
+        """What hidden switches took of an event. A guest has none."""
         hidden = self.one("end")["lost"]["hidden_switches"]
         lines = self["unattributed"]
         assert self.may_hide_switches or not hidden, f"a guest hid a switch:\n{self}"
-        assert len(lines) <= hidden and sum(line["switches"] for line in lines) <= hidden, self
+        assert len(lines) <= hidden and not any(line["cpu_ns"] for line in lines), self
         return sum(line["counts"][event] or 0 for line in lines)
 
 

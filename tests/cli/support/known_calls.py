@@ -35,7 +35,14 @@ def assert_exact(out, expected, key="comm", beside=0):
             f"{name} has {found[name]}, not {due}:\n{out}"
     shortfall = sum(expected.values()) - sum(found.values())
     assert shortfall <= unattributed <= shortfall + beside, out
-    assert total_of(out, "total") == sum(found.values()) + unattributed
+    assert_total(out, sum(found.values()), sum(expected.values()))
+
+
+def assert_total(out, in_rows, due):
+    """The total has what the rows have, and is flagged if that is less than is due."""
+    __tracebackhide__ = True
+    assert total_of(out, "total") == in_rows <= due, out
+    assert in_rows == due or any("partial" in total["flags"] for total in out["total"]), out
 
 
 def attached(stat_options, before, after="touch go"):

@@ -157,7 +157,7 @@ function notices() {
     data.comm && `Only threads whose name matches ${data.comm} are listed; the rest are in [other].`,
     data.lost_tasks && `There was no room for a task ${count(data.lost_tasks)} times; see [unattributed].`,
     data.hidden_switches
-      && `The kernel hid ${count(data.hidden_switches)} context switches, so the counts around them have no task.`,
+      && `The kernel hid ${count(data.hidden_switches)} context switches, so the counts around them have no task, and aren't in the total.`,
     profile?.lost_samples && `${count(profile.lost_samples)} samples were lost.`,
     profile?.lost_stacks && `${count(profile.lost_stacks)} samples lost their callers.`,
   ].filter(Boolean).map((notice) => element("p", "notice", notice));

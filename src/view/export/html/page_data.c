@@ -90,7 +90,7 @@ static json_t *task_data(const struct snapshot *totals, const struct row *row, u
             json_array_append_new(bars, bar_data(&measures, kind));
     return pack("{so sb si so so so so so so so so}", "name", name_data(row, keys), "summary",
                 row->type != ROW_TASK, "id", id, "cpu_ns", number(row->usage.cpu_ns), "cpu_mark",
-                mark_of(measure_cpu_time(row).flags), "wait_ns",
+                mark_of(measure_usage(row, row->usage.cpu_ns).flags), "wait_ns",
                 number(layout->wait_missing.text ? NAN : (double)row->usage.wait_ns), "switches",
                 number(row->usage.switches), "faults", number(row->usage.faults), "ipc",
                 value_data(measures.ipc), "bars", bars, "bars_missing",
