@@ -1,15 +1,17 @@
 """How much whole workloads slow down."""
 
 import contextlib
+import math
+import re
 import socket
 import statistics
 import subprocess
 import time
 
 from figures import Figure, interleaved, shown, spread
-from observers import LAST_CPU, QUIET, bpfpmu, perf_stat, timed, watching, workload
+from observers import LAST_CPU, QUIET, bpfpmu, cpu_ns, perf_stat, timed, watching, workload
 
-REDIS_REQUESTS = 40_000
+TURN_SECONDS = 0.15
 
 
 def slowdowns(samples, name):
@@ -47,26 +49,39 @@ def redis():
             server.terminate()
 
 
-def redis_throughput(rounds):
-    with redis() as (pid, port):
-        def request_seconds(observer):
-            with watching(observer):
-                report = subprocess.check_output(
-                    ["taskset", "-c", "0", "redis-benchmark", "-p", port, "-t", "get", "--csv",
-                     "-n", str(REDIS_REQUESTS)], text=True)
-            return 1 / float(report.splitlines()[-1].split('"')[3])
+def requests_served(connection):
+    connection.sendall(b"INFO stats\r\n")
+    return int(re.search(rb"total_commands_processed:(\d+)", connection.recv(65536))[1])
 
-        samples = interleaved(rounds, {
-            "alone": lambda: request_seconds(None),
-            "top": lambda: request_seconds(bpfpmu("top", "-b")),
-            "alone again": lambda: request_seconds(None),
-            "perf": lambda: request_seconds(perf_stat("--per-thread", "-p", pid)),
-        })
-    ours, noise = slowdowns(samples, "top"), spread(slowdowns(samples, "alone again"))
-    return Figure("Redis: slowdown under whole-machine `top`", statistics.median(ours),
-                  f"{shown(ours, '%', 1)}; perf on Redis alone "
-                  f"{shown(slowdowns(samples, 'perf'), '%', 1)}; noise {noise:.1f} %",
-                  limit=max(1, noise), unit="%")
+
+def percent_with_error(samples):
+    """The median, and two of its standard errors, taking the spread for that of a normal law."""
+    error = 2 * 1.25 * spread(samples) / 0.6745 / math.sqrt(len(samples))
+    return f"{statistics.median(samples):.2f} ± {error:.2f} %"
+
+
+def redis_slowdown(turns):
+    """The load never stops, and each short turn under `top` is compared with the two beside it."""
+    with redis() as (pid, port), socket.create_connection(("127.0.0.1", int(port))) as connection, \
+            subprocess.Popen(["taskset", "-c", "0", "redis-benchmark", "-p", port, "-t", "get",
+                              "-n", "2000000000"], **QUIET) as load:
+        def request_ns(observer):
+            with watching(observer):
+                before = time.perf_counter_ns(), cpu_ns(pid), requests_served(connection)
+                time.sleep(TURN_SECONDS)
+                after = time.perf_counter_ns(), cpu_ns(pid), requests_served(connection)
+            return [(after[i] - before[i]) / (after[2] - before[2]) for i in (0, 1)]
+
+        try:
+            times = [request_ns(bpfpmu("top", "-b", "-d", TURN_SECONDS) if turn % 2 else None)
+                     for turn in range(2 * turns + 1)]
+        finally:
+            load.terminate()
+    wall, cpu = ([100 * (2 * own[i] / (own[i - 1] + own[i + 1]) - 1) for i in range(1, len(own), 2)]
+                 for own in zip(*times))
+    return Figure("Redis: slowdown under whole-machine `top`", statistics.median(wall),
+                  f"{percent_with_error(wall)}; its CPU time for a request {percent_with_error(cpu)}"
+                  f"; ± is two standard errors, from {turns} turns", limit=1, unit="%")
 
 
 def measure(rounds):
@@ -75,4 +90,4 @@ def measure(rounds):
     yield under_top("3,000 forks",
                     [workload("steps"), *"repeat=300 [ repeat=10 [ fork [ ] ] join ]".split()],
                     rounds)
-    yield redis_throughput(2 * rounds)
+    yield redis_slowdown(12 * rounds)

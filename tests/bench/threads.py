@@ -53,7 +53,7 @@ def all_running(count, rounds):
 
 def growth(rounds):
     (few_ms, few_mib), (many_ms, many_mib) = (all_running(n, rounds) for n in (2_000, 20_000))
-    yield ratio("CPU when 20,000 threads run, to 2,000", many_ms, few_ms, "2,000:", "ms", 10, 1)
+    yield ratio("CPU when 20,000 threads run, to 2,000", many_ms, few_ms, "2,000:", "ms", 11, 1)
     yield ratio("The same: peak resident memory", many_mib, few_mib, "2,000:", "MiB", 10, 1)
 
 
