@@ -58,22 +58,25 @@ def test_a_real_recording_names_its_hot_function(machine):
     assert re.fullmatch(r"annotated;.*main;hot_loop \d+", hottest)
 
 
+@pytest.mark.parametrize("flags", ["-pie -fPIE", "-no-pie"])
 @pytest.mark.tools
-def test_pprof_keeps_apart_files_with_code_at_one_address(machine):
+def test_pprof_keeps_apart_files_with_code_at_one_address(machine, flags):
     loop = ("__attribute__((noipa, aligned(4096))) void %s(void)"
             "{ for (volatile long i = 0; i < %d; i++); }\n")
     machine.write("l.c", loop % ("in_library", 9e7))
     machine.write("p.c", loop % ("in_program", 3e7) +
                   "void in_library(void); int main(void) { in_program(); in_library(); }")
-    machine.run("""cc -O1 -shared -fPIC l.c -o libl.so; cc -O1 -pie -fPIE p.c $PWD/libl.so -o p
+    machine.run(f"""cc -O1 -shared -fPIC l.c -o libl.so; cc -O1 {flags} p.c $PWD/libl.so -o p
         bpfpmu record -g -F 3000 -- ./p; bpfpmu report --format pprof -o profile""")
     raw = machine.run(f"{PPROF} -raw profile").stdout
     spans = sorted((int(start, 16), int(limit, 16))
                    for start, limit in re.findall(r"^\d+: (0x\w+)/(0x\w+)/", raw, re.MULTILINE))
     assert len(spans) > 2 and all(a[1] <= b[0] for a, b in zip(spans, spans[1:]))
-    flat = re.search(r"(\S+) .* in_library", machine.run(f"{PPROF} -top profile").stdout)[1]
-    listing = machine.run(f"{PPROF} -disasm in_library profile").stdout
-    assert re.findall(r"(\S+) +\S+ \(flat, cum\)", listing) == [flat]
+    flat = re.search(r"(\S+) .* in_program", machine.run(f"{PPROF} -top profile").stdout)[1]
+    listing = machine.run(f"{PPROF} -disasm in_program profile", status=None).stdout
+    # Go's copy of pprof finds nothing in a file that has moved, not even another's samples.
+    expected = [flat] if flags == "-no-pie" else []
+    assert re.findall(r"(\S+) +\S+ \(flat, cum\)", listing) == expected
 
 
 @pytest.mark.parametrize("flags", LINKS)

@@ -56,13 +56,12 @@ enum {
 /* Where a binary's offsets from `first` to `last` are put in the export's addresses. */
 struct extent {
     uint64_t first, last, start;
-    bool placed;
+    bool moves;
 };
 
 struct writer {
     const struct profile *profile;
     struct extent *extents; /* by binary */
-    uint64_t spare_used;
     struct protobuf message;
     uint64_t string_count;
     bool adds_cycles, adds_instructions; /* as types of their own, unless they are the event */
@@ -130,28 +129,31 @@ static uint64_t limit_of(const struct extent *extent)
     return extent->start + extent->last - extent->first + 1;
 }
 
-static bool is_free(const struct writer *writer, const struct extent *extent)
+static bool stands_alone(const struct extent *extent, const struct extent *all, size_t count)
 {
     uint64_t start = extent->start, limit = limit_of(extent);
 
-    for (size_t i = 0; i < writer->profile->binaries.count; i++) {
-        const struct extent *other = &writer->extents[i];
-
-        if (other->placed && other->start < limit && start < limit_of(other))
+    for (const struct extent *other = all; other < all + count; other++)
+        if (other != extent && other->start < limit && start < limit_of(other))
             return false;
-    }
     return start < limit && (limit <= SPARE_START || start >= SPARE_END);
 }
 
-/* pprof takes an address to be in one binary only, but a profile's come from many linkers. A binary
- * moves only if it must, as `go tool pprof` disassembles none that has moved. */
-static void place_binary(struct writer *writer, struct extent *extent)
+/* pprof takes an address to be in one binary only, but a profile's come from many linkers. Of two
+ * that overlap both move: `go tool pprof -disasm` looks at the linker's addresses, wherever a file
+ * is mapped, and would show there the samples of the one that stayed. */
+static void separate(struct extent *extents, size_t count)
 {
-    if (!is_free(writer, extent)) {
-        extent->start = SPARE_START + writer->spare_used;
-        writer->spare_used = limit_of(extent) + PAGE_BYTES - SPARE_START;
+    uint64_t spare = SPARE_START;
+
+    for (size_t i = 0; i < count; i++)
+        extents[i].moves = !stands_alone(&extents[i], extents, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!extents[i].moves)
+            continue;
+        extents[i].start = spare;
+        spare = limit_of(&extents[i]) + PAGE_BYTES;
     }
-    extent->placed = true;
 }
 
 static uint64_t address_of(const struct writer *writer, const struct profile_location *location)
@@ -163,10 +165,9 @@ static uint64_t address_of(const struct writer *writer, const struct profile_loc
 
 static void add_mapping(struct writer *writer, const struct profile_binary *binary)
 {
-    struct extent *extent = &writer->extents[binary->index];
+    const struct extent *extent = &writer->extents[binary->index];
     struct protobuf mapping = {0};
 
-    place_binary(writer, extent);
     protobuf_number(&mapping, MAPPING_ID, binary->index + 1);
     protobuf_number(&mapping, MAPPING_START, extent->start);
     protobuf_number(&mapping, MAPPING_LIMIT, limit_of(extent));
@@ -305,6 +306,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     struct function_summary summary = profile_summarize_functions(profile);
 
     writer.extents = measure_binaries(profile);
+    separate(writer.extents, profile->binaries.count);
     add_string(&writer, "");
     protobuf_number(&writer.message, FIELD_TIME, job->start);
     protobuf_number(&writer.message, FIELD_DURATION, job->end - job->start);
