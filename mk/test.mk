@@ -17,7 +17,7 @@ check:
 test: PYTEST_SELECTION := -m 'not slow'
 test-all: LAB_SELECTION := --slow
 test test-all:
-	@scripts/install-packages build test
+	@scripts/install-packages build test $(if $(LAB_SELECTION),slow)
 	@$(MAKE) -s -j$(JOBS) test-programs
 	@$(MAKE) -s -j$(JOBS) --keep-going --output-sync test-unit
 	@tests/lab/prepare $(LAB_SELECTION)

@@ -65,6 +65,8 @@ def test_a_file_cut_short_opens_to_its_last_whole_interval(machine, tail):
 
 
 REFUSED = {
+    "late names": (LINES[0] + b'{"type":"late_names","pid":1,"runs":[[7,1]]}\n' +
+                   b"".join(LINES[1:]), 'line 2: a "late_names" line needs'),
     "empty": (b"", "is empty"),
     "only a header": (LINES[0], "before the \"total\""),
     "perf": (b"PERFILE2h\0\0\0", "line 1: this is perf's"),

@@ -94,13 +94,13 @@ def test_a_shared_library(machine):
     assert share(profile(machine, "-- ./user"), "one_spin", binary=f"{machine.workdir}/one") > 0.7
 
 
-def open_in_turn(machine, arguments, options="-I 1m"):
+def open_in_turn(machine, arguments, options="-I 1m", wrapper=""):
     """The libraries are alike but for their names, so even their samples' addresses are equal."""
     for name in "one", "two":
         build(machine, name, "-shared -fPIC")
     machine.write("opener.c", OPENER)
     machine.run(f"{COMPILE} -o opener opener.c -ldl; cp one plugin")
-    lines = profile(machine, f"{options} -- ./opener {arguments} >addresses")
+    lines = profile(machine, f"{options} -- {wrapper} ./opener {arguments} >addresses")
     assert len(set(machine.read("addresses").split())) == 1
     return lines
 
@@ -212,16 +212,27 @@ def test_code_made_where_a_library_was_takes_none_of_its_names(machine):
     assert share(profile(machine, "-I 20 -- ./user"), "[unknown]", binary="[anon]") > 0.7
 
 
-@pytest.mark.parametrize("target", ["-- sh -c 'echo >go; read line <over; sleep 0.1'",
-                                    "-p $! -- sh -c 'echo >go; read line <over; sleep 0.1'"])
+@pytest.mark.parametrize("target", ["", "-p $!"], ids=["stranger", "target"])
 def test_a_process_that_maps_and_forks_a_great_deal_costs_little(machine, target):
-    """A stranger to the command, and the target of -p. Its children's copies would take 20 MiB."""
-    machine.run(f"""mkfifo go over
-        (read line <go; map_and_fork 6000 60; echo >over; sleep 60) &
-        bpfpmu record -I 50 {target}""")
-    peak = machine.json("bpfpmu.jsonl").one("end")["cost"]["resident_bytes"]
-    machine.run("bpfpmu record -- true")
-    assert peak < machine.json("bpfpmu.jsonl").one("end")["cost"]["resident_bytes"] + 8 * 2**20
+    """Its children's copies of its mappings would take 12 MiB."""
+    machine.write("watch", """peak() { awk '/VmHWM/ { print $2 }' /proc/$PPID/status; }
+        peak; echo >go; read line <over; sleep 0.1; peak""")
+    before, after = map(int, machine.run(f"""mkfifo go over
+        (read line <go; map_and_fork 5000 100; echo >over; sleep 60) &
+        bpfpmu record -I 1m {target} -- sh watch""").stdout.split())
+    assert after - before < 8 * 1024
+
+
+def test_a_library_whose_record_was_lost_takes_no_other_name(machine):
+    """bpfpmu is stopped while the ring fills, and while the second library is loaded and starts."""
+    machine.write("flood", """recorder=$(awk '/PPid/ { print $2 }' /proc/$PPID/status)
+        sleep 0.1; kill -STOP $recorder; map_and_fork 6000 0
+        (until grep -q /two /proc/$PPID/maps; do :; done; three_to_one 50; kill -CONT $recorder) &
+        """)
+    lines = open_in_turn(machine, "./one one_spin 20 '. ./flood >/dev/null' ./two two_spin 400 ''",
+                         "-I 50", "taskset 1")
+    assert lines.one("profile")["lost"]["mappings"] > 0
+    assert share(lines, "one_spin", "samples") <= 3 * 40 < share(lines, "two_spin", "samples")
 
 
 def test_forked_children_that_are_gone(machine):

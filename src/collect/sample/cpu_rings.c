@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -15,6 +16,7 @@
 #include "pmu/plan.h"
 
 #define RING_BYTES (256 * 1024)
+#define LONGEST_RECORD (PATH_MAX + 128)
 #define CLOCK_SLACK_NS NS_PER_MS /* between an event's times and ours */
 
 /* The kernel's records. Those of the ring's own event end with their time. */
@@ -71,6 +73,8 @@ struct cpu_rings {
     struct queued *queue;
     size_t queue_count, queue_capacity;
     uint64_t arrivals;
+    int reading_cpu;
+    size_t bytes_read;    /* from its ring, in this reading */
     bool kernel_in_doubt; /* records of its code may have been missed */
 };
 
@@ -84,12 +88,27 @@ static void enqueue(struct cpu_rings *rings, const struct perf_event_header *hea
     *memory_append(rings->queue, rings->queue_count, rings->queue_capacity) = queued;
 }
 
+static void doubt(struct cpu_rings *rings)
+{
+    address_spaces_doubt(rings->wiring.spaces);
+    rings->kernel_in_doubt = true;
+}
+
+/* The kernel tells of a loss only with its next record, by when samples may have their names. */
+static void doubt_if_full(struct cpu_rings *rings, int cpu, size_t bytes)
+{
+    rings->bytes_read = (cpu == rings->reading_cpu ? rings->bytes_read : 0) + bytes;
+    rings->reading_cpu = cpu;
+    if (rings->bytes_read > RING_BYTES - LONGEST_RECORD)
+        doubt(rings);
+}
+
 static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
 {
     struct cpu_rings *rings = context;
     struct profile_losses *lost = rings->wiring.lost;
 
-    (void)cpu;
+    doubt_if_full(rings, cpu, header->size);
     switch (header->type) {
     case PERF_RECORD_MMAP2:
     case PERF_RECORD_COMM:
@@ -100,8 +119,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
         break;
     case PERF_RECORD_LOST:
         lost->mappings += ((union record *)header)->lost.count;
-        address_spaces_doubt(rings->wiring.spaces);
-        rings->kernel_in_doubt = true;
+        doubt(rings);
         break;
     case PERF_RECORD_THROTTLE:
         lost->throttles++;
@@ -185,6 +203,7 @@ static void apply_records(struct cpu_rings *rings)
     uint64_t start = duration_kernel_now();
     size_t done = 0;
 
+    rings->bytes_read = 0;
     perf_buffer__consume(rings->buffer);
     if (!rings->queue_count)
         return;
