@@ -18,8 +18,9 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFPMU_VERSION='"$(VERSION)"' -Isrc -I. \
 	-isystem build/skeletons $(WARNINGS)
+# libdw needs liblzma itself, so its packages bring that along.
 LIBS := -lbpf -ldw -lelf -liberty -levent_extra -levent_core -lncursesw -ltinfo -ljansson \
-	-lunistring -lz -lm
+	-lunistring -llzma -lz -lm
 # Version 2 of the instruction set has no fetching atomics, which Linux 5.10 would refuse.
 BPF_FLAGS := -target bpfel -mcpu=v2 -O2 -g -I. -Wall -Wextra -Werror -Wno-unused-parameter \
 	-idirafter /usr/include/$(shell cc -print-multiarch)

@@ -7,6 +7,7 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 FUZZ_RUNS := $(patsubst tests/fuzz/%_fuzz.c,fuzz-%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(filter-out src/main.c,$(SOURCES)))
 recording_SEEDS := tests/recordings
+binary_SEEDS := build/fuzz/binaries
 
 .PHONY: fuzz $(FUZZ_RUNS)
 fuzz:
@@ -20,6 +21,13 @@ $(FUZZ_RUNS): fuzz-%: build/fuzz/%_fuzz
 		-print_final_stats=1 -artifact_prefix=build/fuzz/$*- \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
 		build/fuzz/corpus/$* $($*_SEEDS) $(wildcard tests/fuzz/$*/)
+
+fuzz-binary: | $(binary_SEEDS)
+$(binary_SEEDS): tests/fuzz/make-binaries
+	$< $@
+
+# glibc's obstack.h aligns by arithmetic on a null pointer.
+build/fuzz/obj/src/symbol/symtab.o: FUZZ_FLAGS += -fno-sanitize=pointer-overflow
 
 build/fuzz/obj/%.o: %.c | $(SKELETONS)
 	@mkdir -p $(@D)

@@ -4,6 +4,9 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/*_tes
 UNIT_SOURCES := $(filter-out src/main.c %_test.c,$(SOURCES) $(wildcard tests/unit/*.c))
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=build/unit/obj/%.o)
 
+# No test or benchmark may ask a server on the Internet for debug files.
+unexport DEBUGINFOD_URLS
+
 UNIT_RUNS := $(UNIT_TESTS:%=%.run)
 
 .PHONY: test-unit $(UNIT_RUNS)

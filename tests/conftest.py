@@ -38,6 +38,10 @@ from rootfs import BuildError  # noqa: E402
 
 MACHINES = ["host", *GUESTS]
 
+# Distributions set these, and bpfpmu, perf and binutils would then ask servers on the Internet.
+for variable in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+    del os.environ[variable]
+
 
 def pytest_addoption(parser):
     parser.addoption("--machines", metavar="NAME,...",

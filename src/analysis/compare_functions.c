@@ -17,7 +17,7 @@ static int by_name(const void *left, const void *right)
 
     if (order)
         return order;
-    if (!strcmp(a->name, PROFILE_UNKNOWN))
+    if (profile_is_unnamed(a))
         return strcmp(profile_binary_name(a->binary), profile_binary_name(b->binary));
     return (a->binary->type == BINARY_KERNEL) - (b->binary->type == BINARY_KERNEL);
 }
@@ -49,15 +49,34 @@ static int by_change(const void *left, const void *right)
     return a == b ? by_identity(left, right) : (a < b) - (a > b);
 }
 
-static struct profile_weight add_side(struct function_comparisons *all,
-                                      const struct profile *profile, enum side side)
+static bool has_build(const struct profile *profile, const struct profile_binary *binary)
 {
-    struct function_summary summary = profile_summarize_functions(profile);
+    for (size_t i = 0; *binary->build_id && i < profile->binaries.count; i++)
+        if (!strcmp(profile->binaries.items[i]->build_id, binary->build_id))
+            return true;
+    return false;
+}
+
+/* A nameless function is known by its address, which means something else in another build. */
+static const struct profile_function *comparable(struct profile *const profiles[SIDES],
+                                                 enum side side,
+                                                 const struct profile_function *function)
+{
+    if (!profile_is_unnamed(function) ||
+        has_build(profiles[side == OLD ? NEW : OLD], function->binary))
+        return function;
+    return profile_add_function(profiles[side], function->binary, NULL);
+}
+
+static struct profile_weight add_side(struct function_comparisons *all,
+                                      struct profile *const profiles[SIDES], enum side side)
+{
+    struct function_summary summary = profile_summarize_functions(profiles[side]);
 
     all->entries = memory_resize(all->entries, all->count + summary.count, sizeof(*all->entries));
     for (size_t i = 0; i < summary.count && summary.entries[i].self.samples; i++) {
-        all->entries[all->count] =
-            (struct function_comparison){.function = summary.entries[i].function};
+        all->entries[all->count] = (struct function_comparison){
+            .function = comparable(profiles, side, summary.entries[i].function)};
         all->entries[all->count++].weights[side] = summary.entries[i].self;
     }
     free(summary.entries);
@@ -144,7 +163,7 @@ struct function_comparisons compare_functions(struct profile *const profiles[SID
     struct profile_weight totals[SIDES];
 
     for (enum side side = OLD; side < SIDES; side++)
-        totals[side] = add_side(&all, profiles[side], side);
+        totals[side] = add_side(&all, profiles, side);
     join_matches(&all);
     double deviations = deviations_for((1 - confidence) / (double)all.count);
     double whole = (double)totals[OLD].period * scales[OLD];

@@ -181,11 +181,18 @@ char *profile_function_spell(const struct profile_function *function, enum name_
     return memory_printf(*source ? "%s%s [%s]" : "%s%s%s", identity->plain, parameters, source);
 }
 
+/* A binary's inlined functions are apart from its real ones. */
+static uint64_t scope_of(const struct profile_binary *binary,
+                         const struct function_identity *identity)
+{
+    return 2ULL * binary->index + identity->inlined;
+}
+
 static struct claim *claim_of(struct profile *profile, const struct profile_function *function,
                               enum name_detail detail)
 {
     const struct function_identity *identity = &function->identity;
-    struct key key = KEY(function->binary->index, WORD(identity->plain),
+    struct key key = KEY(scope_of(function->binary, identity), WORD(identity->plain),
                          detail >= DETAIL_PARAMETERS ? WORD(identity->parameters) : 0,
                          detail >= DETAIL_SOURCE ? WORD(identity->source) : 0);
 
@@ -224,7 +231,8 @@ const struct profile_function *profile_identify_function(struct profile *profile
     identity.source = keep_name(profile, identity.source ?: "");
     struct profile_function *function = find_or_add(
         profile, functions,
-        KEY(binary->index, WORD(identity.plain), WORD(identity.parameters), identity.start));
+        KEY(scope_of(binary, &identity), WORD(identity.plain), WORD(identity.parameters),
+            identity.inlined ? WORD(identity.source) : identity.start));
 
     if (!function->binary) {
         function->binary = binary;
@@ -367,6 +375,17 @@ double profile_weight_ipc(const struct profile_weight *weight)
     return weight->cycles ? (double)weight->instructions / (double)weight->cycles : NAN;
 }
 
+bool profile_is_unnamed(const struct profile_function *function)
+{
+    return !strcmp(function->name, PROFILE_UNKNOWN) ||
+           !strncmp(function->name, PROFILE_UNKNOWN_AT, strlen(PROFILE_UNKNOWN_AT));
+}
+
+const char *profile_function_remark(const struct profile_function *function)
+{
+    return function->identity.inlined ? " (inlined)" : "";
+}
+
 const char *profile_binary_name(const struct profile_binary *binary)
 {
     const char *slash = strrchr(binary->path, '/');
@@ -391,8 +410,10 @@ struct profile_weight profile_total(const struct profile *profile)
 int profile_pid_in(const struct profile *profile, const struct profile_binary *binary)
 {
     for (size_t i = profile->samples.count; i--;)
-        if (profile->samples.items[i]->stack->location->function->binary == binary)
-            return profile->samples.items[i]->thread->who.pid;
+        for (const struct profile_stack *frame = profile->samples.items[i]->stack; frame;
+             frame = frame->caller)
+            if (frame->location->function->binary == binary)
+                return profile->samples.items[i]->thread->who.pid;
     return 0;
 }
 

@@ -8,10 +8,12 @@
 #include "model/name_gap.h"
 #include "model/row.h"
 
-#define PROFILE_MAX_DEPTH 256 /* frames in a stack */
-#define PROFILE_MAX_NAME 4096 /* bytes; a longer name or path is cut */
+#define PROFILE_MAX_DEPTH 256        /* frames in a stack */
+#define PROFILE_MAX_SHOWN_DEPTH 1024 /* the same, once inlined calls are added */
+#define PROFILE_MAX_NAME 4096        /* bytes; a longer name or path is cut */
 #define PROFILE_UNKNOWN "[unknown]"
 #define PROFILE_ANONYMOUS "[anon]"
+#define PROFILE_UNKNOWN_AT "[unknown 0x" /* then where a nameless function starts, and "]" */
 #define PROFILE_NO_COUNTER                                                                      \
     "no counter is free for sampling, so the samples are of cpu-clock, which misses code that " \
     "runs with interrupts off"
@@ -38,6 +40,9 @@ struct function_identity {
     const char *parameters; /* of C++, with what follows them: "(int) const" */
     const char *source;     /* the file of a static function */
     uint64_t start;         /* its address, as a location has it */
+    /* It stands for a function's copies inside others, and is in no recording. It has no start, so
+     * `source` says where it is defined, as in "list.h:12". */
+    bool inlined;
 };
 
 /* How much of its identity a function's name spells out. */
@@ -247,6 +252,10 @@ void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_out
 double profile_weight_ipc(const struct profile_weight *weight);
 /* For the caller to free. */
 char *profile_function_spell(const struct profile_function *function, enum name_detail detail);
+/* Whether it is one function without a symbol, or PROFILE_UNKNOWN: the rest of a binary's code. */
+bool profile_is_unnamed(const struct profile_function *function);
+/* What follows the name where people read it: " (inlined)", or nothing. */
+const char *profile_function_remark(const struct profile_function *function);
 /* The last part of the path. */
 const char *profile_binary_name(const struct profile_binary *binary);
 /* Whether it is run-time code that no perf map has named. */
@@ -255,5 +264,5 @@ bool profile_awaits_name(const struct profile_function *function);
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);
 /* Of all the samples. Accepts NULL. */
 struct profile_weight profile_total(const struct profile *profile);
-/* A process that was sampled in `binary`, or 0. */
+/* A process that had `binary` in a sampled stack, or 0. */
 int profile_pid_in(const struct profile *profile, const struct profile_binary *binary);

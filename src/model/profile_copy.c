@@ -60,8 +60,8 @@ static const struct profile_binary *copy_binary(struct profile_copy *copier,
     return entry->copy;
 }
 
-static const struct profile_function *copy_function(struct profile_copy *copier,
-                                                    const struct profile_function *function)
+const struct profile_function *profile_copy_function(struct profile_copy *copier,
+                                                     const struct profile_function *function)
 {
     struct copy *entry = copy_of(copier, function);
 
@@ -77,8 +77,9 @@ const struct profile_location *profile_copy_location(struct profile_copy *copier
     struct copy *entry = copy_of(copier, location);
 
     if (!entry->copy)
-        entry->copy = profile_add_location(copier->to, copy_function(copier, location->function),
-                                           location->offset, location->address);
+        entry->copy =
+            profile_add_location(copier->to, profile_copy_function(copier, location->function),
+                                 location->offset, location->address);
     return entry->copy;
 }
 
@@ -139,9 +140,11 @@ static void merge_tables(struct profile_copy *copier, const struct profile *part
     }
 }
 
-bool profile_merge(struct profile *sum, const struct profile *part, profile_filter filter,
-                   void *context)
+bool profile_copy_merge(struct profile_copy *copier, const struct profile *part,
+                        profile_filter filter, void *context)
 {
+    struct profile *sum = copier->to;
+
     if (!part)
         return true;
     if (!sum->setup.event[0])
@@ -151,7 +154,6 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
     sum->setup.stacks |= part->setup.stacks;
     sum->setup.branches |= part->setup.branches;
 
-    struct profile_copy *copier = profile_copy_new(sum);
     const struct profile_thread **threads = memory_new(part->threads.count, sizeof(*threads));
 
     for (size_t i = 0; i < part->threads.count; i++)
@@ -160,6 +162,15 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
     merge_tables(copier, part, threads);
     profile_losses_add(&sum->lost, &part->lost);
     free(threads);
-    profile_copy_free(copier);
     return true;
+}
+
+bool profile_merge(struct profile *sum, const struct profile *part, profile_filter filter,
+                   void *context)
+{
+    struct profile_copy *copier = profile_copy_new(sum);
+    bool merged = profile_copy_merge(copier, part, filter, context);
+
+    profile_copy_free(copier);
+    return merged;
 }

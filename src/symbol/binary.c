@@ -17,10 +17,13 @@
 struct binary {
     int root_fd;
     struct elf_file *file;
+    bool has_code;
+    struct debug_search *search;
     struct segment *segments;
     size_t segment_count, segment_capacity;
     /* Read when first needed. */
     struct symtab *symbols;
+    struct frame_ranges *nameless;
     bool lines_sought;
     struct elf_file *debug;
     struct line_table *lines;
@@ -52,6 +55,8 @@ int binary_open_fd(struct binary **result, int fd, const char *path, int root_fd
         binary_close(binary);
         return fail(failure, ENOEXEC, "%s is not an ELF program or library", path);
     }
+    binary->nameless = frame_ranges_new(binary->file, binary->segments[0].address);
+    binary->has_code = elf_file_has_code(binary->file);
     *result = binary;
     return 0;
 }
@@ -83,6 +88,22 @@ int binary_open_vdso(struct binary **binary, struct failure *failure)
     return error;
 }
 
+struct binary *binary_find(const char *build_id, enum debug_wanted wanted,
+                           struct debug_search *search)
+{
+    struct elf_file *file = wanted == WANTED_NAMES ? elf_file_find_installed_debug(build_id) : NULL;
+    struct binary *binary = NULL;
+    struct failure ignored;
+
+    if (!file)
+        file = debug_search_find(search, build_id, wanted);
+    if (file &&
+        !binary_open_fd(&binary, fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path, -1, &ignored))
+        binary->search = search;
+    elf_file_close(file);
+    return binary;
+}
+
 void binary_close(struct binary *binary)
 {
     if (!binary)
@@ -90,10 +111,39 @@ void binary_close(struct binary *binary)
     line_table_close(binary->lines);
     elf_file_close(binary->debug);
     symtab_free(binary->symbols);
+    frame_ranges_free(binary->nameless);
     elf_file_close(binary->file);
     file_close(binary->root_fd);
     free(binary->segments);
     free(binary);
+}
+
+void binary_search_further(struct binary *binary, struct debug_search *search)
+{
+    binary->search = search;
+}
+
+static struct elf_file *find_debug(const struct binary *binary)
+{
+    struct elf_file *debug = elf_file_find_debug(binary->file);
+
+    if (debug || elf_file_has_dwarf(binary->file))
+        return debug;
+    return debug_search_find(binary->search, binary->file->build_id, WANTED_NAMES);
+}
+
+bool binary_has_debug_file(const struct binary *binary)
+{
+    struct elf_file *debug = find_debug(binary);
+    bool found = debug || elf_file_has_dwarf(binary->file);
+
+    elf_file_close(debug);
+    return found;
+}
+
+bool binary_has_code(const struct binary *binary)
+{
+    return binary->has_code;
 }
 
 const char *binary_build_id(const struct binary *binary)
@@ -133,12 +183,19 @@ bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *a
 const struct symtab *binary_symbols(struct binary *binary)
 {
     if (!binary->symbols) {
-        struct elf_file *debug = elf_file_find_debug(binary->file);
+        struct elf_file *debug = find_debug(binary);
 
-        binary->symbols = elf_symbols_read(binary->file, debug);
+        binary->symbols = elf_symbols_read(binary->file, debug, binary->nameless);
         elf_file_close(debug);
     }
     return binary->symbols;
+}
+
+const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address)
+{
+    const struct symbol *symbol = symtab_find(binary_symbols(binary), address);
+
+    return symbol ? symbol : frame_ranges_find(binary->nameless, address);
 }
 
 const struct symbol *binary_function_at(struct binary *binary, uint64_t offset)
@@ -147,16 +204,29 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t offset)
 
     if (!binary_address_of(binary, offset, &address))
         return NULL;
-    return symtab_find(binary_symbols(binary), address);
+    return binary_symbol_at(binary, address);
+}
+
+static struct line_table *lines_of(struct binary *binary)
+{
+    if (!binary->lines_sought) {
+        binary->lines_sought = true;
+        binary->lines = line_table_open(binary->file, binary->search);
+        if (!binary->lines && (binary->debug = find_debug(binary)))
+            binary->lines = line_table_open(binary->debug, binary->search);
+    }
+    return binary->lines;
 }
 
 bool binary_source_line(struct binary *binary, uint64_t address, const char **file, int *line)
 {
-    if (!binary->lines_sought) {
-        binary->lines_sought = true;
-        binary->lines = line_table_open(binary->file);
-        if (!binary->lines && (binary->debug = elf_file_find_debug(binary->file)))
-            binary->lines = line_table_open(binary->debug);
-    }
-    return binary->lines && line_table_find(binary->lines, address, file, line);
+    return lines_of(binary) && line_table_find(binary->lines, address, file, line);
+}
+
+size_t binary_inlined_at(struct binary *binary, uint64_t address,
+                         struct inlined_call calls[BINARY_MAX_INLINED])
+{
+    if (!lines_of(binary))
+        return 0;
+    return line_table_inlined(binary->lines, address, calls, BINARY_MAX_INLINED);
 }

@@ -13,6 +13,7 @@
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_SECTION_BYTES (1ULL << 30)
+#define MAX_COPIED_BYTES (256ULL << 20)
 #define MAX_CHECKSUMMED_BYTES (4LL << 30)
 
 /* What proves that a debug file is the right one: the build ID, or failing that the checksum. */
@@ -21,7 +22,7 @@ struct debug_file_key {
     GElf_Word checksum;
 };
 
-static char *spell_build_id(const unsigned char *bytes, ssize_t size)
+char *elf_file_spell_build_id(const unsigned char *bytes, ssize_t size)
 {
     if (size <= 0 || size > MAX_BUILD_ID_BYTES)
         return NULL;
@@ -49,7 +50,7 @@ struct elf_file *elf_file_open(int fd, const char *path, int root_fd)
         return NULL;
     }
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
-    file->build_id = spell_build_id(build_id, size);
+    file->build_id = elf_file_spell_build_id(build_id, size);
     return file;
 }
 
@@ -86,6 +87,66 @@ Elf_Data *elf_file_section_data(Elf_Scn *section)
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
     return data && data->d_buf ? data : NULL;
+}
+
+Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    Elf_Scn *section = NULL;
+    const char *found;
+
+    while ((section = elf_file_next_section(file, section, header, &found)))
+        if (!strcmp(found, name))
+            break;
+    return section;
+}
+
+void *elf_file_copy_section(const struct elf_file *file, const GElf_Shdr *header)
+{
+    if (header->sh_type == SHT_NOBITS || !header->sh_size || header->sh_size > MAX_COPIED_BYTES)
+        return NULL;
+    void *bytes = memory_resize(NULL, header->sh_size, 1);
+
+    if (pread(file->fd, bytes, header->sh_size, (off_t)header->sh_offset) ==
+        (ssize_t)header->sh_size)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+uint64_t elf_file_number(const unsigned char *ident, const uint8_t *bytes, size_t width)
+{
+    uint64_t number = 0;
+
+    for (size_t i = 0; i < width; i++)
+        number = number << 8 | bytes[ident[EI_DATA] == ELFDATA2MSB ? i : width - 1 - i];
+    return number;
+}
+
+bool elf_file_has_code(const struct elf_file *file)
+{
+    GElf_Shdr header;
+
+    return !elf_file_section_named(file, ".text", &header) || header.sh_type != SHT_NOBITS;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+    GElf_Shdr header;
+
+    return elf_file_section_named(file, ".debug_info", &header) ||
+           elf_file_section_named(file, ".zdebug_info", &header);
+}
+
+bool elf_file_is_build_id(const char *text)
+{
+    size_t length = text ? strspn(text, "0123456789abcdef") : 0;
+
+    return length && !text[length] && length % 2 == 0 && length / 2 <= MAX_BUILD_ID_BYTES;
+}
+
+char *elf_file_debug_path(const char *folder, const char *build_id)
+{
+    return memory_printf("%s/.build-id/%.2s/%s.debug", folder, build_id, build_id + 2);
 }
 
 static GElf_Word checksum_of(int fd)
@@ -132,12 +193,14 @@ static struct elf_file *try_path(int root_fd, char *path, const struct debug_fil
 
 static struct elf_file *find_by_build_id(int root_fd, const struct debug_file_key *wanted)
 {
-    const char *id = wanted->build_id;
-
-    if (!id)
+    if (!elf_file_is_build_id(wanted->build_id))
         return NULL;
-    return try_path(root_fd, memory_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2),
-                    wanted);
+    return try_path(root_fd, elf_file_debug_path(DEBUG_DIRECTORY, wanted->build_id), wanted);
+}
+
+struct elf_file *elf_file_find_installed_debug(const char *build_id)
+{
+    return find_by_build_id(-1, &(struct debug_file_key){.build_id = build_id});
 }
 
 /* With its last slash. */
@@ -178,16 +241,13 @@ struct elf_file *elf_file_find_debug(const struct elf_file *file)
 }
 
 struct elf_file *elf_file_find_shared_debug(const struct elf_file *file, const char *path,
-                                            const void *build_id, size_t build_id_size)
+                                            const char *build_id)
 {
-    char *hex = spell_build_id(build_id, build_id_size);
-    struct debug_file_key wanted = {.build_id = hex};
+    struct debug_file_key wanted = {.build_id = build_id};
     struct elf_file *found = find_by_build_id(file->root_fd, &wanted);
     int directory = *path == '/' ? 0 : directory_length(file->path);
 
-    if (hex && !found)
-        found =
-            try_path(file->root_fd, memory_printf("%.*s%s", directory, file->path, path), &wanted);
-    free(hex);
-    return found;
+    if (found || !build_id)
+        return found;
+    return try_path(file->root_fd, memory_printf("%.*s%s", directory, file->path, path), &wanted);
 }

@@ -4,9 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/instructions.h"
 #include "base/memory.h"
+#include "symbol/go_symbols.h"
+#include "symbol/mini_debug.h"
 
 /* Many symbols may share one long string, so a small file could otherwise fill memory. */
 #define MAX_NAME_BYTES (1ULL << 30)
@@ -55,8 +58,21 @@ static bool is_obsolete(const char *name, Elf_Data *versions, int index)
     return gelf_getversym(versions, index, &number) && number & VERSION_HIDDEN;
 }
 
+/* A symbol without a size reaches to the next one. If some are missing, `ranges` tells where. */
+static uint64_t limit_of(const GElf_Sym *symbol, const GElf_Shdr *section,
+                         struct frame_ranges *ranges)
+{
+    uint64_t end = section->sh_addr + section->sh_size;
+
+    if (symbol->st_size || !ranges)
+        return end;
+    uint64_t next = frame_ranges_next_start(ranges, symbol->st_value);
+
+    return MIN(end, next);
+}
+
 static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t strings,
-                      Elf_Data *versions)
+                      Elf_Data *versions, struct frame_ranges *ranges)
 {
     Elf_Data *data = elf_file_section_data(table);
     char plain[SYMBOL_MAX_NAME + 1];
@@ -82,7 +98,7 @@ static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t st
         *strchrnul(plain + 1, '@') = '\0';
         name_bytes += end - plain;
         symtab_add(symtab, &(struct symbol){symbol.st_value, symbol.st_size, plain, source},
-                   section.sh_addr + section.sh_size,
+                   limit_of(&symbol, &section, ranges),
                    rank_of(&symbol, plain, is_obsolete(name, versions, i)));
     }
 }
@@ -98,7 +114,8 @@ static Elf_Scn *section_of_type(const struct elf_file *file, GElf_Word type, GEl
     return section;
 }
 
-static bool add_table_of_type(struct symtab *symtab, const struct elf_file *file, GElf_Word type)
+static bool add_table_of_type(struct symtab *symtab, const struct elf_file *file, GElf_Word type,
+                              struct frame_ranges *ranges)
 {
     GElf_Shdr header;
     Elf_Scn *versions = type == SHT_DYNSYM ? section_of_type(file, SHT_GNU_versym, &header) : NULL;
@@ -106,7 +123,7 @@ static bool add_table_of_type(struct symtab *symtab, const struct elf_file *file
 
     if (table)
         add_table(symtab, file->elf, table, header.sh_link,
-                  versions ? elf_file_section_data(versions) : NULL);
+                  versions ? elf_file_section_data(versions) : NULL, ranges);
     return table;
 }
 
@@ -191,13 +208,26 @@ static void add_stubs(struct symtab *symtab, const struct elf_file *file)
     symtab_sort(symtab);
 }
 
-struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_file *debug)
+static void add_what_stripping_left(struct symtab *symtab, const struct elf_file *file,
+                                    struct frame_ranges *ranges)
+{
+    struct elf_file *mini = mini_debug_open(file);
+
+    add_table_of_type(symtab, mini, SHT_SYMTAB, ranges);
+    elf_file_close(mini);
+    go_symbols_add(symtab, file);
+}
+
+struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_file *debug,
+                                struct frame_ranges *ranges)
 {
     struct symtab *symtab = symtab_new();
+    bool is_stripped = !add_table_of_type(symtab, debug, SHT_SYMTAB, NULL) &&
+                       !add_table_of_type(symtab, file, SHT_SYMTAB, NULL);
 
-    if (!add_table_of_type(symtab, debug, SHT_SYMTAB))
-        add_table_of_type(symtab, file, SHT_SYMTAB);
-    add_table_of_type(symtab, file, SHT_DYNSYM);
+    if (is_stripped)
+        add_what_stripping_left(symtab, file, ranges);
+    add_table_of_type(symtab, file, SHT_DYNSYM, is_stripped ? ranges : NULL);
     symtab_sort(symtab);
     add_stubs(symtab, file);
     return symtab;

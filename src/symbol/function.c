@@ -1,7 +1,9 @@
 #include "symbol/function.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/memory.h"
 #include "symbol/demangle.h"
 
 const struct profile_function *function_of_symbol(struct profile *profile,
@@ -21,5 +23,24 @@ const struct profile_function *function_of_symbol(struct profile *profile,
 
     free(plain);
     free(parameters);
+    return function;
+}
+
+const struct profile_function *function_of_inlined(struct profile *profile,
+                                                   const struct profile_binary *binary,
+                                                   const struct inlined_call *call)
+{
+    char *name = memory_check(strndup(call->name, SYMBOL_MAX_NAME));
+    char *plain = demangle(name), *parameters = demangle_parameters(name);
+    char *source = call->file ? memory_printf("%s:%d", basename(call->file), call->line) : NULL;
+    const struct profile_function *function = profile_identify_function(
+        profile, binary,
+        (struct function_identity){
+            .plain = plain, .parameters = parameters, .source = source, .inlined = true});
+
+    free(name);
+    free(plain);
+    free(parameters);
+    free(source);
     return function;
 }

@@ -224,6 +224,7 @@ static void survives_damaged_files(void **state)
     ssize_t size = read(fd, bytes, sizeof(bytes));
     srand48(1);
     for (int round = 0; round < 1000; round++) {
+        struct inlined_call calls[BINARY_MAX_INLINED];
         struct failure failure;
         struct binary *binary;
         const char *file;
@@ -239,7 +240,9 @@ static void survives_damaged_files(void **state)
         if (round % 10 == 0)
             assert_int_equal(ftruncate(fd, lrand48() % size), 0);
         for (const struct symbol *at = NULL; (at = workshop_next_symbol(whole, at));) {
-            symtab_find(binary_symbols(binary), at->address);
+            binary_symbol_at(binary, at->address);
+            binary_symbol_at(binary, at->address - 1);
+            binary_inlined_at(binary, at->address, calls);
             binary_source_line(binary, at->address, &file, &line);
         }
         binary_close(binary);

@@ -11,6 +11,8 @@ static char folder[] = "/tmp/bpfpmu-test-XXXXXX";
 int workshop_enter(void **state)
 {
     (void)state;
+    /* binutils and LLVM would ask its servers. */
+    unsetenv("DEBUGINFOD_URLS");
     return mkdtemp(folder) ? chdir(folder) : -1;
 }
 

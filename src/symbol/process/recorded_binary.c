@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "symbol/demangle.h"
 #include "symbol/process/procfs.h"
 
 #define REMEDY "; name the recorded build with --binary"
@@ -102,4 +105,17 @@ int recorded_binary_identify(struct binary **binary, const struct profile_binary
     binary_close(*binary);
     *binary = NULL;
     return error;
+}
+
+bool recorded_binary_has_function(const struct symbol *symbol,
+                                  const struct profile_function *function)
+{
+    if (!symbol)
+        return false;
+    char *plain = demangle(symbol->name), *valid = text_utf8(plain);
+    bool same = !strcmp(valid, function->identity.plain);
+
+    free(valid);
+    free(plain);
+    return same;
 }

@@ -11,3 +11,7 @@ int recorded_binary_open(struct binary **binary, const struct profile_binary *re
 int recorded_binary_identify(struct binary **binary, const struct profile_binary **recorded,
                              const struct profile *profile, const char *path,
                              struct failure *failure);
+/* Whether `symbol`, which may be NULL, is the recorded function. Where there is no build ID, a
+ * moved function is the only sign of a rebuild. */
+bool recorded_binary_has_function(const struct symbol *symbol,
+                                  const struct profile_function *function);

@@ -131,7 +131,7 @@ static const struct profile_location *locate_in_file(struct symbolizer *symboliz
     if (known->thing)
         return known->thing;
     if (file->binary && binary_address_of(file->binary, offset, &address))
-        symbol = symtab_find(binary_symbols(file->binary), address);
+        symbol = binary_symbol_at(file->binary, address);
     known->thing = profile_add_location(
         symbolizer->profile, function_of(symbolizer, file->thing, symbol), offset, address);
     return known->thing;

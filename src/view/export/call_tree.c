@@ -15,8 +15,11 @@ char *frame_name(const struct profile_function *function)
 {
     const char *file = profile_binary_name(function->binary);
 
-    if (strcmp(function->name, PROFILE_UNKNOWN) != 0)
+    if (!profile_is_unnamed(function))
         return memory_strdup(function->name);
+    if (strcmp(function->name, PROFILE_UNKNOWN) != 0)
+        return memory_printf("[%.*s 0x%s", (int)strcspn(file + (*file == '['), "]"),
+                             file + (*file == '['), function->name + strlen(PROFILE_UNKNOWN_AT));
     return memory_printf(*file == '[' ? "%s" : "[%s]", file);
 }
 
@@ -24,7 +27,9 @@ static enum frame_kind kind_of(const struct profile_function *function)
 {
     if (function->binary->type == BINARY_KERNEL)
         return FRAME_KERNEL;
-    if (!strcmp(function->name, PROFILE_UNKNOWN))
+    if (function->identity.inlined)
+        return FRAME_INLINED;
+    if (profile_is_unnamed(function))
         return FRAME_UNNAMED;
     return function->binary->type == BINARY_ANONYMOUS ? FRAME_GENERATED : FRAME_USER;
 }
@@ -68,14 +73,14 @@ static struct call_node *find_node(struct call_tree *tree, const struct call_nod
 static void add_sample(struct call_tree *tree, const struct profile_sample *sample, unsigned keys,
                        char **names)
 {
-    const struct profile_function *frames[PROFILE_MAX_DEPTH];
+    const struct profile_function *frames[PROFILE_MAX_SHOWN_DEPTH];
     char *task = row_name(&(struct row){.type = ROW_TASK, .who = sample->thread->who}, keys);
     struct call_node *node = find_node(tree, NULL, task, FRAME_TASK);
     size_t depth = 0;
 
     free(task);
-    for (const struct profile_stack *frame = sample->stack; frame && depth < PROFILE_MAX_DEPTH;
-         frame = frame->caller)
+    for (const struct profile_stack *frame = sample->stack;
+         frame && depth < PROFILE_MAX_SHOWN_DEPTH; frame = frame->caller)
         frames[depth++] = frame->location->function;
     profile_weight_add(&tree->root.total, &sample->weight);
     profile_weight_add(&node->total, &sample->weight);

@@ -6,6 +6,7 @@
 enum frame_kind {
     FRAME_TASK,
     FRAME_USER,
+    FRAME_INLINED,
     FRAME_KERNEL,
     FRAME_GENERATED, /* made at run time */
     FRAME_UNNAMED,   /* named after its file, in brackets */

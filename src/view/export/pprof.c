@@ -62,6 +62,7 @@ struct extent {
 struct writer {
     const struct profile *profile;
     struct extent *extents; /* by binary */
+    bool *written;          /* by location */
     struct protobuf message;
     uint64_t string_count;
     bool adds_cycles, adds_instructions; /* as types of their own, unless they are the event */
@@ -205,16 +206,29 @@ static void add_function(struct writer *writer, const struct profile_function *f
     free(name);
 }
 
-static void add_location(struct writer *writer, const struct profile_location *location)
+/* A location holds the functions that were inlined there, and is known by the innermost. Writes it
+ * at its first use, and returns the frame that called it. */
+static const struct profile_stack *add_location(struct writer *writer,
+                                                const struct profile_stack *frame)
 {
+    const struct profile_location *location = frame->location;
+    const struct profile_stack *holder = frame;
     struct protobuf message = {0}, line = {0};
 
-    protobuf_number(&line, LINE_FUNCTION, location->function->index + 1);
+    while (holder->location->function->identity.inlined)
+        holder = holder->caller;
+    if (writer->written[location->index])
+        return holder->caller;
+    writer->written[location->index] = true;
     protobuf_number(&message, LOCATION_ID, location->index + 1);
     protobuf_number(&message, LOCATION_MAPPING, location->function->binary->index + 1);
     protobuf_number(&message, LOCATION_ADDRESS, address_of(writer, location));
-    protobuf_nest(&message, LOCATION_LINE, &line);
+    for (; frame != holder->caller; frame = frame->caller) {
+        protobuf_number(&line, LINE_FUNCTION, frame->location->function->index + 1);
+        protobuf_nest(&message, LOCATION_LINE, &line);
+    }
     protobuf_nest(&writer->message, FIELD_LOCATION, &message);
+    return holder->caller;
 }
 
 /* The label fields of a thread's samples. IDs are text, or pprof would draw them as sizes. */
@@ -254,7 +268,8 @@ static void add_sample(struct writer *writer, const struct profile_sample *sampl
     size_t label_size = labels->size;
 
     /* Fields come in any order, so the rest goes after the labels and is cut off again. */
-    for (const struct profile_stack *frame = sample->stack; frame; frame = frame->caller)
+    for (const struct profile_stack *frame = sample->stack; frame;
+         frame = add_location(writer, frame))
         protobuf_varint(&list, frame->location->index + 1);
     protobuf_nest(labels, SAMPLE_LOCATIONS, &list);
     protobuf_varint(&list, sample->weight.samples);
@@ -307,6 +322,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
 
     writer.extents = measure_binaries(profile);
     separate(writer.extents, profile->binaries.count);
+    writer.written = memory_new(profile->locations.count, sizeof(*writer.written));
     add_string(&writer, "");
     protobuf_number(&writer.message, FIELD_TIME, job->start);
     protobuf_number(&writer.message, FIELD_DURATION, job->end - job->start);
@@ -314,12 +330,11 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     add_mappings(&writer, &summary);
     for (size_t i = 0; i < profile->functions.count; i++)
         add_function(&writer, profile->functions.items[i]);
-    for (size_t i = 0; i < profile->locations.count; i++)
-        add_location(&writer, profile->locations.items[i]);
     add_samples(&writer);
     int error = write_gzipped(&writer.message, job->out, failure);
     free(writer.message.bytes);
     free(writer.extents);
+    free(writer.written);
     free(summary.entries);
     return error;
 }

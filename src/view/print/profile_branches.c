@@ -34,7 +34,7 @@ static const char *address_text(char text[ADDRESS_SIZE], const struct profile_lo
 static void add_end(struct table *table, const struct profile_location *location, int columns)
 {
     const struct profile_function *function = location->function;
-    bool named = strcmp(function->name, PROFILE_UNKNOWN) != 0;
+    bool named = !profile_is_unnamed(function);
     const char *name = named ? function->name : profile_binary_name(function->binary);
 
     table_take_text(table, memory_printf("0x%" PRIx64 " %.*s%s", location->address, columns, name,

@@ -146,7 +146,7 @@ static json_t *frames_data(const struct profile *profile, unsigned keys)
 {
     static const char *const kinds[] = {
         [FRAME_TASK] = "task",           [FRAME_USER] = "user",       [FRAME_KERNEL] = "kernel",
-        [FRAME_GENERATED] = "generated", [FRAME_UNNAMED] = "unnamed",
+        [FRAME_GENERATED] = "generated", [FRAME_UNNAMED] = "unnamed", [FRAME_INLINED] = "inlined",
     };
     struct call_tree *tree = call_tree_new(profile, keys);
     json_t *frames = pack("[]");
@@ -173,14 +173,17 @@ static json_t *profile_data(const struct profile *profile, unsigned keys)
 
     for (size_t i = 0; i < summary.count && i < MAX_FUNCTIONS; i++) {
         const struct function_entry *entry = &summary.entries[i];
+        char *name =
+            memory_printf("%s%s", entry->function->name, profile_function_remark(entry->function));
 
         if (entry->self.samples)
             json_array_append_new(
                 functions,
-                pack("{so so so so so so}", "name", text(entry->function->name), "file",
+                pack("{so so so so so so}", "name", text(name), "file",
                      text(profile_binary_name(entry->function->binary)), "share",
                      number(entry->share), "inclusive", number(entry->inclusive_share), "samples",
                      number(entry->self.samples), "ipc", number(profile_weight_ipc(&entry->self))));
+        free(name);
     }
     free(summary.entries);
     return pack("{so sb so so so so so so}", "event", text(profile->setup.event), "stacks",

@@ -6,6 +6,7 @@ const narrowestFrame = 0.001;
 const frameKinds = {
   task: { name: "task", hue: 220, saturation: 18 },
   user: { name: "user code", hue: 28, saturation: 92 },
+  inlined: { name: "inlined", hue: 52, saturation: 80 },
   kernel: { name: "kernel", hue: 205, saturation: 75 },
   generated: { name: "generated code", hue: 140, saturation: 50 },
   unnamed: { name: "no symbol", hue: 40, saturation: 12 },
