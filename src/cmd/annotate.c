@@ -10,6 +10,7 @@
 #include "metric/task_filter.h"
 #include "model/profile.h"
 #include "recording/recording.h"
+#include "symbol/debug_search.h"
 #include "view/annotation/annotation.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
     OPTION_BINARY,
     OPTION_NO_SOURCE,
     OPTION_COMM,
+    OPTION_ALL,
 };
 
 struct annotate_options {
@@ -31,8 +33,9 @@ static const struct argp_option option_table[] = {
      "The function, or a part of its name; by default the hottest", 0},
     {"module", OPTION_MODULE, "NAME", 0, "Look only in this program or library", 0},
     {"binary", OPTION_BINARY, "PATH", 0,
-     "Where the program or library is now, or an unstripped copy of it", 0},
+     "Where the program or library is now, an unstripped copy of it, or its debug file", 0},
     {"no-source", OPTION_NO_SOURCE, NULL, 0, "Leave out the source lines", 0},
+    {"all", OPTION_ALL, NULL, 0, "Show every instruction, without folding the cold ones", 0},
     {"input", 'i', "FILE", 0, "The same as FILE", 0},
     {"pid", 'p', "PID[,PID]", 0, "Only samples of these processes", 0},
     {"tid", 't', "TID[,TID]", 0, "Only samples of these threads", 0},
@@ -70,14 +73,18 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     struct annotate_options *options = state->input;
     const char **text = text_option(options, key);
 
-    if (text)
+    if (text) {
         *text = key == OPTION_MODULE ? text_trim(arg) : arg;
-    else if (key == OPTION_NO_SOURCE)
+    } else if (key == OPTION_NO_SOURCE) {
         options->request.no_source = true;
-    else if (key == ARGP_KEY_INIT)
+    } else if (key == OPTION_ALL) {
+        options->request.fold = false;
+    } else if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->range;
-    else
+        state->child_inputs[1] = &options->request.search;
+    } else {
         return ARGP_ERR_UNKNOWN;
+    }
     return 0;
 }
 
@@ -120,7 +127,8 @@ static int print(const struct annotation *annotation, const char *event, struct 
 
 int annotate_main(int argc, char **argv)
 {
-    static const struct argp_child children[] = {{.argp = &range_argp}, {0}};
+    static const struct argp_child children[] = {
+        {.argp = &range_argp}, {.argp = &debug_files_argp}, {0}};
     static const struct argp argp = {
         .options = option_table,
         .parser = parse_option,
@@ -130,7 +138,7 @@ int annotate_main(int argc, char **argv)
                "sampled binary, but no privileges.",
         .children = children,
     };
-    struct annotate_options options = {0};
+    struct annotate_options options = {.request.fold = true};
     struct annotation *annotation = NULL;
     struct profile *profile = NULL;
     struct failure failure;
@@ -141,9 +149,11 @@ int annotate_main(int argc, char **argv)
     int error = read_profile(&profile, &options, &failure);
     if (!error)
         error = annotation_new(&annotation, profile, &options.request, &failure);
+    warnings_print(debug_search_warnings(options.request.search));
     if (!error)
         error = print(annotation, profile->setup.event, &failure);
     annotation_free(annotation);
     profile_free(profile);
+    debug_search_free(options.request.search);
     return error ? failure_report(&failure) : EXIT_SUCCESS;
 }

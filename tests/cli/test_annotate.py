@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+import made_stacks
 from harness import ROOT, Host
 from walked import SOURCE, Program, write_recording
 
@@ -17,7 +18,7 @@ def program(machine):
 
 
 def line_at(text, instruction):
-    return re.search(rf"^.{{15}} +{instruction.address:x} .*", text, re.M)[0]
+    return re.search(rf"^.{{15}} +{instruction.address:x} .*", text.split("CODE\n")[1], re.M)[0]
 
 
 def source_line_of(text):
@@ -29,7 +30,7 @@ def test_finds_the_divisions_in_a_real_recording(machine):
     out = machine.run("bpfpmu record -- annotated 400 2>/dev/null; bpfpmu annotate").stdout
     assert re.match(r"hot_loop in /.*/annotated\n", out)
     shares, source = {}, None
-    for line in out.splitlines()[4:]:
+    for line in out.split("CODE\n")[1].splitlines():
         if place := re.search(r"annotated.c:\d+  (.*)", line):
             source = place[1]
         elif share := re.match(r" *([\d.]+)%", line):
@@ -56,6 +57,36 @@ def test_shows_samples_source_and_branch_outcomes(machine, flags):
     skip = program.code[program.code.index(direct) - 1]
     rates = re.search(r"taken (.*)% of \d+; mispredicted (.*)%", line_at(out, skip))
     assert list(map(float, rates.groups())) == pytest.approx([25, 10], abs=0.2)
+
+
+def test_starts_with_the_hottest_source_lines(machine, program):
+    first = program.find("hot_loop", "div")[0]
+    division = "sink = ~0UL / (sink | 1) / i;"
+    hottest = machine.run("bpfpmu annotate").stdout.split("\n\n")[1].splitlines()
+    assert [line.split(None, 4) for line in hottest[1:]] == [
+        ["100.0%", "80", f"{first.address:x}", f"annotated.c:{source_line_of(division)}", division]]
+
+
+def test_folds_cold_code_and_keeps_its_samples(machine):
+    machine.write("long.c", "volatile int sink;\nint main(void) {\n" +
+                  "".join(f"if (sink) sink = {n};\n" for n in range(1000)) + "}\n")
+    machine.run("gcc -g -O1 -Wl,--build-id long.c -o long")
+    code = made_stacks.instructions(machine, "long", "main")
+    samples = {**{frame: 1 for frame in code[:-9:40]}, code[1234]: 500, code[-1]: 300}
+    made_stacks.write(machine.workdir / "bpfpmu.jsonl",
+                      {(frame,): count for frame, count in samples.items()})
+    out, whole = (machine.run(f"bpfpmu annotate {option}").stdout for option in ["", "--all"])
+    hottest = [line.split()[1:3] for line in out.splitlines()[4:6]]
+    assert hottest == [["500", f"{code[1234].address:x}"], ["300", f"{code[-1].address:x}"]]
+    assert out.count("\n") < 350 < len(code) < whole.count("\n")
+    assert "--all" in out and "..." not in whole and "--all" not in whole
+    listing = out.split("CODE\n")[1]
+    shown = [frame for frame in code if re.search(rf"^.{{15}} +{frame.address:x} ", listing, re.M)]
+    assert set(code[1230:1236]) < set(shown)
+    assert len(shown) + sum(map(int, re.findall(r"\.\.\. (\d+) instr", listing))) == len(code)
+    assert sum(map(int, re.findall(r"^ *[\d.]+% +(\d+)", listing, re.M))) == sum(samples.values())
+    # The code after each fold says where it is from.
+    assert all("long.c:" in line for line in re.findall(r"instructions\n(.*)", listing))
 
 
 @pytest.mark.parametrize("env, drawn", [(UTF8, ["┌─", "│ ", "└>"]),
@@ -101,7 +132,7 @@ def test_names_library_calls_in_a_function_that_only_calls(machine, program):
     ("bpfpmu annotate --binary /bin/sh", 1, "no recorded file has its build ID"),
     ("bpfpmu annotate >/dev/full", 1, "No space left"),
     ("rm annotated; mkfifo annotated; bpfpmu annotate", 1, "not a regular file"),
-    ("strip annotated; bpfpmu annotate", 1, "has no symbol hot_loop"),
+    ("strip -R .eh_frame annotated; bpfpmu annotate", 1, "has no symbol hot_loop"),
     (f"PATH={ROOT}/build bpfpmu annotate", 1, "install LLVM"),
 ])
 def test_says_why_it_cannot(machine, program, script, status, message):
@@ -129,7 +160,7 @@ def test_without_a_build_id_refuses_a_function_that_moved(machine):
 
 def test_an_unstripped_copy_names_what_was_sampled_stripped(machine, program):
     write_recording(machine, program, names=lambda _: "[unknown]")
-    machine.run("cp annotated full; strip annotated")
+    machine.run("cp annotated full; strip -R .eh_frame annotated")
     assert "unstripped" in machine.run("bpfpmu annotate", status=1).stderr
     out = machine.run("bpfpmu annotate --binary full").stdout
     assert out.startswith("hot_loop in ") and "calls usual_target 75.0%" in out

@@ -38,6 +38,8 @@ extern const struct argp rows_argp;
 extern const struct argp format_argp;
 /* --from and --to, into a zeroed struct time_range. */
 extern const struct argp range_argp;
+/* --debug-dir, into a pointer to a new struct debug_search, which the command frees. */
+extern const struct argp debug_files_argp;
 
 /* The defaults, which a command may change before it parses. */
 void count_options_init(struct count_options *options);

@@ -27,8 +27,7 @@ static struct activity *activity_at(const struct instruction_counts *counts,
     return count ? &counts->activities[count - 1] : NULL;
 }
 
-static void add_branch(struct activity *activity, const struct function_lookup *lookup,
-                       const struct profile_branch *branch)
+static void add_branch(struct activity *activity, const struct profile_branch *branch)
 {
     struct destination *known = activity->destinations;
 
@@ -37,8 +36,7 @@ static void add_branch(struct activity *activity, const struct function_lookup *
         known = known->next;
     if (!known) {
         known = memory_new(1, sizeof(*known));
-        *known = (struct destination){activity->destinations, branch->to,
-                                      function_lookup_name_at(lookup, branch->to), 0};
+        *known = (struct destination){activity->destinations, branch->to, 0};
         activity->destinations = known;
     }
     known->count += branch->outcomes.count;
@@ -57,8 +55,9 @@ static void add_range(const struct instruction_counts *counts, const struct prof
 }
 
 struct activity *activities_new(const struct disassembly *code,
-                                const struct function_lookup *lookup, const struct profile *profile)
+                                const struct function_lookup *lookup)
 {
+    const struct profile *profile = lookup->profile;
     struct instruction_counts counts = {code, lookup,
                                         memory_new(code->count, sizeof(struct activity))};
     struct activity *activity;
@@ -68,7 +67,7 @@ struct activity *activities_new(const struct disassembly *code,
             profile_weight_add(&activity->weight, &profile->samples.items[i]->weight);
     for (size_t i = 0; i < profile->branches.count; i++)
         if ((activity = activity_at(&counts, profile->branches.items[i]->from)))
-            add_branch(activity, lookup, profile->branches.items[i]);
+            add_branch(activity, profile->branches.items[i]);
     for (size_t i = 0; i < profile->ranges.count; i++)
         add_range(&counts, profile->ranges.items[i]);
     return counts.activities;
@@ -79,7 +78,6 @@ void activities_free(struct activity *activities, size_t count)
     for (size_t i = 0; i < count; i++) {
         for (struct destination *known = activities[i].destinations, *next; known; known = next) {
             next = known->next;
-            free(known->function);
             free(known);
         }
     }
@@ -112,14 +110,14 @@ static void describe_destinations(char **text, const struct activity *activity, 
     const struct destination *next = next_commonest(activity, NULL);
 
     for (int i = 0; next && i < MAX_DESTINATIONS_SHOWN; i++) {
-        bool is_named = strcmp(next->function, PROFILE_UNKNOWN) != 0;
+        const struct profile_function *function = next->location->function;
+        bool is_named = !profile_is_unnamed(function);
 
         text_append(text, i ? ", " : "; ", "%s", i ? "" : is_call ? "calls " : "goes to ");
         if (!is_call || !is_named)
             text_append(text, "", "%" PRIx64 " in ", next->location->address);
         text_append(text, "", "%s %.1f%%",
-                    is_named ? next->function
-                             : profile_binary_name(next->location->function->binary),
+                    is_named ? function->name : profile_binary_name(function->binary),
                     percent(next->count, activity->taken.count));
         next = next_commonest(activity, next);
     }

@@ -7,7 +7,6 @@
 struct destination {
     struct destination *next;
     const struct profile_location *location;
-    char *function;
     uint64_t count;
 };
 
@@ -22,8 +21,7 @@ struct activity {
 
 /* One for each instruction. */
 struct activity *activities_new(const struct disassembly *code,
-                                const struct function_lookup *lookup,
-                                const struct profile *profile);
+                                const struct function_lookup *lookup);
 void activities_free(struct activity *activities, size_t count);
 /* Its variable, rates and destinations in words, untrusted, for the caller to free. May be empty.
  */

@@ -10,6 +10,8 @@
 #include "symbol/source_files.h"
 #include "view/annotation/activity.h"
 #include "view/annotation/arrows.h"
+#include "view/annotation/folding.h"
+#include "view/annotation/hot_lines.h"
 
 #define MNEMONIC_WIDTH 7
 #define MAX_SOURCE_BYTES 200
@@ -19,8 +21,9 @@ struct builder {
     const struct function_lookup *lookup;
     const struct disassembly *code;
     struct source_files *sources; /* NULL: leave them out */
-    char *place;                  /* the last "file:line" shown */
-    long *line_of;                /* by instruction */
+    char *place;                  /* tells the last source line shown from others */
+    long place_line;
+    long *line_of; /* by instruction */
 };
 
 /* Frees `text`. */
@@ -40,28 +43,61 @@ static struct annotation_line *add_line(struct annotation *annotation,
 {
     struct annotation_line *line = &annotation->lines[annotation->line_count++];
 
-    *line = (struct annotation_line){
-        .type = type, .text = made_safe(text), .note = made_safe(note), .target_line = -1};
+    *line = (struct annotation_line){.type = type,
+                                     .text = made_safe(text),
+                                     .note = made_safe(note),
+                                     .target_line = -1,
+                                     .source_line = -1};
     return line;
 }
 
-static void add_source(struct builder *builder, uint64_t address)
+/* "inlined: inner <- outer", or empty. */
+static char *describe_inlining(struct binary *binary, uint64_t address)
 {
+    struct inlined_call calls[BINARY_MAX_INLINED];
+    size_t count = binary_inlined_at(binary, address, calls);
+    char *list = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        /* The innermost has the source line, and the outermost is called by this function. */
+        char *name = !i || i == count - 1 ? demangle(calls[i].name) : NULL;
+
+        if (name || i == 1)
+            text_append(&list, " <- ", "%s", name ? name : "...");
+        free(name);
+    }
+    char *note = list ? memory_printf("inlined: %s", list) : memory_strdup("");
+
+    free(list);
+    return note;
+}
+
+/* Returns the line that holds the source of `address`, or -1. */
+static long add_source(struct builder *builder, uint64_t address)
+{
+    struct annotation *annotation = builder->annotation;
     const char *path;
     int number;
 
     if (!builder->sources || !binary_source_line(builder->lookup->binary, address, &path, &number))
-        return;
-    char *place = memory_printf("%s:%d", basename(path), number);
-    if (!builder->place || strcmp(place, builder->place) != 0) {
+        return -1;
+    char *note = describe_inlining(builder->lookup->binary, address);
+    char *place = memory_printf("%s:%d %s", path, number, note);
+
+    if (text_equal(place, builder->place)) {
+        free(note);
+    } else {
         const char *text = source_files_line(builder->sources, path, number);
 
-        add_line(builder->annotation, ANNOTATION_SOURCE,
-                 memory_printf("%s%s%.*s", place, *text ? "  " : "", MAX_SOURCE_BYTES, text),
-                 memory_strdup(""));
+        builder->place_line = (long)annotation->line_count;
+        add_line(annotation, ANNOTATION_SOURCE,
+                 memory_printf("%s:%d%s%.*s", basename(path), number, *text ? "  " : "",
+                               MAX_SOURCE_BYTES, text),
+                 note);
     }
     free(builder->place);
     builder->place = place;
+    return builder->place_line;
 }
 
 /* The instruction that a jump lands on, or -1 if that is in another function. */
@@ -108,12 +144,15 @@ static void add_instructions(struct builder *builder, const struct activity *act
 
     for (size_t i = 0; i < code->count; i++) {
         const struct instruction *instruction = &code->instructions[i];
+        long source = add_source(builder, instruction->address);
 
-        add_source(builder, instruction->address);
         builder->line_of[i] = (long)annotation->line_count;
-        add_line(annotation, ANNOTATION_INSTRUCTION, spell(builder, instruction),
-                 activity_describe(&activities[i], instruction))
-            ->address = instruction->address;
+        struct annotation_line *line =
+            add_line(annotation, ANNOTATION_INSTRUCTION, spell(builder, instruction),
+                     activity_describe(&activities[i], instruction));
+
+        line->address = instruction->address;
+        line->source_line = source;
     }
     for (size_t i = 0; i < code->count; i++) {
         long target = target_index(code, &code->instructions[i]);
@@ -144,11 +183,11 @@ static void add_weights(const struct builder *builder, const struct activity *ac
 }
 
 static struct annotation *build(const struct function_lookup *lookup,
-                                const struct disassembly *code, const struct profile *profile,
+                                const struct disassembly *code,
                                 const struct annotation_request *request)
 {
     struct annotation *annotation = memory_new(1, sizeof(*annotation));
-    struct activity *activities = activities_new(code, lookup, profile);
+    struct activity *activities = activities_new(code, lookup);
     struct builder builder = {
         .annotation = annotation,
         .lookup = lookup,
@@ -162,7 +201,10 @@ static struct annotation *build(const struct function_lookup *lookup,
     /* At most a source line before each instruction. */
     annotation->lines = memory_new(2 * code->count, sizeof(*annotation->lines));
     add_instructions(&builder, activities);
-    add_weights(&builder, activities, profile);
+    add_weights(&builder, activities, lookup->profile);
+    hot_lines_find(annotation);
+    if (request->fold)
+        folding_apply(annotation, activities, code->count);
     arrows_draw(annotation, request->ascii);
     activities_free(activities, code->count);
     source_files_free(builder.sources);
@@ -180,7 +222,7 @@ int annotation_new(struct annotation **annotation, const struct profile *profile
 
     for (size_t i = 0; !error && i < lookup.symbol_count; i++)
         error = disassembly_add(&code, lookup.binary, lookup.symbols[i], failure);
-    *annotation = error ? NULL : build(&lookup, &code, profile, request);
+    *annotation = error ? NULL : build(&lookup, &code, request);
     disassembly_release(&code);
     function_lookup_release(&lookup);
     return error;
@@ -194,6 +236,10 @@ void annotation_free(struct annotation *annotation)
         free(annotation->lines[i].arrows);
         free(annotation->lines[i].text);
         free(annotation->lines[i].note);
+    }
+    for (size_t i = 0; i < annotation->hot_line_count; i++) {
+        free(annotation->hot_lines[i].text);
+        free(annotation->hot_lines[i].note);
     }
     free(annotation->lines);
     free(annotation->function);

@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbol/debug_names.h"
 #include "symbol/demangle.h"
-#include "symbol/function.h"
 #include "symbol/process/recorded_binary.h"
 
 enum match {
@@ -24,63 +24,20 @@ struct search {
     const struct profile *profile;
     const char *wanted; /* NULL for the hottest */
     const char *module;
-    /* Holds each function once, under the name that it has now, with the weight in `periods`. */
-    struct profile *named;
-    const struct profile_function **function_at; /* by location */
-    uint64_t *periods;                           /* by function of `named` */
+    const struct profile_binary *only; /* or NULL */
+    uint64_t *periods;                 /* by function */
 };
 
-static const struct symbol *symbol_at(const struct function_lookup *lookup,
-                                      const struct profile_location *location)
+static uint64_t *weigh_functions(const struct profile *profile)
 {
-    if (!lookup->recorded || location->function->binary != lookup->recorded)
-        return NULL;
-    return binary_function_at(lookup->binary, location->offset);
-}
+    uint64_t *periods = memory_new(profile->functions.count, sizeof(*periods));
 
-/* A file given by --binary may have the symbols that the sampled copy was stripped of. */
-static const struct symbol *symbol_found_later(const struct function_lookup *lookup,
-                                               const struct profile_location *location)
-{
-    return strcmp(location->function->name, PROFILE_UNKNOWN) ? NULL : symbol_at(lookup, location);
-}
-
-char *function_lookup_name_at(const struct function_lookup *lookup,
-                              const struct profile_location *location)
-{
-    const struct symbol *symbol = symbol_found_later(lookup, location);
-
-    return symbol ? demangle(symbol->name) : memory_strdup(location->function->name);
-}
-
-static void name_locations(struct search *search, const struct function_lookup *lookup)
-{
-    const struct profile *profile = search->profile;
-
-    search->named = profile_new();
-    search->function_at = memory_new(profile->locations.count, sizeof(*search->function_at));
-    search->periods = memory_new(profile->locations.count, sizeof(*search->periods));
-    for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct profile_location *location = profile->locations.items[i];
-        const struct profile_binary *binary = location->function->binary;
-
-        if (lookup->recorded && binary != lookup->recorded)
-            continue;
-        const struct symbol *symbol = symbol_found_later(lookup, location);
-
-        binary = profile_add_binary(search->named, binary->type, binary->path, binary->build_id);
-        search->function_at[i] =
-            symbol ? function_of_symbol(search->named, binary, symbol)
-                   : profile_identify_function(search->named, binary, location->function->identity);
-    }
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile->samples.items[i];
-        const struct profile_function *function =
-            search->function_at[sample->stack->location->index];
 
-        if (function)
-            search->periods[function->index] += sample->weight.period;
+        periods[sample->stack->location->function->index] += sample->weight.period;
     }
+    return periods;
 }
 
 static const char *why_no_code(const struct profile_function *function)
@@ -91,7 +48,7 @@ static const char *why_no_code(const struct profile_function *function)
         return "code made at run time isn't in a recording";
     if (!strcmp(function->name, PROFILE_UNKNOWN))
         return "the file has no symbols for that code; `bpfpmu annotate --binary` takes an "
-               "unstripped copy";
+               "unstripped copy or a debug file";
     return NULL;
 }
 
@@ -149,7 +106,8 @@ static enum match match_of(const struct search *search, const struct profile_fun
 {
     enum match match = MATCH_NONE;
 
-    if (search->module && !names_module(search->module, function->binary))
+    if ((search->only && function->binary != search->only) ||
+        (search->module && !names_module(search->module, function->binary)))
         return MATCH_NONE;
     if (!search->wanted)
         return why_no_code(function) ? MATCH_PART : MATCH_EXACT;
@@ -179,8 +137,8 @@ static int choose(const struct search *search, const struct profile_function **c
     const struct profile_function *best = NULL;
     enum match best_match = MATCH_NONE;
 
-    for (size_t i = 0; i < search->named->functions.count; i++) {
-        const struct profile_function *function = search->named->functions.items[i];
+    for (size_t i = 0; i < search->profile->functions.count; i++) {
+        const struct profile_function *function = search->profile->functions.items[i];
         enum match match = match_of(search, function);
 
         if (match > best_match ||
@@ -208,31 +166,21 @@ static int by_address(const void *left, const void *right)
     return ((*a)->address > (*b)->address) - ((*a)->address < (*b)->address);
 }
 
-static bool has_name(const struct symbol *symbol, const char *name)
+static int gather_symbols(struct function_lookup *lookup, struct failure *failure)
 {
-    char *plain = demangle(symbol->name), *valid = text_utf8(plain);
-    bool same = !strcmp(valid, name);
-
-    free(valid);
-    free(plain);
-    return same;
-}
-
-static int gather_symbols(struct function_lookup *lookup, const struct search *search,
-                          const struct profile_function *function, struct failure *failure)
-{
-    const struct profile *profile = search->profile;
+    const struct profile *profile = lookup->profile;
+    const struct profile_function *function = lookup->function;
     size_t count = 0;
 
     lookup->symbols = memory_new(profile->locations.count, sizeof(*lookup->symbols));
     for (size_t i = 0; i < profile->locations.count; i++) {
-        if (search->function_at[i] != function)
+        if (profile->locations.items[i]->function != function)
             continue;
-        const struct symbol *symbol = symbol_at(lookup, profile->locations.items[i]);
+        const struct symbol *symbol =
+            binary_function_at(lookup->binary, profile->locations.items[i]->offset);
 
-        /* Where there is no build ID, a moved function is the only sign of a rebuild. */
         if (!symbol ||
-            (!*lookup->recorded->build_id && !has_name(symbol, function->identity.plain)))
+            (!*lookup->recorded->build_id && !recorded_binary_has_function(symbol, function)))
             return fail(failure, ESTALE,
                         "%s has no symbol %s where that was sampled; `bpfpmu annotate --binary` "
                         "takes the recorded build, unstripped",
@@ -249,19 +197,50 @@ static int gather_symbols(struct function_lookup *lookup, const struct search *s
     return 0;
 }
 
-static int open_file_of(struct function_lookup *lookup, const struct search *search,
-                        const struct profile_function *function, int pid, struct failure *failure)
+static int open_code(struct binary **binary, const struct profile *profile,
+                     const struct profile_binary *recorded,
+                     const struct annotation_request *request, struct failure *failure)
 {
-    size_t location = 0;
+    /* A process that ran it may be alive, and the build ID will tell if the PID is another's. */
+    int pid =
+        request->pid || !*recorded->build_id ? request->pid : profile_pid_in(profile, recorded);
+    int error = recorded_binary_open(binary, recorded, pid, failure);
 
-    while (search->function_at[location] != function)
-        location++;
-    lookup->recorded = search->profile->locations.items[location]->function->binary;
-    /* A process that ran it may still be alive, and the build ID will tell if the PID is another's.
-     */
-    if (!pid && *lookup->recorded->build_id)
-        pid = profile_pid_in(search->profile, lookup->recorded);
-    return recorded_binary_open(&lookup->binary, lookup->recorded, pid, failure);
+    if (error && !(*binary = binary_find(recorded->build_id, WANTED_CODE, request->search)))
+        return error;
+    binary_search_further(*binary, request->search);
+    return 0;
+}
+
+/* --binary may name a debug file. The code then comes from where it would without the option. */
+static int open_given(struct function_lookup *lookup, const struct profile *profile,
+                      const struct annotation_request *request, struct failure *failure)
+{
+    int error = recorded_binary_identify(&lookup->binary, &lookup->recorded, profile,
+                                         request->binary, failure);
+
+    if (error)
+        return error;
+    binary_search_further(lookup->binary, request->search);
+    if (binary_has_code(lookup->binary))
+        return 0;
+    binary_close(lookup->binary);
+    lookup->binary = NULL;
+    error = debug_search_add(request->search, request->binary, failure);
+    return error ? error : open_code(&lookup->binary, profile, lookup->recorded, request, failure);
+}
+
+static void add_debug_names(struct function_lookup *lookup, const struct profile *profile,
+                            struct debug_search *search)
+{
+    const struct profile_binary *given = lookup->recorded;
+
+    lookup->profile = debug_names_apply(
+        profile, &(struct debug_names_request){
+                     .search = search, .given = given, .given_file = lookup->binary});
+    if (given)
+        lookup->recorded =
+            profile_add_binary(lookup->profile, given->type, given->path, given->build_id);
 }
 
 /* A mangled name becomes a signature, so that it still picks its own overload. */
@@ -280,32 +259,30 @@ static char *as_written(const char *typed)
 int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,
                          const struct annotation_request *request, struct failure *failure)
 {
-    const struct profile_function *function = NULL;
-    int error = 0;
-
     *lookup = (struct function_lookup){0};
-    if (request->binary)
-        error = recorded_binary_identify(&lookup->binary, &lookup->recorded, profile,
-                                         request->binary, failure);
+    int error = request->binary ? open_given(lookup, profile, request, failure) : 0;
+
     if (error)
         return error;
+    add_debug_names(lookup, profile, request->search);
     char *wanted = request->function ? as_written(request->function) : NULL;
-    struct search search = {.profile = profile, .wanted = wanted, .module = request->module};
+    struct search search = {lookup->profile, wanted, request->module, lookup->recorded,
+                            weigh_functions(lookup->profile)};
 
-    name_locations(&search, lookup);
-    error = choose(&search, &function, failure);
-    if (!error && !lookup->binary)
-        error = open_file_of(lookup, &search, function, request->pid, failure);
+    error = choose(&search, &lookup->function, failure);
     if (!error) {
+        const struct profile_function *function = lookup->function;
         /* The overload that was asked for may not be the one that was sampled. */
         bool by_signature = wanted && parameters_after(wanted, function->identity.plain);
 
         lookup->name = profile_function_spell(
             function, MAX(function->detail, by_signature ? DETAIL_PARAMETERS : DETAIL_PLAIN));
-        error = gather_symbols(lookup, &search, function, failure);
+        lookup->recorded = function->binary;
     }
-    profile_free(search.named);
-    free(search.function_at);
+    if (!error && !lookup->binary)
+        error = open_code(&lookup->binary, lookup->profile, lookup->recorded, request, failure);
+    if (!error)
+        error = gather_symbols(lookup, failure);
     free(search.periods);
     free(wanted);
     return error;
@@ -316,6 +293,7 @@ void function_lookup_release(struct function_lookup *lookup)
     binary_close(lookup->binary);
     free(lookup->symbols);
     free(lookup->name);
+    profile_free(lookup->profile);
 }
 
 bool function_lookup_address_of(const struct function_lookup *lookup,

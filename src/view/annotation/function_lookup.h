@@ -7,6 +7,8 @@
 #include "view/annotation/annotation.h"
 
 struct function_lookup {
+    struct profile *profile; /* a copy, with the names that debug files and --binary add */
+    const struct profile_function *function;
     const struct profile_binary *recorded;
     struct binary *binary;
     char *name;
@@ -18,9 +20,6 @@ struct function_lookup {
 int function_lookup_find(struct function_lookup *lookup, const struct profile *profile,
                          const struct annotation_request *request, struct failure *failure);
 void function_lookup_release(struct function_lookup *lookup);
-/* The name of the function at any location of the profile, for the caller to free. */
-char *function_lookup_name_at(const struct function_lookup *lookup,
-                              const struct profile_location *location);
 /* False if `location` lies outside the function. */
 bool function_lookup_address_of(const struct function_lookup *lookup,
                                 const struct profile_location *location, uint64_t *address);
