@@ -10,7 +10,7 @@ _bpfpmu_values() {
     --format) ARGP_HELP_FMT=rmargin=999 "$3" "$2" --help 2>/dev/null |
         sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;
     --sort | --require) "$3" "$2" --help 2>/dev/null | sed -n '/^Columns/,$s/^  \([a-z0-9_]\+\) .*/\1/p' ;;
-    --show) echo tasks functions branches ;;
+    --show) echo tasks functions callers binaries branches ;;
     -p | --pid) cd /proc && echo [0-9]* ;;
     esac
 }

@@ -58,6 +58,75 @@ struct function_summary profile_summarize_functions(const struct profile *profil
     return summary;
 }
 
+static int by_inclusive_heat(const void *left, const void *right)
+{
+    const struct function_entry *a = left, *b = right;
+    int order = ORDER(b->inclusive_period, a->inclusive_period);
+
+    return order ? order : by_heat(a, b);
+}
+
+void profile_sort_by_total(struct function_summary *summary)
+{
+    qsort(summary->entries, summary->count, sizeof(*summary->entries), by_inclusive_heat);
+}
+
+static int by_binary_heat(const void *left, const void *right, void *by_total)
+{
+    const struct binary_entry *a = left, *b = right;
+    int self = ORDER(b->share, a->share), total = ORDER(b->inclusive_share, a->inclusive_share);
+
+    if (total && (!self || *(bool *)by_total))
+        return total;
+    return self ? self : ORDER(a->binary->index, b->binary->index);
+}
+
+struct binary_periods {
+    uint64_t inclusive, unnamed;
+    const struct profile_sample *seen_in;
+};
+
+static void add_to_binaries(struct binary_summary *summary, struct binary_periods *periods,
+                            const struct profile_sample *sample)
+{
+    const struct profile_function *function = sample->stack->location->function;
+
+    profile_weight_add(&summary->total, &sample->weight);
+    profile_weight_add(&summary->entries[function->binary->index].self, &sample->weight);
+    if (profile_is_unnamed(function))
+        periods[function->binary->index].unnamed += sample->weight.period;
+    for (const struct profile_stack *frame = sample->stack; frame; frame = frame->caller) {
+        struct binary_periods *own = &periods[frame->location->function->binary->index];
+
+        if (own->seen_in != sample)
+            own->inclusive += sample->weight.period;
+        own->seen_in = sample;
+    }
+}
+
+struct binary_summary profile_summarize_binaries(const struct profile *profile, bool by_total)
+{
+    size_t count = profile->binaries.count;
+    struct binary_entry *entries = memory_new(count, sizeof(*entries));
+    struct binary_periods *periods = memory_new(count, sizeof(*periods));
+    struct binary_summary summary = {.entries = entries};
+
+    for (size_t i = 0; i < profile->samples.count; i++)
+        add_to_binaries(&summary, periods, profile->samples.items[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (!periods[i].seen_in)
+            continue;
+        entries[i].binary = profile->binaries.items[i];
+        entries[i].share = share_of(entries[i].self.period, summary.total.period);
+        entries[i].inclusive_share = share_of(periods[i].inclusive, summary.total.period);
+        entries[i].unnamed_share = share_of(periods[i].unnamed, summary.total.period);
+        entries[summary.count++] = entries[i];
+    }
+    free(periods);
+    qsort_r(entries, summary.count, sizeof(*entries), by_binary_heat, &by_total);
+    return summary;
+}
+
 static int location_order(const struct profile_location *a, const struct profile_location *b)
 {
     return a->address != b->address ? ORDER(a->address, b->address) : ORDER(a->index, b->index);

@@ -9,20 +9,29 @@
 #include "metric/rollup.h"
 #include "metric/task_filter.h"
 #include "recording/recording.h"
+#include "symbol/debug_names.h"
 #include "view/export/export.h"
+#include "view/print/profile.h"
 #include "view/print/report.h"
 
 enum {
     OPTION_SHOW = 0x100,
-    OPTION_BINARY
+    OPTION_BINARY,
+    OPTION_FUNCTION,
+    OPTION_INLINE,
+    OPTION_NO_INLINE,
 };
+
+#define PART_NAMES "tasks, functions, callers, binaries and branches"
 
 struct report_options {
     const char *input, *pids, *tids;
     struct view_options view;
     struct export_options export;
     struct time_range range;
-    unsigned parts; /* enum report_part; 0 for the format's default */
+    unsigned parts;         /* enum report_part; 0 for the format's default */
+    enum inlining inlining; /* of stacks; INLINING_ALL is for every part */
+    struct debug_search *search;
 };
 
 static const struct argp_option option_table[] = {
@@ -30,9 +39,15 @@ static const struct argp_option option_table[] = {
     {"pid", 'p', "PID[,PID]", 0, "Only these processes", 0},
     {"tid", 't', "TID[,TID]", 0, "Only these threads", 0},
     {"show", OPTION_SHOW, "PART[,PART]", 0,
-     "tasks, functions, branches; by default all that were recorded. CSV holds one: tasks, unless "
-     "told otherwise",
+     "Any of " PART_NAMES
+     "; by default the recorded tasks, functions and branches. CSV holds one: tasks, unless "
+     "told otherwise. --sort total orders by %TOTAL",
      0},
+    {"function", OPTION_FUNCTION, "NAME", 0,
+     "Show the callers of this function, or of those whose names contain NAME", 0},
+    {"inline", OPTION_INLINE, NULL, 0,
+     "List inlined functions too, as callers and exported stacks do", 0},
+    {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave inlined functions out of all of them", 0},
     {"format", VIEW_OPTION_FORMAT, "FORMAT", 0, NULL, 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
     {"field-separator", 'x', "SEP", 0, "CSV with this separator", 0},
@@ -55,12 +70,26 @@ static char *filter_help(int key, const char *text, void *input)
 
 static unsigned part_named(const char *name)
 {
-    static const char *const names[] = {"tasks", "functions", "branches"};
+    static const char *const names[] = {"tasks", "functions", "callers", "binaries", "branches"};
 
     for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
         if (name && strcasecmp(name, names[bit]) == 0)
             return 1U << bit;
-    options_refuse("--show takes tasks, functions and branches, not '%s'", name ? name : "");
+    options_refuse("--show takes " PART_NAMES ", not '%s'", name ? name : "");
+}
+
+/* Takes --sort away from the tasks if it names a column of the functions. */
+static void take_share_order(struct print_options *print)
+{
+    const char *name = print->sort;
+
+    if (!name)
+        return;
+    name += *name == '-';
+    name += *name == '%';
+    print->by_total = text_is_word(name, "total") || text_is_word(name, "total_share");
+    if (print->by_total || text_is_word(name, "self") || text_is_word(name, "share"))
+        print->sort = NULL;
 }
 
 static void check_options(struct report_options *options)
@@ -69,13 +98,17 @@ static void check_options(struct report_options *options)
 
     if (!options->input)
         options->input = RECORDING_DEFAULT_PATH;
+    if (options->view.print.function)
+        options->parts |= REPORT_CALLERS;
     if (format->export &&
         (options->parts || options->view.print.sort || options->view.print.limit >= 0))
-        options_refuse("--show, --sort and --limit don't apply to --format %s", format->name);
+        options_refuse("--show, --function, --sort and --limit don't apply to --format %s",
+                       format->name);
+    take_share_order(&options->view.print);
     if (!format->export && options->export.binary)
         options_refuse("--binary applies only to --format bolt and profgen");
     if (format->one_table && options->parts & (options->parts - 1))
-        options_refuse("CSV holds one table: give --show one of tasks, functions and branches");
+        options_refuse("CSV holds one table: give --show one of " PART_NAMES);
     if (format->one_table && !options->parts)
         options->parts = REPORT_TASKS;
     options->view.print.advice = true;
@@ -92,6 +125,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->view;
         state->child_inputs[1] = &options->range;
+        state->child_inputs[2] = &options->search;
         return 0;
     case 'i':
     case ARGP_KEY_ARG:
@@ -116,6 +150,13 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     case OPTION_BINARY:
         options->export.binary = arg;
         return 0;
+    case OPTION_FUNCTION:
+        options->view.print.function = text_trim(arg);
+        return 0;
+    case OPTION_INLINE:
+    case OPTION_NO_INLINE:
+        options->inlining = key == OPTION_INLINE ? INLINING_ALL : INLINING_NONE;
+        return 0;
     case ARGP_KEY_END:
         check_options(options);
         return 0;
@@ -139,7 +180,8 @@ static int check_output(const struct report_options *options, struct failure *fa
 struct sums {
     struct report *report;
     struct export_job *exporter;
-    struct profile *profile; /* NULL until an interval has one */
+    struct profile *profile;      /* NULL until an interval has one */
+    struct profile *with_inlined; /* for the callers, where `profile` has no inlined frames */
     bool has_chosen_task;
 };
 
@@ -172,8 +214,11 @@ static int check_sums(const struct sums *sums, const struct report_options *opti
         return fail(failure, ESRCH, "no task that ran in %s'%s' matches -p, -t or --comm",
                     options->range.from.anchor || options->range.to.anchor ? "that part of " : "",
                     options->input);
-    if (options->parts & (REPORT_FUNCTIONS | REPORT_BRANCHES) && !profile)
+    if ((options->parts & ~REPORT_TASKS || options->view.print.by_total) && !profile)
         return fail(failure, ENOENT, "'%s' holds no samples: `bpfpmu record` takes them",
+                    options->input);
+    if ((options->parts & REPORT_CALLERS || options->view.print.by_total) && !profile->setup.stacks)
+        return fail(failure, ENOENT, "'%s' holds no stacks: `bpfpmu record -g` takes them",
                     options->input);
     if (options->parts & REPORT_BRANCHES && !profile->setup.branches)
         return fail(failure, ENOENT, "'%s' holds no branch records: `bpfpmu record -b` takes them",
@@ -181,20 +226,66 @@ static int check_sums(const struct sums *sums, const struct report_options *opti
     return 0;
 }
 
-static int write_sums(const struct sums *sums, const struct report_options *options,
+static bool has_inlined(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->functions.count; i++)
+        if (profile->functions.items[i]->identity.inlined)
+            return true;
+    return false;
+}
+
+/* Reading DWARF is slow, and moves a function's samples to those inlined in it. So lists of
+ * functions get inlined ones only on request. */
+static void add_debug_names(struct sums *sums, const struct report_options *options)
+{
+    const struct format *format = options->export.format;
+    struct debug_names_request request = {.search = options->search, .inlining = options->inlining};
+    struct profile *recorded = sums->profile;
+
+    if (!recorded || options->parts == REPORT_TASKS ||
+        (format->export && format->needs == EXPORT_BRANCHES))
+        return;
+    if (options->inlining == INLINING_BY_BUILD_ID) {
+        if (options->parts & REPORT_CALLERS)
+            sums->with_inlined = debug_names_apply(recorded, &request);
+        if (!format->export || !recorded->setup.stacks)
+            request.inlining = INLINING_NONE;
+    }
+    sums->profile = debug_names_apply(recorded, &request);
+    profile_free(recorded);
+    warnings_print(debug_search_warnings(options->search));
+    if (options->inlining == INLINING_ALL && !has_inlined(sums->profile))
+        failure_warn("found no inlined function; they come from the debug information of the "
+                     "sampled binaries, which --debug-dir can point to");
+}
+
+static int write_sums(struct sums *sums, const struct report_options *options,
                       struct failure *failure)
 {
+    const char *function = options->view.print.function;
     FILE *out = NULL;
     int error = check_sums(sums, options, failure);
 
-    if (!error && sums->exporter)
+    if (error)
+        return error;
+    add_debug_names(sums, options);
+    struct report_profiles profiles = {sums->profile,
+                                       sums->with_inlined ? sums->with_inlined : sums->profile};
+
+    if (function && !profile_has_function(profiles.for_callers, function))
+        return fail(
+            failure, ENOENT,
+            "no function named %s is in a sampled stack; 'bpfpmu report --sort total' lists "
+            "those that are",
+            function);
+    if (sums->exporter)
         error = exporter_prepare(sums->exporter, sums->profile, failure);
     if (error || (error = view_options_open_output(&options->view, false, &out, failure)))
         return error;
     if (sums->exporter)
         error = exporter_write(sums->exporter, out, failure);
     else
-        error = report_write(sums->report, sums->profile, options->parts, out, failure);
+        error = report_write(sums->report, profiles, options->parts, out, failure);
     return view_options_close_output(&options->view, out, error, failure);
 }
 
@@ -231,22 +322,25 @@ static int report_source(struct source *source, struct report_options *options,
     report_free(sums.report);
     exporter_free(sums.exporter);
     profile_free(sums.profile);
+    profile_free(sums.with_inlined);
     return error;
 }
 
 int report_main(int argc, char **argv)
 {
-    static const struct argp_child children[] = {{.argp = &rows_argp}, {.argp = &range_argp}, {0}};
+    static const struct argp_child children[] = {
+        {.argp = &rows_argp}, {.argp = &range_argp}, {.argp = &debug_files_argp}, {0}};
     static const struct argp argp = {
         .options = option_table,
         .parser = parse_option,
         .args_doc = "[FILE]",
-        .doc = "Shows the tasks, functions and branches of a recording (" RECORDING_DEFAULT_PATH
+        .doc = "Shows the tasks, functions, callers and branches of a recording "
+               "(" RECORDING_DEFAULT_PATH
                ", or - for standard input), or exports it. Needs no privileges.",
         .children = children,
         .help_filter = filter_help,
     };
-    struct report_options options = {0};
+    struct report_options options = {.inlining = INLINING_BY_BUILD_ID};
     struct task_filter *filter = NULL;
     struct source *source = NULL;
     struct failure failure;
@@ -266,5 +360,6 @@ int report_main(int argc, char **argv)
         source->ops->close(source);
     }
     task_filter_free(filter);
+    debug_search_free(options.search);
     return error ? failure_report(&failure) : EXIT_SUCCESS;
 }

@@ -30,6 +30,7 @@ def check(machine, arguments, status=0):
     *(f"report FILE --format {form}"
       for form in ("table", "json", "csv --show tasks", "folded", "pprof", "html")),
     "report FILE --sort EVENT",
+    "report FILE --show functions,callers,binaries --inline --sort total",
     "report FILE --by thread --sort ipc --limit 1",
     "report FILE --by cgroup --comm . --from +100ms",
     *(f"compare FILE FILE --format {form}" for form in ("table", "json", "csv")),

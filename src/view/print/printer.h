@@ -12,6 +12,8 @@ struct print_options {
     const char *separator; /* of CSV; NULL for a comma */
     unsigned keys;         /* enum row_key */
     const char *sort;      /* a column; NULL for CPU time */
+    bool by_total;         /* orders functions and binaries by %TOTAL, not %SELF */
+    const char *function;  /* whose callers to show; NULL for the hottest */
     long limit;            /* rows; 0 for all, -1 for the format's default */
     bool repeating;        /* one block per interval, as in top -b, and no block of totals */
     bool advice;           /* under a table, what limits the busiest rows */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/unnamed_code.h"
+#include "base/memory.h"
 #include "recording/jsonl/profile_lines.h"
 #include "recording/jsonl/value.h"
 #include "view/print/table.h"
@@ -39,6 +40,18 @@ static void explain_unnamed(FILE *out, const struct profile *profile, bool as_wa
         free(text);
     }
     unnamed_code_free(unnamed);
+}
+
+void profile_print_title(FILE *out, const char *title, const struct profile_setup *setup,
+                         uint64_t samples)
+{
+    char *rate = setup->period ? memory_printf("with a period of %" PRIu64, setup->period)
+                               : memory_printf("at %" PRIu64 " Hz", setup->frequency);
+
+    table_print_note(out, "%s: %" PRIu64 " sample%s of %s %s%s", title, samples,
+                     samples == 1 ? "" : "s", setup->event, rate,
+                     samples ? "" : ". Record for longer, or sample more often.");
+    free(rate);
 }
 
 static void write_profile_line(FILE *out, const struct profile *profile)

@@ -1,5 +1,5 @@
-/* A profile's functions and branches as tables, JSON Lines or CSV. The caller checks `out` for
- * errors. Of the options, these use the format, the separator and the limit. */
+/* A profile's functions, callers, binaries and branches as tables, JSON Lines or CSV. The caller
+ * checks `out` for errors. The options for rows of tasks don't apply. */
 #pragma once
 
 #include "model/profile.h"
@@ -9,6 +9,16 @@
 
 void profile_print_functions(FILE *out, const struct profile *profile,
                              const struct print_options *options);
+/* A table has a tree for each function. Records hold each function's direct callers. */
+void profile_print_callers(FILE *out, const struct profile *profile,
+                           const struct print_options *options);
+/* Whether the option `function` would choose any. */
+bool profile_has_function(const struct profile *profile, const char *name);
+void profile_print_binaries(FILE *out, const struct profile *profile,
+                            const struct print_options *options);
+/* The line above a table of samples. */
+void profile_print_title(FILE *out, const char *title, const struct profile_setup *setup,
+                         uint64_t samples);
 /* A table comes twice: by count, and by mispredicts. */
 void profile_print_branches(FILE *out, const struct profile *profile,
                             const struct print_options *options);

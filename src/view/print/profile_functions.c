@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "analysis/profile_summary.h"
@@ -43,22 +42,9 @@ static void add_other(struct table *table, const struct listing *listing)
                     memory_printf("[other: %zu more]", listing->summary.count - listing->shown));
 }
 
-static void write_title(FILE *out, const struct listing *listing)
-{
-    const struct profile_setup *setup = listing->setup;
-    uint64_t samples = listing->summary.total.samples;
-    char *rate = setup->period ? memory_printf("with a period of %" PRIu64, setup->period)
-                               : memory_printf("at %" PRIu64 " Hz", setup->frequency);
-
-    table_print_note(out, "Functions: %" PRIu64 " sample%s of %s %s%s", samples,
-                     samples == 1 ? "" : "s", setup->event, rate,
-                     samples ? "" : ". Record for longer, or sample more often.");
-    free(rate);
-}
-
 static void write_table(FILE *out, const struct listing *listing)
 {
-    write_title(out, listing);
+    profile_print_title(out, "Functions", listing->setup, listing->summary.total.samples);
     if (!listing->summary.count)
         return;
     struct table *table = table_new();
@@ -79,7 +65,8 @@ static void write_table(FILE *out, const struct listing *listing)
             table_add_number(table, UNIT_SHARE, entry->inclusive_share);
         add_weight(table, listing, &entry->self);
         table_add_text(table, profile_binary_name(entry->function->binary));
-        table_add_text(table, entry->function->name);
+        table_take_text(table, memory_printf("%s%s", entry->function->name,
+                                             profile_function_remark(entry->function)));
     }
     if (listing->shown < listing->summary.count)
         add_other(table, listing);
@@ -95,8 +82,13 @@ static json_t *function_record(const struct listing *listing, const struct funct
 {
     const struct profile_binary *binary = entry->function->binary;
     json_t *line = jsonl_new("function");
+    json_t *flags = json_array();
     bool has_ipc = entry->self.cycles;
 
+    if (has_ipc)
+        json_array_append_new(flags, json_string("estimated"));
+    if (entry->function->identity.inlined)
+        json_array_append_new(flags, json_string("inlined"));
     json_object_set_new(line, "function", jsonl_text(entry->function->name));
     json_object_set_new(line, "binary", jsonl_text(binary->path));
     json_object_set_new(line, "build_id", jsonl_text(*binary->build_id ? binary->build_id : NULL));
@@ -107,7 +99,7 @@ static json_t *function_record(const struct listing *listing, const struct funct
         json_object_set_new(line, "total_share", jsonl_ratio(entry->inclusive_share));
     json_object_set_new(line, "ipc",
                         has_ipc ? jsonl_ratio(profile_weight_ipc(&entry->self)) : json_null());
-    json_object_set_new(line, "flags", has_ipc ? json_pack("[s]", "estimated") : json_array());
+    json_object_set_new(line, "flags", flags);
     json_object_set_new(line, "missing",
                         has_ipc ? json_object() : json_pack("{ss}", "ipc", NO_IPC));
     return line;
@@ -130,6 +122,8 @@ void profile_print_functions(FILE *out, const struct profile *profile,
 {
     struct listing listing = {&profile->setup, profile_summarize_functions(profile), 0};
 
+    if (options->by_total)
+        profile_sort_by_total(&listing.summary);
     listing.shown = print_limit(options, PROFILE_TABLE_LIMIT, listing.summary.count);
     if (options->format->for_people)
         write_table(out, &listing);

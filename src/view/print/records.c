@@ -52,6 +52,8 @@ void records_write_csv(struct records *records, json_t *record)
 
         if (json_is_number(value))
             csv_number(&records->csv, json_number_value(value));
+        else if (json_is_boolean(value))
+            csv_text(&records->csv, json_is_true(value) ? "true" : "false");
         else if (json_is_array(value))
             write_list(&records->csv, value);
         else

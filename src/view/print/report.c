@@ -45,20 +45,31 @@ void report_add(struct report *report, const struct snapshot *snapshot)
     outliers_add(report->outliers, snapshot);
 }
 
-static void write_profile(const struct report *report, const struct profile *profile,
+static void write_profile(const struct report *report, struct report_profiles profiles,
                           unsigned parts, FILE *out)
 {
-    bool table = report->options.format->for_people;
+    static const struct {
+        enum report_part part;
+        void (*print)(FILE *out, const struct profile *profile,
+                      const struct print_options *options);
+    } printers[] = {
+        {REPORT_FUNCTIONS, profile_print_functions},
+        {REPORT_CALLERS, profile_print_callers},
+        {REPORT_BINARIES, profile_print_binaries},
+        {REPORT_BRANCHES, profile_print_branches},
+    };
 
-    if (table && parts & REPORT_TASKS)
-        fputc('\n', out);
-    if (parts & REPORT_FUNCTIONS)
-        profile_print_functions(out, profile, &report->options);
-    if (table && parts & REPORT_FUNCTIONS && parts & REPORT_BRANCHES)
-        fputc('\n', out);
-    if (parts & REPORT_BRANCHES)
-        profile_print_branches(out, profile, &report->options);
-    profile_print_losses(out, profile, &report->options);
+    for (size_t i = 0; i < ARRAY_SIZE(printers); i++) {
+        enum report_part part = printers[i].part;
+
+        if (!(parts & part))
+            continue;
+        if (report->options.format->for_people && parts & (part - 1))
+            fputc('\n', out);
+        printers[i].print(out, part == REPORT_CALLERS ? profiles.for_callers : profiles.plain,
+                          &report->options);
+    }
+    profile_print_losses(out, profiles.plain, &report->options);
 }
 
 static unsigned parts_of(const struct profile *profile)
@@ -69,15 +80,15 @@ static unsigned parts_of(const struct profile *profile)
 }
 
 /* The printer would list the tasks, so the lines that frame JSON are written here. */
-static int write_without_tasks(struct report *report, const struct profile *profile, unsigned parts,
-                               FILE *out, struct failure *failure)
+static int write_without_tasks(struct report *report, struct report_profiles profiles,
+                               unsigned parts, FILE *out, struct failure *failure)
 {
     const struct snapshot *sums = rollup_result(report->rollup);
     bool json = report->options.format->has_context;
 
     if (json)
         header_line_write(out, report->layout, report->options.keys);
-    write_profile(report, profile, parts, out);
+    write_profile(report, profiles, parts, out);
     if (json)
         end_line_write(out, &sums->lost, &sums->cost);
     if (fflush(out) || ferror(out))
@@ -85,19 +96,19 @@ static int write_without_tasks(struct report *report, const struct profile *prof
     return 0;
 }
 
-int report_write(struct report *report, const struct profile *profile, unsigned parts, FILE *out,
+int report_write(struct report *report, struct report_profiles profiles, unsigned parts, FILE *out,
                  struct failure *failure)
 {
     struct printer *printer = NULL;
 
-    parts = parts ? parts : parts_of(profile);
+    parts = parts ? parts : parts_of(profiles.plain);
     if (!(parts & REPORT_TASKS))
-        return write_without_tasks(report, profile, parts, out, failure);
+        return write_without_tasks(report, profiles, parts, out, failure);
     int error = printer_new(&printer, out, report->layout, &report->options, failure);
 
     if (!error && !(error = printer_print(printer, rollup_result(report->rollup), failure))) {
         if (parts != REPORT_TASKS)
-            write_profile(report, profile, parts, out);
+            write_profile(report, profiles, parts, out);
         if (report->options.format->for_people)
             outliers_print(out, report->outliers);
         else if (report->options.format->has_context)
