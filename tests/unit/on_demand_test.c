@@ -7,7 +7,7 @@
 #include "model/profile.h"
 
 static struct {
-    bool refuses_branches, sampling, with_branches;
+    bool refuses_branches, sampling, with_branches, refuses_stacks, with_stacks;
     unsigned starts;
 } pmu;
 static struct on_demand on_demand;
@@ -21,7 +21,12 @@ static int start_sampling(struct source *source, const struct sampling_request *
         failure_format(failure, false, "no branch hardware");
         return -ENOENT;
     }
+    if (request->stacks && pmu.refuses_stacks) {
+        failure_format(failure, false, "no stacks");
+        return -ENOENT;
+    }
     pmu.sampling = true;
+    pmu.with_stacks = request->stacks;
     pmu.with_branches = request->branches;
     pmu.starts++;
     return 0;
@@ -110,6 +115,27 @@ static void a_refusal_keeps_its_own_reason(void **state)
     assert_int_equal(pmu.starts, 1);
 }
 
+static void stacks_start_on_request_and_end_with_the_sampling(void **state)
+{
+    struct failure failure;
+
+    (void)state;
+    on_demand_hold_sampling(&on_demand);
+    pmu.refuses_stacks = true;
+    assert_int_equal(on_demand_add_stacks(&on_demand, &failure), -ENOENT);
+    assert_true(pmu.sampling && pmu.with_branches && !pmu.with_stacks);
+    pmu.refuses_stacks = false;
+    assert_int_equal(on_demand_add_stacks(&on_demand, &failure), 0);
+    assert_int_equal(on_demand_add_stacks(&on_demand, &failure), 0);
+    assert_true(pmu.with_branches && pmu.with_stacks && pmu.starts == 3);
+    pass_interval(1000, false);
+    pass_interval(1000, false);
+    assert_true(!pmu.with_branches && pmu.with_stacks);
+    on_demand_release_sampling(&on_demand);
+    on_demand_hold_sampling(&on_demand);
+    assert_false(pmu.with_stacks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +143,7 @@ int main(void)
                                setup),
         cmocka_unit_test_setup(one_sample_keeps_the_branches, setup),
         cmocka_unit_test_setup(a_refusal_keeps_its_own_reason, setup),
+        cmocka_unit_test_setup(stacks_start_on_request_and_end_with_the_sampling, setup),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,9 +45,10 @@ static const struct hint replay_keys[] = {
 static const struct hint task_keys[] = {
     {"Tab", "go to the next list"},
     {"Enter", "annotate the function or the branch; open the thread"},
+    {"c  s", "the function's callers; sort the functions by %TOTAL or %SELF"},
     {"n N  H", "in a function: the next or previous sample; the hottest"},
     {"Enter  r  s", "in a function: follow a jump; take new samples in; hide source"},
-    {"%SELF", "the share of the samples that fell here"},
+    {"%SELF %TOTAL", "the share of the samples that fell here; here or in its callees"},
     {"~IPC", "approximate: the counts between two samples go to the second"},
     {"MISSED %MISSED", "of the records of a taken branch, those that were mispredicted"},
     {"%SHARE LONGEST", "a neighbour's share of the wait; its longest time in the way"},

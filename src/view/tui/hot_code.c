@@ -23,7 +23,9 @@ static bool belongs(const struct identity *who, void *context)
 
 static bool same_function(const struct profile_function *a, const struct profile_function *b)
 {
-    return !strcmp(a->name, b->name) && !strcmp(a->binary->path, b->binary->path);
+    return a->identity.start == b->identity.start &&
+           !strcmp(a->identity.plain, b->identity.plain) &&
+           !strcmp(a->binary->path, b->binary->path);
 }
 
 static bool same_location(const struct profile_location *a, const struct profile_location *b)
@@ -31,15 +33,23 @@ static bool same_location(const struct profile_location *a, const struct profile
     return a->address == b->address && same_function(a->function, b->function);
 }
 
+const struct function_entry *hot_code_find(const struct hot_code *code,
+                                           const struct profile_function *function)
+{
+    for (size_t i = 0; i < code->functions.count; i++)
+        if (same_function(code->functions.entries[i].function, function))
+            return &code->functions.entries[i];
+    return NULL;
+}
+
 static void follow_selections(struct hot_code *code, const struct hot_code *old)
 {
     if (old->function_cursor.follows && old->function_cursor.at < old->functions.count) {
-        const struct function_entry *was = &old->functions.entries[old->function_cursor.at];
+        const struct function_entry *entry =
+            hot_code_find(code, old->functions.entries[old->function_cursor.at].function);
 
-        for (size_t i = 0; i < code->functions.count; i++) {
-            if (same_function(code->functions.entries[i].function, was->function))
-                code->function_cursor.at = i;
-        }
+        if (entry)
+            code->function_cursor.at = entry - code->functions.entries;
     }
     if (old->branch_cursor.follows && old->branch_cursor.at < old->branches.count) {
         const struct branch_entry *was = &old->branches.entries[old->branch_cursor.at];
@@ -58,12 +68,15 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
 {
     struct hot_code old = *code;
 
-    if (afresh || !code->profile)
+    /* Samples without stacks would make every %TOTAL too low. */
+    if (afresh || !code->profile || (part && part->setup.stacks != code->profile->setup.stacks))
         code->profile = profile_new();
     else
         old.profile = NULL;
     profile_merge(code->profile, part, belongs, (void *)task);
     code->functions = profile_summarize_functions(code->profile);
+    if (code->by_total)
+        profile_sort_by_total(&code->functions);
     code->branches = profile_summarize_branches(code->profile, BRANCHES_BY_MISPREDICTS);
     follow_selections(code, &old);
     cursor_fit(&code->function_cursor, code->functions.count, (int)old.function_cursor.page);
@@ -71,12 +84,21 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
     hot_code_release(&old);
 }
 
-static void draw_function(struct pen pen, const struct function_entry *entry, bool has_ipc,
-                          int name_width)
+void hot_code_turn_order(struct hot_code *code)
+{
+    code->by_total = !code->by_total;
+    code->function_cursor = (struct cursor){.page = code->function_cursor.page};
+    hot_code_add(code, NULL, NULL, false);
+}
+
+static void draw_function(struct pen pen, const struct function_entry *entry, bool has_stacks,
+                          bool has_ipc, int name_width)
 {
     double ipc = profile_weight_ipc(&entry->self);
 
     pane_number(&pen, 7, UNIT_SHARE, entry->share);
+    if (has_stacks)
+        pane_number(&pen, 6, UNIT_SHARE, entry->inclusive_share);
     pane_number(&pen, 7, UNIT_COUNT, (double)entry->self.samples);
     if (has_ipc)
         pane_number(&pen, 5, UNIT_RATIO, ipc);
@@ -93,7 +115,8 @@ void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
     struct pen pen = pane_heading(place), title;
     int name_width;
 
-    pen_printf(&pen, INK_PLAIN, "  %%SELF SAMPLES %s", has_ipc ? " ~IPC " : "");
+    pen_printf(&pen, INK_PLAIN, "  %%SELF %sSAMPLES %s", profile->setup.stacks ? "%TOTAL " : "",
+               has_ipc ? " ~IPC " : "");
     name_width = MIN(pen_room(&pen) - 16, 100);
     title = pen_take(&pen, name_width);
     pen_printf(&title, INK_PLAIN, "FUNCTION (%s%" PRIu64 " samples of %s",
@@ -105,8 +128,8 @@ void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
     pen_text(&pen, INK_PLAIN, " BINARY");
     cursor_fit(cursor, code->functions.count, place.height);
     for (size_t i = cursor->top; i < cursor_end(cursor); i++)
-        draw_function(pane_line(place, cursor, i), &code->functions.entries[i], has_ipc,
-                      name_width);
+        draw_function(pane_line(place, cursor, i), &code->functions.entries[i],
+                      profile->setup.stacks, has_ipc, name_width);
 }
 
 /* The name gives way to the address, which tells a function's branches apart. */

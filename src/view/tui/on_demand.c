@@ -9,8 +9,9 @@
 static void sample_without_branches(struct on_demand *on_demand)
 {
     struct source *source = on_demand->source;
+    struct sampling_request request = {.stacks = on_demand->has_stacks};
 
-    if (!source->ops->start_sampling(source, &(struct sampling_request){0}, &on_demand->sampling))
+    if (!source->ops->start_sampling(source, &request, &on_demand->sampling))
         on_demand->sampling = (struct failure){0};
 }
 
@@ -22,12 +23,29 @@ void on_demand_hold_sampling(struct on_demand *on_demand)
     if (on_demand->sampling_holders++ || !source->ops->start_sampling)
         return;
     on_demand->sampling = on_demand->branches = (struct failure){0};
-    on_demand->has_had_interval = on_demand->has_had_samples = false;
+    on_demand->has_stacks = on_demand->has_had_interval = on_demand->has_had_samples = false;
     on_demand->unsampled_ns = 0;
     if (source->ops->start_sampling(source, &request, &on_demand->branches))
         sample_without_branches(on_demand);
     else
         on_demand->branches = (struct failure){0};
+}
+
+int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure)
+{
+    struct source *source = on_demand->source;
+    struct sampling_request request = {.stacks = true, .branches = !*on_demand->branches.message};
+
+    if (on_demand->has_stacks)
+        return 0;
+    if (!*on_demand->sampling.message)
+        source->ops->stop_sampling(source);
+    int error = source->ops->start_sampling(source, &request, failure);
+
+    on_demand->has_stacks = request.stacks = !error;
+    if (!error || !source->ops->start_sampling(source, &request, &on_demand->sampling))
+        on_demand->sampling = (struct failure){0};
+    return error;
 }
 
 void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot)

@@ -10,12 +10,15 @@ struct on_demand {
     /* Why each couldn't start; empty after a success. */
     struct failure sampling, branches, neighbours;
     /* Since sampling started. */
-    bool has_had_interval, has_had_samples;
+    bool has_stacks, has_had_interval, has_had_samples;
     uint64_t unsampled_ns;
 };
 
 void on_demand_hold_sampling(struct on_demand *on_demand);
 void on_demand_release_sampling(struct on_demand *on_demand);
+/* Restarts a held sampling with stacks, which then stay until its release. On failure it goes on
+ * without them. */
+int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure);
 /* Call with each interval. Branch records need a hardware event, which some PMUs count without ever
  * interrupting. Sampling then restarts without branch records. */
 void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot);

@@ -4,6 +4,7 @@
 #include "view/tui/screen_stack.h"
 #include "view/tui/task_list.h"
 
+struct hot_code;
 struct profile;
 struct profile_function;
 
@@ -16,5 +17,8 @@ void task_screen_open(struct screen_stack *stack, const struct row *row, unsigne
  * 0 at the hottest instruction. `pid` is a live process that maps the code, or 0. */
 void code_screen_open(struct screen_stack *stack, struct profile *const *profile,
                       const struct profile_function *function, uint64_t address, int pid);
+/* `code` must outlive the screen, and `function` need not. */
+void callers_screen_open(struct screen_stack *stack, const struct hot_code *code,
+                         const struct profile_function *function);
 void sort_screen_open(struct screen_stack *stack, struct task_list *list);
 void help_screen_open(struct screen_stack *stack);

@@ -228,6 +228,41 @@ static void open_selected(struct task_screen *task)
     }
 }
 
+/* Live, stacks start at the first need. Says why if there will be none. */
+static bool need_stacks(struct task_screen *task)
+{
+    struct screen_stack *stack = task->screen.stack;
+    struct failure failure;
+
+    if (task->code.profile->setup.stacks)
+        return true;
+    if (stack->timeline.replay)
+        screen_stack_say(stack, "Stacks weren't recorded; 'bpfpmu record -g' does that");
+    else if (on_demand_add_stacks(&stack->on_demand, &failure))
+        screen_stack_say(stack, "%s", failure.message);
+    else
+        return true;
+    return false;
+}
+
+static bool function_key(struct task_screen *task, int key)
+{
+    struct hot_code *code = &task->code;
+
+    if (task->focus != PANE_FUNCTIONS || !code->functions.count || (key != 'c' && key != 's'))
+        return false;
+    if (!need_stacks(task))
+        return true;
+    if (key == 's') {
+        hot_code_turn_order(code);
+    } else {
+        code->function_cursor.follows = true;
+        callers_screen_open(task->screen.stack, code,
+                            code->functions.entries[code->function_cursor.at].function);
+    }
+    return true;
+}
+
 static void move_focus(struct task_screen *task, int step)
 {
     for (int tries = 0; tries < PANE_COUNT; tries++) {
@@ -246,6 +281,8 @@ static bool key(struct screen *screen, int key)
         [PANE_NEIGHBOURS] = &task->neighbour_cursor,
     };
 
+    if (function_key(task, key))
+        return true;
     switch (key) {
     case '\n':
         open_selected(task);
@@ -280,10 +317,15 @@ static void release(struct screen *screen)
 }
 
 static const struct hint hints[] = {
-    {"Esc", "back"},      {"Enter", "annotate or open"},
-    {"Tab", "next list"}, {"t", "totals"},
-    {"z", "restart"},     {"Space", "pause"},
-    {"d", "interval"},    {0},
+    {"Esc", "back"},
+    {"Enter", "annotate or open"},
+    {"Tab", "next list"},
+    {"c", "callers"},
+    {"t", "totals"},
+    {"z", "restart"},
+    {"Space", "pause"},
+    {"d", "interval"},
+    {0},
 };
 
 static const struct screen_ops ops = {update, draw, key, release, hints, false};
