@@ -93,11 +93,14 @@ int split_slice(void *ctx)
     return 0;
 }
 
-/* Whether the task is still the one that was given the entry, whose last switch may be hidden. */
-static __always_inline bool entry_has_task(struct task_entry *entry, struct task_struct *task)
+/* A task whose last switch was hidden keeps its entry, and may have been freed. Its memory is
+ * believed only with the right start time, and no more CPU time than has passed since the exit. */
+static __always_inline bool totals_are_believed(const struct totals *totals,
+                                                struct task_entry *entry, struct task_struct *task)
 {
     return !entry->ended_ns ||
-           (!task_is_dead(task, false) && BPF_CORE_READ(task, start_time) == entry->who.started_ns);
+           (BPF_CORE_READ(task, start_time) == entry->who.started_ns &&
+            totals->cpu_ns - entry->end.cpu_ns <= bpf_ktime_get_ns() - entry->ended_ns);
 }
 
 /* Brings an entry's totals up to date, for the loader to collect it. A task that has run since the
@@ -111,7 +114,7 @@ int BPF_PROG(settle_entry, struct task_struct *task, __u64 serial)
     if (!entry || entry->ran.serial != serial || entry->paused || entry->dead)
         return 0;
     totals_read(&totals, task, false);
-    if (entry_has_task(entry, task))
+    if (totals_are_believed(&totals, entry, task))
         entry->end = totals;
     return 0;
 }

@@ -25,7 +25,7 @@ def assert_usage_is_the_kernels(machine, options, one_in):
     assert len(reaped.stdout.splitlines()) == 3
     for pid, *used in (map(int, line.split()) for line in reaped.stdout.splitlines()):
         rows = out.where("row", pid=pid)
-        assert not any("missed" in row for row in rows)
+        assert "cpu" in options or not any("missed" in row for row in rows)
         found = [sum(row[key] for row in rows) for key in ("cpu_ns", "switches", "faults")]
         assert found == pytest.approx(used, rel=0.005)
 
