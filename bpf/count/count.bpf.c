@@ -93,8 +93,8 @@ int split_slice(void *ctx)
     return 0;
 }
 
-/* A task whose last switch was hidden keeps its entry, and may have been freed. Its memory is
- * believed only with the right start time, and no more CPU time than has passed since the exit. */
+/* A task that has exited may be freed at any moment. Its memory is believed only with the right
+ * start time, and no more CPU time than has passed since the exit. */
 static __always_inline bool totals_are_believed(const struct totals *totals,
                                                 struct task_entry *entry, struct task_struct *task)
 {
@@ -273,6 +273,21 @@ int BPF_PROG(on_exit, struct task_struct *task)
         if (mark && *mark == MARK_BORN)
             __sync_fetch_and_add(&control->born, -1);
     }
+    return 0;
+}
+
+/* Does what the task's last switch would have done, had it not been hidden. */
+SEC("raw_tp/sched_process_free")
+int BPF_PROG(on_free, struct task_struct *task)
+{
+    struct control *control = control_get();
+    struct task_entry *entry = entry_find((__u64)task);
+
+    if (!control || !entry || entry->dead)
+        return 0;
+    if (!entry->paused)
+        totals_read(&entry->end, task, false);
+    entry_close(entry, control);
     return 0;
 }
 

@@ -64,12 +64,17 @@ static void join(struct family *family)
 static void reap(void)
 {
     struct rusage used;
+    siginfo_t child;
 
-    for (pid_t pid; (pid = wait4(-1, NULL, 0, &used)) > 0;)
-        printf("%d %.0f %ld %ld\n", pid,
+    while (!waitid(P_ALL, 0, &child, WEXITED | WNOWAIT)) {
+        /* A child tells its parent before it has finished, and its usage would lack the rest. */
+        usleep(20000);
+        wait4(child.si_pid, NULL, 0, &used);
+        printf("%d %.0f %ld %ld\n", child.si_pid,
                (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
                    (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3,
                used.ru_nvcsw + used.ru_nivcsw, used.ru_minflt + used.ru_majflt);
+    }
 }
 
 static void move_to_cpu(long cpu)

@@ -173,6 +173,7 @@ static int attach(struct programs *programs)
          true},
         {skeleton->progs.split_slice, "sched_process_exit", true},
         {skeleton->progs.on_exit, NULL, true},
+        {skeleton->progs.on_free, NULL, true},
         {skeleton->progs.on_new_task, NULL, true},
         {skeleton->progs.before_rename, NULL, programs->setup.tid_mask},
         {skeleton->progs.split_slice, "task_rename", true},
