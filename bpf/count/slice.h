@@ -77,7 +77,7 @@ static __always_inline struct task_entry *entry_of_outgoing(const struct change 
     struct cpu_state *cpu = change->cpu;
     struct task_entry *entry = entry_find((__u64)change->prev);
 
-    /* The slice may have begun quietly, and then only the entry has its cgroup. */
+    /* The slice may have begun from a note, and then only the entry has its cgroup. */
     if (entry && whole && cpu->quiet_until)
         cgroup = entry->who.cgroup;
 
@@ -235,7 +235,6 @@ static __always_inline __u64 task_admit(const struct change *change, const struc
     struct cpu_state *cpu = change->cpu;
     struct task_entry *entry = entry_find((__u64)change->next);
 
-    cpu->slice.has_no_entry = false;
     if (owner == OWNER_TARGET ? !entry || !entry_is_current(entry, cpu, cgroup)
                               : entry && !entry->paused) {
         totals_read(&cpu->totals, change->next, change->direct);
@@ -269,12 +268,19 @@ static __always_inline void slice_begin(const struct change *change, const struc
 {
     struct cpu_state *cpu = change->cpu;
     struct slice *slice = &cpu->slice;
-    enum owner owner = owner_here(change, change->next, &slice->cgroup);
-    __u64 facts = task_admit(change, moment, owner, slice->cgroup);
+    __u64 facts = change->switching ? note_read(cpu, tid) : ~0ULL;
+    enum owner owner = facts & NOTE_OWNER;
+
+    slice->has_no_entry = false;
+    /* A note saves the lookups, unless the task has free reads to count down. */
+    if (facts > NOTE_FACTS || (ESTIMATES && !(facts & NOTE_SPENT))) {
+        owner = owner_here(change, change->next, &slice->cgroup);
+        facts = task_admit(change, moment, owner, slice->cgroup);
+        if (facts <= NOTE_FACTS)
+            note_write(cpu, tid, facts);
+    }
     bool has_note = facts <= NOTE_FACTS;
 
-    if (has_note)
-        note_write(cpu, tid, facts);
     if (ESTIMATES) {
         pace_update(cpu, moment->now);
         cpu->measured = stretch_choose(cpu, change->switching && has_note && facts & NOTE_SPENT);
