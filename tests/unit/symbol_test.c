@@ -52,6 +52,7 @@ static void demangles_cxx_and_rust(void **state)
         {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.42",
          "core::ptr::drop_in_place<u8>"},
         {"_RNvNtCs1234_5shape6circle4area", "shape::circle::area"},
+        {"_RNvC0_4area", "::area"},
         {"main", "main"},
         {"i", "i"},
         {"_Z", "_Z"},
@@ -88,6 +89,16 @@ static void finds_what_tells_overloads_apart(void **state)
     }
 }
 
+static void assert_stays_mangled(const char *mangled)
+{
+    char *name = demangle(mangled), *parameters = demangle_parameters(mangled);
+
+    assert_string_equal(name, mangled);
+    assert_string_equal(parameters, "");
+    free(name);
+    free(parameters);
+}
+
 static void a_name_that_expands_without_bound_stays_mangled(void **state)
 {
     char mangled[1024] = "_Z1fI1AIiiE";
@@ -97,9 +108,27 @@ static void a_name_that_expands_without_bound_stays_mangled(void **state)
     for (const char *step = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *step; step++)
         sprintf(mangled + strlen(mangled), "S0_IS%c_S%c_E", *step, *step);
     strcat(mangled, "Evv");
-    char *name = demangle(mangled);
-    assert_string_equal(name, mangled);
-    free(name);
+    assert_stays_mangled(mangled);
+}
+
+static void a_name_that_takes_hours_in_silence_stays_mangled(void **state)
+{
+    static const char steps[] = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    char mangled[1024] = "_Z1fIDp1AI", *end = mangled + strlen(mangled);
+
+    /* A pack is sought in a type whose every level holds the next one twice. */
+    for (const char *step = steps; *step; step++)
+        end = stpcpy(end, "S0_I");
+    end = stpcpy(end, "ii");
+    for (const char *step = steps; *step; step++)
+        end += sprintf(end, "ES%c_", *step);
+    strcpy(end, "EEvv");
+    alarm(60);
+    assert_stays_mangled(mangled);
+    /* 62^9 lifetimes, in a part of the path that isn't printed. */
+    assert_stays_mangled("_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f");
+    alarm(0);
+    demangles_cxx_and_rust(state);
 }
 
 #define CORE                                                  \
@@ -295,6 +324,7 @@ int main(void)
         cmocka_unit_test(demangles_cxx_and_rust),
         cmocka_unit_test(finds_what_tells_overloads_apart),
         cmocka_unit_test(a_name_that_expands_without_bound_stays_mangled),
+        cmocka_unit_test(a_name_that_takes_hours_in_silence_stays_mangled),
         cmocka_unit_test(reads_kallsyms),
         cmocka_unit_test(modules_come_and_go),
         cmocka_unit_test(bpf_programs_have_their_names_only_while_loaded),
