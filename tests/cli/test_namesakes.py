@@ -69,7 +69,8 @@ def test_each_has_its_own_samples_in_every_view(machine, build):
     page = machine.run("bpfpmu report --format html").stdout
     pprof = machine.run("bpfpmu report --format pprof | gzip -d | strings").stdout
     for name in more, less:
-        assert f";{name} {share(lines, name, 'period')}\n" in folded
+        periods = re.findall(rf";{re.escape(name)}(?:;\w+_\[i\])* (\d+)$", folded, re.M)
+        assert sum(map(int, periods)) == share(lines, name, "period")
         assert name in page and name in pprof
         assert annotated(machine, name) == (name, share(lines, name, "samples"))
     assert annotated(machine, re.match(r"\w+", more)[0])[0] == more

@@ -72,7 +72,7 @@ def test_every_fault_is_one_sample(machine):
 def test_stacks_run_from_main_to_the_leaf(machine):
     lines = profile(machine, "-g -- three_to_one 200")
     assert share(lines, "main", "total_share") > 0.9 > 0.05 > share(lines, "main")
-    assert ";main;work;heavy " in machine.run("bpfpmu report --format folded").stdout
+    assert ";main;work;heavy " in machine.run("bpfpmu report --format folded --no-inline").stdout
 
 
 @pytest.mark.machines("host", "x86_64-6.1")
