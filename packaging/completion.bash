@@ -3,6 +3,7 @@
 
 # Takes the option, the command and the program.
 _bpfpmu_values() {
+    [[ $2$1 != report--sort ]] || echo self total
     case $1 in
     --by) echo thread process comm pool cgroup container cpu ;;
     --accuracy) echo exact auto ;;

@@ -236,3 +236,9 @@ char *caller_line_text(const struct caller_line *line)
     return memory_printf("%*s%s%s", indent, arrow, line->function->name,
                          profile_function_remark(line->function));
 }
+
+char *caller_line_repeat_text(const struct caller_line *last, size_t count)
+{
+    return memory_printf("%*s[%zu more as above, to %s]", (int)last->level * ARROW_WIDTH, "", count,
+                         last->function->name);
+}

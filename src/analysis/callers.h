@@ -40,3 +40,5 @@ struct caller_tree callers_of(const struct callers *callers,
                               const struct callers_request *request);
 /* The line's name, drawn in its place in the tree, for the caller to free. Untrusted. */
 char *caller_line_text(const struct caller_line *line);
+/* The same for `count` lines that are left out, of which `last` ends the path. */
+char *caller_line_repeat_text(const struct caller_line *last, size_t count);

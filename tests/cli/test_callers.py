@@ -50,6 +50,16 @@ def test_a_tree_runs_from_each_hot_function_to_its_callers(host):
         "For the other 9, use --limit or --function."]
 
 
+def test_a_path_that_ends_as_the_one_above_is_folded(machine):
+    made_stacks.write(machine.workdir / "bpfpmu.jsonl", {
+        "a;b;c;d;loop;one": 40, "a;b;c;d;loop;two": 30, "x;b;c;d;loop;three": 20,
+        "a;b;c;d;loop;four": 10})
+    trees = "\n".join(line[24:] for line in table(machine, "--show callers")[1:]).split("\n\n")
+    assert [" ".join(tree.split()) for tree in trees[:3]] == [
+        "one <- loop d c b a", "two <- loop [4 more as above, to a]", "three <- loop d c b x"]
+    assert trees[3].split()[:7] == "four <- loop d c b a".split()
+
+
 @pytest.mark.parametrize("name", ["flush", "' FLUS '"])
 def test_one_function_can_be_chosen(host, name):
     assert [line.split() for line in table(host, f"--function {name}")[1:6]] == [

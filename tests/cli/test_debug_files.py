@@ -59,6 +59,11 @@ def test_nameless_code_is_split_into_its_functions(host):
     assert host.run("bpfpmu annotate").stdout.startswith(nameless(host, "heavy") + " in ")
 
 
+def test_report_says_how_to_get_the_names_until_it_has_them(host):
+    assert "--debug-dir" in host.run("bpfpmu report").stdout
+    assert "--debug-dir" not in host.run("bpfpmu report --debug-dir full").stdout
+
+
 def test_nameless_functions_are_compared_only_within_a_build(host):
     def compared(other):
         return {line["name"] for line in host.run(f"bpfpmu compare -j bpfpmu.jsonl {other}").json()
@@ -125,6 +130,7 @@ def test_stacks_show_inlined_calls_and_lists_do_on_request(host):
     for options, words in [("--format folded", ";main;work;heavy;burn_[i] "),
                            ("--format folded --no-inline", ";main;work;heavy "),
                            ("--show callers", "burn (inlined)\n"),
+                           ("--show callers", "%SELF leaves out what is inlined"),
                            ("--format html", "burn (inlined)")]:
         assert words in host.run(f"bpfpmu report --debug-dir full {options}").stdout
     assert "# inlined: burn\n" in host.run("bpfpmu annotate --binary full").stdout

@@ -111,6 +111,8 @@ def test_the_man_page_has_every_option_and_no_others(machine):
     ("stat --by c", {"comm", "cgroup", "container", "cpu"}),
     ("stat --by = process,cp", {"process,cpu"}),
     ("top --sort wa", {"wait_ns", "wait_percent"}),
+    ("report --sort to", {"total"}),
+    ("report --show functions,c", {"functions,callers"}),
     ("stat --require ipc,ret", {"ipc,retiring"}),
     ("stat -- fault_on_req", {"fault_on_request"}),
     ("stat -- ls --li", set()),

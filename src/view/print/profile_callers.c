@@ -3,6 +3,7 @@
 
 #include "analysis/callers.h"
 #include "analysis/profile_summary.h"
+#include "base/memory.h"
 #include "view/print/profile.h"
 #include "view/print/records.h"
 #include "view/print/table.h"
@@ -10,12 +11,19 @@
 #define TABLE_FUNCTIONS 5
 /* Among several functions, longer paths under this share would bury the ones that matter. */
 #define LEAST_SHARE 0.01
+#define SHORTEST_FOLD 4 /* lines */
 
 struct listing {
     struct callers *callers;
     struct callers_request request;
     struct function_summary summary;
     size_t shown;
+};
+
+/* A line, and the lone callers that follow it to the end of its path with the same shares. */
+struct tail {
+    const struct caller_line *line;
+    size_t length; /* without `line`; 0 if the path parts again, or loses samples */
 };
 
 static bool is_named(const struct profile_function *function, const char *name)
@@ -57,27 +65,80 @@ static void add_line(struct table *table, const struct caller_line *line)
     table_take_text(table, caller_line_text(line));
 }
 
-static void write_table(FILE *out, const struct listing *listing)
+static struct tail tail_of(const struct caller_tree *tree, const struct caller_line *line)
+{
+    const struct caller_line *next = line + 1, *end = tree->lines + tree->count;
+
+    while (next < end && !next->opens && next->function && next->total_share == line->total_share)
+        next++;
+    bool ends = next == end || (next->opens && next->level <= line->level);
+
+    return (struct tail){line, ends ? next - line - 1 : 0};
+}
+
+static bool is_repeat(struct tail tail, struct tail earlier)
+{
+    if (tail.length < SHORTEST_FOLD || tail.length != earlier.length)
+        return false;
+    for (size_t i = 1; i <= tail.length; i++)
+        if (tail.line[i].function != earlier.line[i].function)
+            return false;
+    return true;
+}
+
+/* Most paths end alike, in a program's way from its start to its main loop. `latest` has each
+ * function's tail where it was last shown. Returns whether any line is of an inlined function. */
+static bool add_tree(struct table *table, const struct caller_tree *tree, struct tail *latest)
+{
+    bool has_inlined = false;
+
+    for (const struct caller_line *line = tree->lines; line < tree->lines + tree->count; line++) {
+        add_line(table, line);
+        if (!line->function)
+            continue;
+        struct tail tail = tail_of(tree, line);
+
+        has_inlined |= line->function->identity.inlined;
+        if (!is_repeat(tail, latest[line->function->index])) {
+            latest[line->function->index] = tail;
+            continue;
+        }
+        line += tail.length;
+        for (size_t cell = 0; cell < 3; cell++)
+            table_add_text(table, "");
+        table_take_text(table, caller_line_repeat_text(line, tail.length));
+    }
+    return has_inlined;
+}
+
+static void write_table(FILE *out, const struct listing *listing, size_t function_count)
 {
     static const char *const headings[] = {"%SELF", "%TOTAL", "BINARY", "FUNCTION <- CALLER"};
+    struct caller_tree *trees = memory_new(listing->shown, sizeof(*trees));
+    struct tail *latest = memory_new(function_count, sizeof(*latest));
     struct table *table = table_new();
+    bool has_inlined = false;
 
     for (size_t i = 0; i < 4; i++)
         table_add_column(table, headings[i], i < 2 ? TABLE_RIGHT : TABLE_LEFT, 6);
     for (size_t i = 0; i < listing->shown; i++) {
-        struct caller_tree tree =
+        trees[i] =
             callers_of(listing->callers, listing->summary.entries[i].function, &listing->request);
-
         for (size_t cell = 0; i && cell < 4; cell++)
             table_add_text(table, "");
-        for (size_t line = 0; line < tree.count; line++)
-            add_line(table, &tree.lines[line]);
-        free(tree.lines);
+        has_inlined |= add_tree(table, &trees[i], latest);
     }
     table_finish(table, out);
+    if (has_inlined)
+        table_print_note(out, "%%SELF leaves out what is inlined in a function, unless you give "
+                              "--no-inline.");
     if (listing->shown < listing->summary.count)
         table_print_note(out, "For the other %zu, use --limit or --function.",
                          listing->summary.count - listing->shown);
+    for (size_t i = 0; i < listing->shown; i++)
+        free(trees[i].lines);
+    free(trees);
+    free(latest);
 }
 
 static json_t *caller_record(const struct profile_function *function,
@@ -139,7 +200,7 @@ void profile_print_callers(FILE *out, const struct profile *profile,
             listing.shown--;
         profile_print_title(out, "Callers", &profile->setup, listing.summary.total.samples);
         if (listing.shown)
-            write_table(out, &listing);
+            write_table(out, &listing, profile->functions.count);
     }
     free(listing.summary.entries);
     callers_free(listing.callers);

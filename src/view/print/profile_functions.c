@@ -7,6 +7,7 @@
 #include "view/print/table.h"
 
 #define NO_IPC "cycles and instructions weren't counted between its samples"
+#define NOTABLE_UNNAMED 0.05 /* of the samples */
 
 struct listing {
     const struct profile_setup *setup;
@@ -42,6 +43,24 @@ static void add_other(struct table *table, const struct listing *listing)
                     memory_printf("[other: %zu more]", listing->summary.count - listing->shown));
 }
 
+static void note_missing_symbols(FILE *out, const struct function_summary *summary)
+{
+    double share = 0;
+
+    for (size_t i = 0; i < summary->count; i++) {
+        const struct profile_function *function = summary->entries[i].function;
+
+        /* Without a build ID, no debug file can be matched to it. */
+        if (*function->binary->build_id && profile_is_unnamed(function))
+            share += summary->entries[i].share;
+    }
+    if (share >= NOTABLE_UNNAMED)
+        table_print_note(out,
+                         "%.0f%% is in code without symbols. Debug files can still name it: "
+                         "install them, give --debug-dir, or set DEBUGINFOD_URLS.",
+                         100 * share);
+}
+
 static void write_table(FILE *out, const struct listing *listing)
 {
     profile_print_title(out, "Functions", listing->setup, listing->summary.total.samples);
@@ -71,6 +90,7 @@ static void write_table(FILE *out, const struct listing *listing)
     if (listing->shown < listing->summary.count)
         add_other(table, listing);
     table_finish(table, out);
+    note_missing_symbols(out, &listing->summary);
     if (listing->summary.total.cycles)
         table_print_note(out,
                          "%c A function's IPC is approximate: it takes all that the thread "
