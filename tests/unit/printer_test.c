@@ -104,7 +104,7 @@ static void qualities_differ_in_csv(void **state)
     assert_contains(text, ",0.5,0.125,0.05,0.1,0.725,1800000000,900000000,1000,,,,,\n");
     assert_contains(text, ",4000,scaled,cache-misses=0.25,,,\n");
     assert_contains(text, ",estimated,,ipc=0.02 ");
-    assert_contains(text, ",800000000,,1000,,,,\"ipc instructions: the counter never ran");
+    assert_contains(text, ",800000000,,1000,partial,,,\"ipc instructions: the counter never ran");
 }
 
 static void without_a_pmu_one_line_says_why(void **state)
