@@ -113,15 +113,6 @@ void *elf_file_copy_section(const struct elf_file *file, const GElf_Shdr *header
     return NULL;
 }
 
-uint64_t elf_file_number(const unsigned char *ident, const uint8_t *bytes, size_t width)
-{
-    uint64_t number = 0;
-
-    for (size_t i = 0; i < width; i++)
-        number = number << 8 | bytes[ident[EI_DATA] == ELFDATA2MSB ? i : width - 1 - i];
-    return number;
-}
-
 bool elf_file_has_code(const struct elf_file *file)
 {
     GElf_Shdr header;

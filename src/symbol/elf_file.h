@@ -27,8 +27,6 @@ Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name, G
 /* The section's bytes, for the caller to free, or NULL. libelf would keep them while the file is
  * open. */
 void *elf_file_copy_section(const struct elf_file *file, const GElf_Shdr *header);
-/* A number of `width` bytes, in the byte order that an ELF header's `ident` gives. */
-uint64_t elf_file_number(const unsigned char *ident, const uint8_t *bytes, size_t width);
 
 /* False for a separate debug file, which only describes its code. */
 bool elf_file_has_code(const struct elf_file *file);

@@ -1,185 +1,25 @@
-/* The table opens with a magic number, two zeros, the size of an instruction and that of a pointer.
- * Words of a pointer's size follow. One of them leads to an index of pairs, in which a function's
- * start comes with the offset of its record. The record repeats the start, and then gives the
- * offset of the name. The index ends with the address after the last function. */
 #include "symbol/go_symbols.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "base/memory.h"
+#include "symbol/go_table.h"
 
-#define HEADER_BYTES 8
-#define COUNT_WORD 0
-#define TEXT_WORD 2
-/* In the runtime's description of the program, whose first word points to the table. */
-#define MODULE_TEXT_WORD 22
 /* Many records may share one long name, so a small table could otherwise fill memory. */
 #define NAME_BYTES_PER_TABLE_BYTE 4
 
-static const struct layout {
-    uint32_t magic;
-    int names_word, index_word; /* 0: offsets count from the table, and the index is at word 1 */
-    bool relative;              /* starts take 4 bytes, and count from the first function */
-} layouts[] = {
-    {0xfffffffb, 0, 0, false}, /* from Go 1.2 */
-    {0xfffffffa, 2, 6, false}, /* 1.16 */
-    {0xfffffff0, 3, 7, true},  /* 1.18 */
-    {0xfffffff1, 3, 7, true},  /* 1.20 */
-};
-
-struct table {
-    const struct elf_file *file;
-    const uint8_t *bytes;
-    size_t size;
-    uint64_t address;
-    size_t word_size;
-    const struct layout *layout;
-};
-
-/* 0 outside the table. */
-static uint64_t number_at(const struct table *table, uint64_t offset, size_t width)
-{
-    if (offset > table->size || table->size - offset < width)
-        return 0;
-    return elf_file_number(table->file->header.e_ident, table->bytes + offset, width);
-}
-
-static uint64_t header_word(const struct table *table, int word)
-{
-    return number_at(table, HEADER_BYTES + word * table->word_size, table->word_size);
-}
-
-static bool recognise(struct table *table)
-{
-    if (table->size < HEADER_BYTES || number_at(table, 4, 2) || table->bytes[7] != table->word_size)
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-        if (layouts[i].magic == number_at(table, 0, 4))
-            table->layout = &layouts[i];
-    return table->layout;
-}
-
-/* Some linkers leave a pointer 0 in the file, for the loader to fill in. */
-static uint64_t pointer_at(const struct elf_file *file, uint64_t address, uint64_t in_file)
-{
-    Elf_Scn *section = NULL;
-    GElf_Rela relocation;
-    GElf_Shdr header;
-
-    if (in_file || !(section = elf_file_section_named(file, ".rela.dyn", &header)))
-        return in_file;
-    Elf_Data *data = elf_file_section_data(section);
-
-    for (int i = 0; gelf_getrela(data, i, &relocation); i++)
-        if (relocation.r_offset == address && !GELF_R_SYM(relocation.r_info))
-            return relocation.r_addend;
-    return 0;
-}
-
-static uint64_t text_of_module(const struct table *table)
-{
-    struct table module = {.file = table->file};
-    size_t size = table->word_size, at = MODULE_TEXT_WORD * size;
-    uint64_t text = 0;
-    GElf_Shdr header;
-
-    if (!elf_file_section_named(table->file, ".go.module", &header) ||
-        !(module.bytes = elf_file_copy_section(table->file, &header)))
-        return 0;
-    module.size = header.sh_size;
-    if (pointer_at(table->file, header.sh_addr, number_at(&module, 0, size)) == table->address)
-        text = pointer_at(table->file, header.sh_addr + at, number_at(&module, at, size));
-    free((void *)module.bytes);
-    return text;
-}
-
-/* Where Go's code starts, or 0. It can't be guessed from .text, in which C code may come first. Go
- * 1.26 moved it out of the table. */
-static uint64_t text_start(const struct table *table)
-{
-    uint64_t text = text_of_module(table);
-
-    if (text)
-        return text;
-    return pointer_at(table->file, table->address + HEADER_BYTES + TEXT_WORD * table->word_size,
-                      header_word(table, TEXT_WORD));
-}
-
-/* NULL unless it is a whole string. */
-static const char *name_at(const struct table *table, uint64_t offset)
-{
-    if (offset >= table->size || !table->bytes[offset])
-        return NULL;
-    const char *name = (const char *)table->bytes + offset;
-    size_t room = table->size - offset;
-
-    return strnlen(name, MIN(room, SYMBOL_MAX_NAME)) < room ? name : NULL;
-}
-
-/* Stops at the first sign of damage. */
-static void add_functions(struct symtab *symtab, const struct table *table)
-{
-    const struct layout *layout = table->layout;
-    size_t width = layout->relative ? 4 : table->word_size, name_bytes = 0;
-    uint64_t text = layout->relative ? text_start(table) : 0;
-    uint64_t names = layout->names_word ? header_word(table, layout->names_word) : 0;
-    uint64_t records = layout->index_word ? header_word(table, layout->index_word) : 0;
-    uint64_t pair = layout->index_word ? records : HEADER_BYTES + table->word_size;
-
-    if (layout->relative && !text)
-        return;
-    for (uint64_t left = header_word(table, COUNT_WORD); left--; pair += 2 * width) {
-        uint64_t start = number_at(table, pair, width);
-        uint64_t record = records + number_at(table, pair + width, width);
-        uint64_t end = number_at(table, pair + 2 * width, width);
-        const char *name = name_at(table, names + number_at(table, record + width, 4));
-
-        if (pair >= table->size || end < start || number_at(table, record, width) != start ||
-            name_bytes > NAME_BYTES_PER_TABLE_BYTE * table->size)
-            return;
-        if (!name || end == start)
-            continue;
-        name_bytes += strnlen(name, SYMBOL_MAX_NAME);
-        symtab_add(symtab,
-                   &(struct symbol){.address = text + start, .size = end - start, .name = name}, 0,
-                   0);
-    }
-}
-
-/* Data that only looks like a header gives no function, but takes time to rule out. */
-#define MAX_CANDIDATES 4
-
-static void search_section(struct symtab *symtab, const struct elf_file *file,
-                           const GElf_Shdr *header)
-{
-    uint8_t *bytes = elf_file_copy_section(file, header);
-    size_t word_size = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-    int candidates = 0;
-
-    for (size_t at = 0; bytes && at < header->sh_size && candidates < MAX_CANDIDATES;
-         at += word_size) {
-        struct table table = {file,      bytes + at, header->sh_size - at, header->sh_addr + at,
-                              word_size, NULL};
-
-        if (!recognise(&table))
-            continue;
-        add_functions(symtab, &table);
-        /* A section of its own holds nothing else. */
-        candidates += at ? 1 : MAX_CANDIDATES;
-    }
-    free(bytes);
-}
-
 void go_symbols_add(struct symtab *symtab, const struct elf_file *file)
 {
-    GElf_Shdr header;
+    struct go_table *table = go_table_read(file);
+    size_t name_bytes = 0, most = NAME_BYTES_PER_TABLE_BYTE * go_table_size(table);
+    struct go_function found;
 
-    /* A C linker merges the table of a position-independent program into other data. */
-    if (elf_file_section_named(file, ".gopclntab", &header) ||
-        elf_file_section_named(file, ".data.rel.ro.gopclntab", &header) ||
-        (elf_file_section_named(file, ".go.buildinfo", &header) &&
-         elf_file_section_named(file, ".data.rel.ro", &header)))
-        search_section(symtab, file, &header);
+    for (uint64_t i = 0; name_bytes <= most && go_table_function(table, i, &found); i++) {
+        struct symbol symbol = {.address = found.address, .size = found.size, .name = found.name};
+
+        if (!found.name || !found.size)
+            continue;
+        name_bytes += strnlen(found.name, SYMBOL_MAX_NAME);
+        symtab_add(symtab, &symbol, 0, 0);
+    }
+    go_table_free(table);
 }

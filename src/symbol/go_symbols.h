@@ -1,5 +1,4 @@
-/* The functions of a Go program, from the table that its runtime prints tracebacks with. Stripping
- * leaves that table in place. */
+/* The functions of a Go program, by the names in its runtime's own table. */
 #pragma once
 
 #include "symbol/elf_file.h"
