@@ -35,6 +35,11 @@ const char *const binary_type_names[] = {
     [BINARY_ANONYMOUS] = "anonymous",
 };
 
+static const char *const ending_marks[ENDINGS] = {
+    [ENDING_CUT] = "[cut]",
+    [ENDING_BROKEN] = "[broken]",
+};
+
 /* What a thing is found by. Strings are interned first, so every key is a few words. */
 struct key {
     uint64_t words[4];
@@ -273,6 +278,17 @@ const struct profile_stack *profile_add_stack(struct profile *profile,
     return stack;
 }
 
+const struct profile_stack *profile_add_ending(struct profile *profile, enum stack_ending ending)
+{
+    if (!ending_marks[ending])
+        return NULL;
+    const struct profile_function *mark = profile_add_function(
+        profile, profile_add_binary(profile, BINARY_ANONYMOUS, ending_marks[ending], ""),
+        ending_marks[ending]);
+
+    return profile_add_stack(profile, NULL, profile_add_location(profile, mark, 0, 0));
+}
+
 void profile_rename_thread(struct profile *profile, struct profile_thread *thread,
                            const struct identity *who)
 {
@@ -391,6 +407,33 @@ const char *profile_binary_name(const struct profile_binary *binary)
     const char *slash = strrchr(binary->path, '/');
 
     return slash && slash[1] ? slash + 1 : binary->path;
+}
+
+enum stack_ending profile_marked_ending(const struct profile_function *function)
+{
+    for (enum stack_ending ending = ENDING_CUT; ending < ENDINGS; ending++)
+        if (!strcmp(function->binary->path, ending_marks[ending]))
+            return ending;
+    return ENDING_UNKNOWN;
+}
+
+static enum stack_ending ending_of(const struct profile *profile, const struct profile_stack *stack)
+{
+    while (stack->caller)
+        stack = stack->caller;
+    enum stack_ending marked = profile_marked_ending(stack->location->function);
+
+    return marked == ENDING_UNKNOWN && profile->setup.unwound ? ENDING_WHOLE : marked;
+}
+
+void profile_count_endings(const struct profile *profile, uint64_t samples[ENDINGS])
+{
+    memset(samples, 0, ENDINGS * sizeof(*samples));
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile->samples.items[i];
+
+        samples[ending_of(profile, sample->stack)] += sample->weight.samples;
+    }
 }
 
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end)

@@ -80,6 +80,16 @@ struct profile_stack {
     const struct profile_stack *caller; /* NULL for the outermost */
 };
 
+/* Whether a stack reaches its thread's first function. One that is known not to has a mark, "[cut]"
+ * or "[broken]", as its outermost function, so that every view shows it. */
+enum stack_ending {
+    ENDING_UNKNOWN, /* as with frame pointers alone */
+    ENDING_WHOLE,
+    ENDING_CUT,    /* at a limit of bpfpmu's */
+    ENDING_BROKEN, /* at code whose caller can't be found */
+    ENDINGS
+};
+
 /* A thread appears once for each image, name and cgroup that the thread had. Of `who`, ppid,
  * last_cpu, started and ended are 0. */
 struct profile_thread {
@@ -170,6 +180,7 @@ struct profile_setup {
     char event[128];            /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
     uint64_t frequency, period; /* exactly one of the two is set */
     bool stacks, branches;
+    bool unwound;    /* by table, so that a stack without a mark is whole */
     bool no_counter; /* no counter was free, so the default event became cpu-clock */
 };
 
@@ -215,6 +226,8 @@ const struct profile_location *profile_add_location(struct profile *profile,
 const struct profile_stack *profile_add_stack(struct profile *profile,
                                               const struct profile_stack *caller,
                                               const struct profile_location *location);
+/* What the outermost frame of a stack with this ending has as its caller: a mark, or NULL. */
+const struct profile_stack *profile_add_ending(struct profile *profile, enum stack_ending ending);
 const struct profile_thread *profile_add_thread(struct profile *profile,
                                                 const struct identity *who);
 
@@ -260,6 +273,10 @@ const char *profile_function_remark(const struct profile_function *function);
 const char *profile_binary_name(const struct profile_binary *binary);
 /* Whether it is run-time code that no perf map has named. */
 bool profile_awaits_name(const struct profile_function *function);
+/* The ending of which `function` is the mark, or ENDING_UNKNOWN. */
+enum stack_ending profile_marked_ending(const struct profile_function *function);
+/* Sums the samples by the ending of their stacks. */
+void profile_count_endings(const struct profile *profile, uint64_t samples[ENDINGS]);
 /* Whether code can run straight from `start` to `end`. */
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);
 /* Of all the samples. Accepts NULL. */

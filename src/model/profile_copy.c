@@ -152,6 +152,7 @@ bool profile_copy_merge(struct profile_copy *copier, const struct profile *part,
     if (strcmp(sum->setup.event, part->setup.event) != 0)
         return false;
     sum->setup.stacks |= part->setup.stacks;
+    sum->setup.unwound &= part->setup.unwound;
     sum->setup.branches |= part->setup.branches;
 
     const struct profile_thread **threads = memory_new(part->threads.count, sizeof(*threads));

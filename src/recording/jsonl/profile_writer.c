@@ -218,6 +218,8 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
                                in_range(setup->period ? setup->period : setup->frequency), "stacks",
                                setup->stacks, "branches", setup->branches, "lost", lost));
 
+    if (setup->unwound)
+        json_object_set_new(line, "unwound", json_true());
     if (setup->no_counter)
         json_object_set_new(line, "no_counter", json_true());
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)

@@ -44,6 +44,8 @@ static const char *why_no_code(const struct profile_function *function)
 {
     if (function->binary->type == BINARY_KERNEL)
         return "the kernel's code isn't in a recording";
+    if (profile_marked_ending(function) != ENDING_UNKNOWN)
+        return "it only marks the stacks that aren't whole";
     if (function->binary->type == BINARY_ANONYMOUS)
         return "code made at run time isn't in a recording";
     if (!strcmp(function->name, PROFILE_UNKNOWN))

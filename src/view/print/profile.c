@@ -1,6 +1,7 @@
 #include "view/print/profile.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/unnamed_code.h"
@@ -54,6 +55,41 @@ void profile_print_title(FILE *out, const char *title, const struct profile_setu
     free(rate);
 }
 
+static void add_endings(json_t *line, const struct profile *profile, uint64_t samples)
+{
+    uint64_t endings[ENDINGS];
+    bool known = profile->setup.unwound;
+
+    profile_count_endings(profile, endings);
+    json_object_set_new(line, "whole_share",
+                        known && samples
+                            ? jsonl_ratio((double)endings[ENDING_WHOLE] / (double)samples)
+                            : json_null());
+    json_object_set_new(line, "cut_stacks", jsonl_count(endings[ENDING_CUT]));
+    json_object_set_new(line, "broken_stacks",
+                        known ? jsonl_count(endings[ENDING_BROKEN]) : json_null());
+}
+
+static void note_endings(FILE *out, const struct profile *profile)
+{
+    uint64_t endings[ENDINGS];
+
+    profile_count_endings(profile, endings);
+    uint64_t whole = endings[ENDING_WHOLE], others = endings[ENDING_CUT] + endings[ENDING_BROKEN];
+    /* Rounded down, so that 100 means all. */
+    double percent = floor(1000.0 * (double)whole / (double)(whole + others ?: 1)) / 10;
+
+    if (endings[ENDING_UNKNOWN])
+        table_print_note(out, "These stacks weren't unwound by table, so callers may be missing.");
+    else if (others)
+        table_print_note(out,
+                         "Whole stacks: %.1f%%. Of the other samples, %" PRIu64 " are [cut] at a "
+                         "limit, and %" PRIu64 " [broken] at code whose caller can't be found.",
+                         percent, endings[ENDING_CUT], endings[ENDING_BROKEN]);
+    else if (whole)
+        table_print_note(out, "Whole stacks: 100%%.");
+}
+
 static void write_profile_line(FILE *out, const struct profile *profile)
 {
     json_t *line = profile_setup_to_json(profile, "profile");
@@ -62,6 +98,8 @@ static void write_profile_line(FILE *out, const struct profile *profile)
     for (size_t i = 0; i < profile->branches.count; i++)
         records += profile->branches.items[i]->outcomes.count;
     json_object_set_new(line, "samples", jsonl_count(samples));
+    if (profile->setup.stacks)
+        add_endings(line, profile, samples);
     if (profile->setup.branches)
         json_object_set_new(line, "branch_records", jsonl_count(records));
     json_object_set_new(line, "unnamed", unnamed_to_json(profile));
@@ -75,6 +113,8 @@ void profile_print_losses(FILE *out, const struct profile *profile,
         write_profile_line(out, profile);
         return;
     }
+    if (profile->setup.stacks && !options->format->one_table)
+        note_endings(out, profile);
     if (profile->setup.no_counter && options->format->one_table)
         failure_warn(PROFILE_NO_COUNTER);
     else if (profile->setup.no_counter)

@@ -74,6 +74,7 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
     else
         old.profile = NULL;
     profile_merge(code->profile, part, belongs, (void *)task);
+    profile_count_endings(code->profile, code->endings);
     code->functions = profile_summarize_functions(code->profile);
     if (code->by_total)
         profile_sort_by_total(&code->functions);
@@ -119,7 +120,11 @@ void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
                has_ipc ? " ~IPC " : "");
     name_width = MIN(pen_room(&pen) - 16, 100);
     title = pen_take(&pen, name_width);
-    pen_printf(&title, INK_PLAIN, "FUNCTION (%s%" PRIu64 " samples of %s",
+    pen_text(&title, INK_PLAIN, "FUNCTION (");
+    if (profile->setup.unwound && code->endings[ENDING_WHOLE] < code->functions.total.samples)
+        pen_printf(&title, INK_PLAIN, "%" PRIu64 "%% whole; ",
+                   100 * code->endings[ENDING_WHOLE] / code->functions.total.samples);
+    pen_printf(&title, INK_PLAIN, "%s%" PRIu64 " samples of %s",
                task->keys & KEY_CPU ? "all CPUs: " : "", code->functions.total.samples,
                profile->setup.event);
     if (profile->lost.samples)

@@ -8,6 +8,7 @@
 /* All zeros is empty. */
 struct hot_code {
     struct profile *profile;
+    uint64_t endings[ENDINGS]; /* in samples */
     struct function_summary functions;
     struct branch_summary branches;
     struct cursor function_cursor, branch_cursor;
