@@ -35,6 +35,10 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 # Binding a symbol on its first call would add a thousand instructions to the loop's.
 $(BUILD)/workloads/known_loop: WORKLOAD_FLAGS += -Wl,-z,now
 
+# As distributions build, but with every call kept. GCC 12 makes no tables for RISC-V unless asked.
+$(BUILD)/workloads/frames: WORKLOAD_FLAGS += -fomit-frame-pointer -fasynchronous-unwind-tables \
+	-fno-optimize-sibling-calls -fno-builtin-labs
+
 # The x86 PMU model chooses a profile by the address of the code.
 ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),x86_64)
 $(BUILD)/workloads/bottleneck: WORKLOAD_FLAGS += -no-pie -fno-pie \

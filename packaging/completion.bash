@@ -7,6 +7,7 @@ _bpfpmu_values() {
     case $1 in
     --by) echo thread process comm pool cgroup container cpu ;;
     --accuracy) echo exact auto ;;
+    --call-graph) echo dwarf fp ;;
     --td-level) echo 0 1 2 ;;
     --format) ARGP_HELP_FMT=rmargin=999 "$3" "$2" --help 2>/dev/null |
         sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;

@@ -3,6 +3,9 @@
 
 #include <linux/types.h>
 
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 /* What a perf_event program's context really points to. The view that the verifier offers instead
@@ -16,45 +19,34 @@ struct perf_sample_data {
     __u64 period;
 };
 
-struct pt_regs___x86 {
-    unsigned long ip;
+/* Each type here costs libbpf a search of all the kernel's, so fields that never exist together
+ * share one. */
+struct pt_regs {
+    unsigned long sp;
+    unsigned long ip, bp, ax, bx, di; /* x86 */
+    __u64 pc, regs[31];               /* arm64 */
+    unsigned long epc, s0, ra;        /* RISC-V */
+    unsigned long nip;                /* POWER */
+    unsigned long cp0_epc;            /* MIPS */
 };
 
-struct pt_regs___arm64 {
-    __u64 pc;
-};
-
-struct pt_regs___riscv {
-    unsigned long epc;
-};
-
-struct pt_regs___powerpc {
-    unsigned long nip;
-};
-
-struct pt_regs___mips {
-    unsigned long cp0_epc;
-};
-
-struct task_struct___mapping {
+struct task_struct___sampled {
+    void *stack;
     struct mm_struct *mm;
+    unsigned int flags;
 };
 
-/* A count of the times that the mappings were locked for a change, from Linux 6.4 and in the second
- * form from 6.14. */
-struct mm_struct___numbered {
-    int mm_lock_seq;
+struct mm_struct {
+    unsigned long start_code, start_stack;
+    __u64 vmacache_seqnum; /* a count of removals, up to Linux 6.0 */
+    int mm_lock_seq;       /* of the times that the mappings were locked for a change, from 6.4 */
 };
 
+/* The same from Linux 6.14. */
 struct mm_struct___seqcount {
     struct seqcount {
         unsigned int sequence;
     } mm_lock_seq;
-};
-
-/* A count of removals, up to Linux 6.0. */
-struct mm_struct___cached {
-    __u64 vmacache_seqnum;
 };
 
 #pragma clang attribute pop

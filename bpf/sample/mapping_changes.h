@@ -8,18 +8,18 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#define TRY_CHANGES(flavour, field)                                        \
-    if (bpf_core_field_exists(((struct mm_struct___##flavour *)0)->field)) \
-    return BPF_CORE_READ((struct mm_struct___##flavour *)mm, field)
+#define TRY_CHANGES(type, field)                          \
+    if (bpf_core_field_exists(((struct type *)0)->field)) \
+    return BPF_CORE_READ((struct type *)mm, field)
 
 /* A number that changes when code is unmapped, and at other times too. */
 static __always_inline __u32 mapping_changes(struct task_struct *task)
 {
-    void *mm = BPF_CORE_READ((struct task_struct___mapping *)task, mm);
+    void *mm = BPF_CORE_READ((struct task_struct___sampled *)task, mm);
 
-    TRY_CHANGES(seqcount, mm_lock_seq.sequence);
-    TRY_CHANGES(numbered, mm_lock_seq);
-    TRY_CHANGES(cached, vmacache_seqnum);
+    TRY_CHANGES(mm_struct___seqcount, mm_lock_seq.sequence);
+    TRY_CHANGES(mm_struct, mm_lock_seq);
+    TRY_CHANGES(mm_struct, vmacache_seqnum);
     /* New code is faulted in, though perhaps by another thread. */
     return BPF_CORE_READ(task, min_flt) + BPF_CORE_READ(task, maj_flt);
 }

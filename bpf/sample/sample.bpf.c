@@ -3,7 +3,7 @@
 #include "vmlinux/sample.h"
 #include "bpf/count/observer.h"
 #include "bpf/sample/mapping_changes.h"
-#include "bpf/sample/tables.h"
+#include "bpf/sample/unwind.h"
 
 #define THREAD_SLOTS 8192
 #define PROCESS_SLOTS 4096
@@ -12,35 +12,22 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-struct scratch {
-    struct branch_stack branches;
-    /* With room for the deepest kernel and user stacks together. */
-    __u64 sample[SAMPLE_VALUE_SIZE(SAMPLE_KERNEL_FRAMES + SAMPLE_FRAMES) / sizeof(__u64)];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct scratch));
-} scratches SEC(".maps");
-
 /* Caches, which need no cleaning when a task ends. A collision costs a sample its IPC, or sends a
  * notice twice. */
 volatile struct last_counts last_counts[THREAD_SLOTS] = {};
 __u64 announced[PROCESS_SLOTS] = {};
 
-#define TRY_PC(arch, field)                                           \
-    if (bpf_core_field_exists(((struct pt_regs___##arch *)0)->field)) \
-    return BPF_CORE_READ((struct pt_regs___##arch *)regs, field)
+#define TRY_PC(field)        \
+    if (HAS_REGISTER(field)) \
+    return REGISTER(field)
 
 static __always_inline __u64 program_counter(void *regs)
 {
-    TRY_PC(x86, ip);
-    TRY_PC(arm64, pc);
-    TRY_PC(riscv, epc);
-    TRY_PC(powerpc, nip);
-    TRY_PC(mips, cp0_epc);
+    TRY_PC(ip);
+    TRY_PC(pc);
+    TRY_PC(epc);
+    TRY_PC(nip);
+    TRY_PC(cp0_epc);
     return 0;
 }
 
@@ -95,43 +82,108 @@ static __always_inline __u64 walk(void *context, __u64 *frames, __u64 room, __u6
     return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-static __always_inline void read_stack(void *context, const struct tables *tables,
-                                       struct sample_value *sample, __u64 address)
+static __always_inline void follow_frame_pointers(void *context, struct sample_value *sample)
 {
-    __u64 kernel = 0, user = 0;
+    __u64 kernel = *(volatile __u32 *)&sample->kernel_depth;
 
-    if (address >= KERNEL_START)
-        kernel = walk(context, sample->frames, SAMPLE_KERNEL_FRAMES, 0);
     barrier_var(kernel);
-    if (kernel > SAMPLE_KERNEL_FRAMES)
+    if (kernel > SAMPLE_CHAIN_FRAMES)
         return;
-    if (!sample_options.no_user)
-        user = walk(context, sample->frames + kernel, SAMPLE_FRAMES, BPF_F_USER_STACK);
-    if (address >= KERNEL_START ? !kernel : !user) {
-        tables->cpu->lost.stacks++;
-        sample->frames[0] = address;
+    __u64 user = walk(context, sample->frames + kernel, SAMPLE_CHAIN_FRAMES, BPF_F_USER_STACK);
+
+    sample->depth = kernel + user;
+    sample->end = user == SAMPLE_CHAIN_FRAMES ? STACK_CUT : STACK_OPEN;
+}
+
+/* The registers with which the task left user mode, or NULL. */
+static __always_inline void *user_registers(void *context, struct scratch *scratch,
+                                            struct task_struct___sampled *task)
+{
+    void *stack = BPF_CORE_READ(task, stack);
+    __u64 user_pc[1] = {};
+
+    if (!user_registers_at && walk(context, user_pc, 1, BPF_F_USER_STACK))
+        user_registers_seek(&scratch->walk, stack, user_pc[0]);
+    return user_registers_at ? stack + user_registers_at : NULL;
+}
+
+static __always_inline void unwind_user_stack(void *context, const struct tables *tables,
+                                              struct scratch *scratch)
+{
+    struct sample_value *sample = (struct sample_value *)scratch->sample;
+    struct task_struct___sampled *task = (void *)bpf_get_current_task();
+    void *regs = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, regs);
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+    /* There is none in a kernel thread, at the end of an exit, or in the middle of an exec. */
+    if (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ||
+        !BPF_CORE_READ(mm, start_code)) {
+        sample->end = STACK_WHOLE;
         return;
     }
-    /* The chain starts where the interrupt arrived, which is after the precise address. */
-    if (sample_options.precise)
-        sample->frames[0] = address;
-    sample->kernel_depth = kernel;
-    sample->depth = kernel + user < SAMPLE_FRAMES ? kernel + user : SAMPLE_FRAMES;
+    scratch->walk.first_sp = BPF_CORE_READ(mm, start_stack);
+    if (scratch->walk.first_sp >> 32 == 0) { /* a 32-bit program */
+        follow_frame_pointers(context, sample);
+        sample->end = STACK_CUT;
+        return;
+    }
+    /* A precise sample's address doesn't go with its other registers. */
+    if (sample->kernel_depth || sample_options.precise)
+        regs = user_registers(context, scratch, task);
+    if (!regs) {
+        sample->end = STACK_BROKEN;
+        return;
+    }
+    walk_start(&scratch->walk, regs);
+    sample->end = unwind(scratch, tables);
+}
+
+static __always_inline void read_stack(void *context, const struct tables *tables,
+                                       struct scratch *scratch, __u64 address, bool unwinds)
+{
+    struct sample_value *sample = (struct sample_value *)scratch->sample;
+
+    if (address >= KERNEL_START)
+        sample->kernel_depth = walk(context, sample->frames, SAMPLE_CHAIN_FRAMES, 0);
+    sample->depth = sample->kernel_depth;
+    if (address >= KERNEL_START && !sample->depth)
+        sample->end = unwinds ? STACK_BROKEN : STACK_OPEN;
+    else if (sample->depth == SAMPLE_CHAIN_FRAMES)
+        sample->end = STACK_CUT;
+    else if (unwinds)
+        unwind_user_stack(context, tables, scratch);
+    else if (!sample_options.no_user)
+        follow_frame_pointers(context, sample);
+    if (!sample->depth && sample->end != STACK_NEEDS_LOADER)
+        tables->cpu->lost.stacks++;
 }
 
 /* Returns a hash of the frames. */
 static __always_inline __u64 read_frames(void *context, const struct tables *tables,
-                                         struct sample_value *sample, __u64 address)
+                                         struct scratch *scratch, __u64 address, bool unwinds)
 {
-    __u64 hash = 0;
+    struct sample_value *sample = (struct sample_value *)scratch->sample;
 
+    scratch->address = address;
+    if (sample_options.stacks)
+        read_stack(context, tables, scratch, address, unwinds);
+    /* The loader has the sample. It still needs an entry, for the thread of the branch records. */
+    if (sample->end == STACK_NEEDS_LOADER) {
+        sample->samples = sample->period = sample->cycles = sample->instructions = 0;
+        sample->depth = 0;
+        return 0;
+    }
+    /* A walk starts where the interrupt arrived, which is after a precise address. */
     sample->frames[0] = address;
-    sample->depth = 1;
-    sample->kernel_depth = address >= KERNEL_START;
-    if (!sample_options.stacks)
-        return address;
-    read_stack(context, tables, sample, address);
-    for (__u64 i = 0; i < SAMPLE_FRAMES && i < *(volatile __u32 *)&sample->depth; i++)
+    if (!sample->depth) {
+        sample->depth = 1;
+        sample->kernel_depth = address >= KERNEL_START;
+    }
+    __u64 hash = sample->end;
+
+    for (__u64 i = 0;
+         i < (sample_options.stacks ? SAMPLE_FRAMES : 1) && i < *(volatile __u32 *)&sample->depth;
+         i++)
         hash = mix(hash + 1, sample->frames[i]);
     return hash;
 }
@@ -150,14 +202,12 @@ static __always_inline void read_branches(void *context, const struct tables *ta
 }
 
 /* Returning 0 keeps the kernel from writing a sample of its own. */
-SEC("perf_event")
-int on_sample(struct bpf_perf_event_data_kern *context)
+static __always_inline int take_sample(struct bpf_perf_event_data_kern *context, bool unwinds)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     struct cpu_state *cpu = cpu_state_get(bpf_get_smp_processor_id());
     struct control *control = control_get();
-    __u32 zero = 0;
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+    struct scratch *scratch = scratch_get();
     struct tables tables;
 
     if (!cpu || !control || !scratch || !is_target(control, cpu, task) ||
@@ -176,13 +226,27 @@ int on_sample(struct bpf_perf_event_data_kern *context)
     struct sample_key key = {.thread_id = sample->who.thread_id, .image = sample->who.image};
 
     /* A late interrupt can land in the excluded mode. The sample's branches are still sound. */
-    sample->depth = 0;
+    sample->depth = sample->kernel_depth = 0;
+    sample->end = STACK_OPEN;
     if (!is_excluded(address))
-        key.hash = read_frames(context, &tables, sample, address);
+        key.hash = read_frames(context, &tables, scratch, address, unwinds);
     key.hash = mix(key.hash, mix(0, mapping_changes(task)));
 
     if (sample_add(&tables, &key, sample) && sample_options.branches)
         read_branches(context, &tables, &scratch->branches, sample);
     notify_if_crowded(&tables);
     return 0;
+}
+
+/* The loader loads one of the two. This one has no calls, which the JIT of MIPS lacks. */
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data_kern *context)
+{
+    return take_sample(context, false);
+}
+
+SEC("perf_event")
+int on_sample_unwind(struct bpf_perf_event_data_kern *context)
+{
+    return take_sample(context, true);
 }

@@ -3,8 +3,8 @@
 
 #include "bpf/count/shared.h"
 
-#define SAMPLE_FRAMES 128
-#define SAMPLE_KERNEL_FRAMES 64 /* the most of SAMPLE_FRAMES that the kernel may take */
+#define SAMPLE_FRAMES 255
+#define SAMPLE_CHAIN_FRAMES 127 /* the most that the kernel's own walk of one mode gives */
 #define MAX_BRANCH_RECORDS 64   /* Arm's BRBE is the deepest */
 #define MAX_RANGE_BYTES (1 << 20)
 #define KERNEL_START (1ULL << 63) /* the kernel's addresses, on every supported architecture */
@@ -30,12 +30,22 @@ struct sample_key {
     __u64 hash; /* of the frames */
 };
 
-/* The sum of one thread's samples with one stack. Without stacks, there is room for one frame. */
+/* How the walk of a stack ended. */
+enum stack_end {
+    STACK_OPEN,   /* it hasn't yet, or nothing tells how, as with frame pointers alone */
+    STACK_WHOLE,  /* at the thread's first function */
+    STACK_CUT,    /* at one of our limits */
+    STACK_BROKEN, /* at a frame whose caller can't be found */
+    STACK_NEEDS_LOADER,
+};
+
+/* The sum of one thread's samples with one stack. */
 struct sample_value {
     __u64 samples, period, cycles, instructions;
     __u64 first_ns;
     struct task_identity who;
     __u32 depth, kernel_depth; /* no frames if the address is in the excluded mode */
+    __u32 end, unused;         /* enum stack_end */
     __u64 frames[];            /* innermost first */
 };
 
@@ -112,4 +122,4 @@ struct sample_notice {
 };
 
 _Static_assert(sizeof(struct branch_record) == 24, "as the kernel has it");
-_Static_assert(sizeof(struct sample_value) == 48 + sizeof(struct task_identity), "no padding");
+_Static_assert(sizeof(struct sample_value) == 56 + sizeof(struct task_identity), "no padding");

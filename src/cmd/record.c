@@ -19,10 +19,13 @@
 
 #define MAX_FREQUENCY 1000000
 #define MAX_BYTES 0x1p50
+#define MIN_UNWIND_BYTES 4096
 #define LONGEST_UNSAMPLED_NS (100 * NS_PER_MS)
 
 enum {
     OPTION_SAMPLE = 0x100,
+    OPTION_CALL_GRAPH,
+    OPTION_UNWIND_MEMORY,
     OPTION_NO_SAMPLES,
     OPTION_PER_CPU,
     OPTION_KEEP,
@@ -55,7 +58,11 @@ static const struct argp_option record_table[] = {
     {"sample", OPTION_SAMPLE, "EVENT", 0, "Sample on this event (cycles, else cpu-clock)", 0},
     {"freq", 'F', "HZ", 0, "Take this many samples a second on each busy CPU", 0},
     {"count", 'c', "PERIOD", 0, "Take a sample every PERIOD events instead", 0},
-    {"stacks", 'g', NULL, 0, "Add call stacks, from frame pointers", 0},
+    {"stacks", 'g', NULL, 0, "Add call stacks", 0},
+    {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp", 0,
+     "As -g, by unwind tables (the default) or by frame pointers alone", 0},
+    {"unwind-memory", OPTION_UNWIND_MEMORY, "SIZE", 0,
+     "Cut stacks rather than hold more unwind tables than this (64M)", 0},
     {"branches", 'b', NULL, 0, "Add the CPU's records of taken branches", 0},
     {"no-samples", OPTION_NO_SAMPLES, NULL, 0, "Record only counts", 0},
     {NULL, 0, NULL, 0, "As a flight recorder:", 3},
@@ -66,7 +73,7 @@ static const struct argp_option record_table[] = {
 };
 
 /* "100M", "1.5 GiB" or "64kb". As in perf, each unit is 1,024 of the one before. */
-static uint64_t parse_size(const char *text)
+static uint64_t parse_size(const char *option, const char *text, int least)
 {
     static const char *const units[][3] = {{"", "b", "bytes"},
                                            {"k", "kb", "kib"},
@@ -80,10 +87,20 @@ static uint64_t parse_size(const char *text)
         for (size_t i = 0; i < ARRAY_SIZE(units[power]); i++)
             if (text_is_word(unit, units[power][i]))
                 bytes = amount * (double)(1ULL << (10 * power));
-    if (!(bytes >= RECORDER_MIN_BYTES && bytes <= MAX_BYTES))
-        options_refuse("--max-size: '%s' isn't a size from %dk up, such as 100M or 2G", text,
-                       RECORDER_MIN_BYTES / 1024);
+    if (!(bytes >= least && bytes <= MAX_BYTES))
+        options_refuse("%s: '%s' isn't a size from %dk up, such as 100M or 2G", option, text,
+                       least / 1024);
     return (uint64_t)bytes;
+}
+
+static enum call_graph parse_call_graph(const char *text)
+{
+    if (text_is_word(text, "fp"))
+        return CALL_GRAPH_FP;
+    if (!text_is_word(text, "dwarf"))
+        options_refuse("--call-graph: '%s' is neither dwarf nor fp%s", text,
+                       strchr(text, ',') ? ", and takes no size" : "");
+    return CALL_GRAPH_DWARF;
 }
 
 static void check_together(const struct record_options *options)
@@ -92,6 +109,8 @@ static void check_together(const struct record_options *options)
 
     if (sampling->frequency && sampling->period)
         options_refuse("-F and -c both set how often to sample; give one");
+    if (sampling->unwind_bytes && (!sampling->stacks || sampling->call_graph == CALL_GRAPH_FP))
+        options_refuse("--unwind-memory needs -g or --call-graph dwarf");
     if (options->no_samples && (sampling->event || sampling->frequency || sampling->period ||
                                 sampling->stacks || sampling->branches))
         options_refuse("--no-samples can't go with --sample, -F, -c, -g or -b");
@@ -126,6 +145,13 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
     case 'g':
         options->sampling.stacks = true;
         return 0;
+    case OPTION_CALL_GRAPH:
+        options->sampling.stacks = true;
+        options->sampling.call_graph = parse_call_graph(arg);
+        return 0;
+    case OPTION_UNWIND_MEMORY:
+        options->sampling.unwind_bytes = parse_size("--unwind-memory", arg, MIN_UNWIND_BYTES);
+        return 0;
     case 'b':
         options->sampling.branches = true;
         return 0;
@@ -136,7 +162,7 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
         options->recorder.keep_ns = options_time("--keep", arg, NS_PER_S);
         return 0;
     case OPTION_MAX_SIZE:
-        options->recorder.max_bytes = parse_size(arg);
+        options->recorder.max_bytes = parse_size("--max-size", arg, RECORDER_MIN_BYTES);
         return 0;
     case ARGP_KEY_SUCCESS:
         check_together(options);

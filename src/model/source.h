@@ -5,10 +5,20 @@
 #include "base/warnings.h"
 #include "model/snapshot.h"
 
+#define SAMPLING_UNWIND_BYTES (64 << 20)
+
+enum call_graph {
+    CALL_GRAPH_BEST, /* by table where the architecture allows */
+    CALL_GRAPH_DWARF,
+    CALL_GRAPH_FP,
+};
+
 struct sampling_request {
     const char *event;          /* NULL: cycles, else cpu-clock */
     uint64_t frequency, period; /* at most one of the two is set */
     bool stacks, branches;
+    enum call_graph call_graph;
+    uint64_t unwind_bytes; /* the cap on unwind tables, or 0 for SAMPLING_UNWIND_BYTES */
 };
 
 struct source {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -12,6 +13,7 @@
 #include "collect/count/counting.h"
 #include "collect/sample/cpu_rings.h"
 #include "collect/sample/tables.h"
+#include "collect/unwind/unwinder.h"
 #include "sample/sample.skel.h"
 #include "symbol/kernel.h"
 
@@ -25,8 +27,11 @@ struct sampler {
     struct cpu_rings_wiring wiring;
     struct sample_bpf *program;
     struct sample_tables tables;
-    struct ring_buffer *notices;
-    struct cpu_rings *rings; /* NULL for an interval if a CPU leaves while they are opened */
+    struct bpf_program *entry;
+    struct unwinder *unwinder;   /* NULL unless stacks are unwound by table */
+    struct ring_buffer *notices; /* and copies of stacks */
+    int64_t copy_budget;         /* in bytes, so that a flood of copies can't hold up an interval */
+    struct cpu_rings *rings;     /* NULL for an interval if a CPU leaves while they are opened */
     int epoll_fd;
     struct address_spaces *spaces;
     struct symbolizer *symbolizer;
@@ -71,8 +76,31 @@ static struct sample_options options_for(const struct event_choice *choice, int 
     return options;
 }
 
-static int load(struct sampler *sampler, int cpu_count, struct failure *failure)
+/* NULL where stacks are to follow frame pointers. */
+static int choose_unwinding(const struct frame_machine **machine, struct event_choice *choice,
+                            const struct sampling_request *request, struct failure *failure)
 {
+    struct utsname system;
+
+    uname(&system);
+    *machine = frame_machine_named(system.machine);
+    if (!*machine && request->call_graph == CALL_GRAPH_DWARF)
+        return fail(failure, EOPNOTSUPP,
+                    "can't unwind by table on %s. -g follows frame pointers there", system.machine);
+    if (!request->stacks || request->call_graph == CALL_GRAPH_FP || choice->no_user)
+        *machine = NULL;
+    choice->setup.unwound = *machine;
+    return 0;
+}
+
+static int load(struct sampler *sampler, const struct sampling_request *request, int cpu_count,
+                struct failure *failure)
+{
+    const struct frame_machine *machine;
+    int error = choose_unwinding(&machine, &sampler->choice, request, failure);
+
+    if (error)
+        return error;
     struct sample_options options = options_for(&sampler->choice, cpu_count);
     struct sample_bpf *program = sample_bpf__open_opts(counting_open_options(sampler->counting));
 
@@ -82,13 +110,22 @@ static int load(struct sampler *sampler, int cpu_count, struct failure *failure)
     program->rodata->sample_options = options;
     sample_tables_size(&sampler->tables, program->obj, &options, cpu_count,
                        libbpf_num_possible_cpus());
-    int error = counting_share(sampler->counting, program->obj, &program->rodata->setup, failure);
-
+    bpf_program__set_autoload(program->progs.on_sample, !machine);
+    bpf_program__set_autoload(program->progs.on_sample_unwind, machine);
+    sampler->entry = machine ? program->progs.on_sample_unwind : program->progs.on_sample;
+    unwinder_size(program->obj, machine ? cpu_count : 0);
+    if (machine)
+        program->rodata->unwind_machine = machine->walk;
+    error = counting_share(sampler->counting, program->obj, &program->rodata->setup, failure);
     if (error)
         return error;
     if ((error = sample_bpf__load(program)))
-        return fail(failure, -error, "the kernel refused the sampling program: %s. -v shows why",
-                    strerror(-error));
+        return fail(failure, -error, "the kernel refused the sampling program: %s. -v shows why%s",
+                    strerror(-error),
+                    machine ? ", and `record --call-graph fp` asks less of it" : "");
+    if (machine)
+        sampler->unwinder = unwinder_new(program->obj, machine, sampler->spaces,
+                                         request->unwind_bytes ?: SAMPLING_UNWIND_BYTES);
     return sample_tables_open(&sampler->tables, &program->bss->sample_state, failure);
 }
 
@@ -110,6 +147,24 @@ static int take_notice(void *context, void *data, size_t size)
     return 0;
 }
 
+static int take_copy(void *context, void *data, size_t size)
+{
+    struct sampler *sampler = context;
+
+    read_records(sampler);
+    sample_tables_add(&sampler->tables, unwinder_finish(sampler->unwinder, data));
+    sampler->copy_budget -= size;
+    return sampler->copy_budget > 0 ? 0 : -EAGAIN;
+}
+
+/* Takes at least all that was sent before this call. */
+static void read_notices(struct sampler *sampler)
+{
+    sampler->copy_budget = bpf_map__max_entries(sampler->program->maps.unwind_copies);
+    ring_buffer__consume(sampler->notices);
+    read_records(sampler);
+}
+
 static int watch(struct sampler *sampler, int fd, struct failure *failure)
 {
     if (epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
@@ -123,7 +178,10 @@ static int open_notices(struct sampler *sampler, struct failure *failure)
     if (sampler->epoll_fd >= 0)
         sampler->notices = ring_buffer__new(bpf_map__fd(sampler->program->maps.notices),
                                             take_notice, sampler, NULL);
-    if (!sampler->notices)
+    if (!sampler->notices ||
+        (sampler->unwinder &&
+         ring_buffer__add(sampler->notices, bpf_map__fd(sampler->program->maps.unwind_copies),
+                          take_copy, sampler)))
         return fail(failure, errno, "can't wait for samples: %s", strerror(errno));
     return watch(sampler, ring_buffer__epoll_fd(sampler->notices), failure);
 }
@@ -141,7 +199,7 @@ static struct cpuset cpus_to_sample(const struct sampler *sampler)
 static int open_events(struct sampler *sampler, const struct cpuset *cpus, struct failure *failure)
 {
     sample_tables_assign(&sampler->tables, cpus);
-    sampler->wiring.program_fd = bpf_program__fd(sampler->program->progs.on_sample);
+    sampler->wiring.program_fd = bpf_program__fd(sampler->entry);
     int error = cpu_rings_open(&sampler->rings, &sampler->wiring, cpus, failure);
 
     sampler->settled_ns = duration_kernel_now();
@@ -175,7 +233,7 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     if (!error && !sampler->choice.no_kernel)
         sampler->wiring.kernel = kernel_code_new(options->procfs);
     sampler->symbolizer = symbolizer_new(sampler->wiring.kernel, KERNEL_START);
-    if (error || (error = load(sampler, most_cpus(sampler, &options->target), failure)) ||
+    if (error || (error = load(sampler, request, most_cpus(sampler, &options->target), failure)) ||
         (error = open_notices(sampler, failure)) ||
         (error = open_events(sampler, &cpus, failure))) {
         sampler_close(sampler);
@@ -193,6 +251,7 @@ void sampler_close(struct sampler *sampler)
         return;
     cpu_rings_close(sampler->rings);
     ring_buffer__free(sampler->notices);
+    unwinder_free(sampler->unwinder);
     sample_tables_close(&sampler->tables);
     sample_bpf__destroy(sampler->program);
     if (sampler->epoll_fd >= 0)
@@ -241,9 +300,10 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     sample_tables_switch(&sampler->tables);
     bool alive = settle_events(sampler, &cpus, now);
 
-    ring_buffer__consume(sampler->notices);
-    read_records(sampler);
+    read_notices(sampler);
     sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces, sampler->symbolizer);
+    if (sampler->unwinder)
+        unwinder_review(sampler->unwinder, sampler->profile, now);
     address_spaces_expire(sampler->spaces, now, sampler->profile);
     kernel_code_expire(sampler->wiring.kernel, now);
     return alive ? 0 : reopen_events(sampler, &cpus, failure);
@@ -253,10 +313,11 @@ void sampler_service(struct sampler *sampler)
 {
     struct failure ignored; /* what lasts fails again when the interval ends */
 
-    ring_buffer__consume(sampler->notices);
-    read_records(sampler);
+    read_notices(sampler);
     if (sample_tables_crowded(&sampler->tables))
         empty_tables(sampler, &ignored);
+    else if (sampler->unwinder)
+        unwinder_publish(sampler->unwinder);
 }
 
 static int by_thread(const void *left, const void *right)

@@ -106,6 +106,9 @@ void sample_tables_close(struct sample_tables *tables)
     array_unmap(&tables->cpus);
     array_unmap(&tables->samples);
     array_unmap(&tables->edges);
+    while (tables->added_count)
+        free(tables->added[--tables->added_count]);
+    free(tables->added);
 }
 
 void sample_tables_assign(struct sample_tables *tables, const struct cpuset *cpus)
@@ -119,9 +122,17 @@ void sample_tables_assign(struct sample_tables *tables, const struct cpuset *cpu
     }
 }
 
+void sample_tables_add(struct sample_tables *tables, const struct sample_value *sample)
+{
+    size_t size = SAMPLE_VALUE_SIZE(sample->depth);
+
+    *memory_append(tables->added, tables->added_count, tables->added_capacity) =
+        memcpy(memory_new(1, size), sample, size);
+}
+
 bool sample_tables_crowded(const struct sample_tables *tables)
 {
-    return tables->state->crowded[tables->state->side];
+    return tables->state->crowded[tables->state->side] || tables->added_count > MACHINE_SAMPLES / 2;
 }
 
 void sample_tables_switch(struct sample_tables *tables)
@@ -169,6 +180,10 @@ static const struct sampled_thread *thread_of(struct reading_out *out,
 
 static void take_sample(struct reading_out *out, const struct sample_value *sample)
 {
+    static const enum stack_ending endings[] = {[STACK_OPEN] = ENDING_UNKNOWN,
+                                                [STACK_WHOLE] = ENDING_WHOLE,
+                                                [STACK_CUT] = ENDING_CUT,
+                                                [STACK_BROKEN] = ENDING_BROKEN};
     struct profile_weight weight = {sample->samples, sample->period, sample->cycles,
                                     sample->instructions};
     struct address_space *space =
@@ -181,7 +196,8 @@ static void take_sample(struct reading_out *out, const struct sample_value *samp
     }
     profile_add_sample(out->profile, thread,
                        symbolizer_stack(out->symbolizer, space, sample->frames, sample->depth,
-                                        sample->kernel_depth, sample->first_ns),
+                                        sample->kernel_depth, endings[sample->end],
+                                        sample->first_ns),
                        &weight);
 }
 
@@ -289,6 +305,11 @@ void sample_tables_empty(struct sample_tables *tables, struct profile *profile,
     symbolizer_start(symbolizer, profile);
     for (size_t i = 0; i < tables->cpus.count; i++)
         empty_cpu(tables, array_at(&tables->cpus, i), side, &out);
+    for (size_t i = 0; i < tables->added_count; i++) {
+        take_sample(&out, tables->added[i]);
+        free(tables->added[i]);
+    }
+    tables->added_count = 0;
     tables->state->crowded[side] = false;
     move_losses(tables, &profile->lost);
     htab_delete(out.threads);

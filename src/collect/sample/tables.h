@@ -20,6 +20,8 @@ struct sample_tables {
     unsigned numbered; /* the CPUs that have been given tables */
     volatile struct sample_state *state;
     struct sample_losses counted;
+    struct sample_value **added; /* by the loader */
+    size_t added_count, added_capacity;
 };
 
 /* Sets the tables' shapes in `options`, for `cpu_count` CPUs that each take `hz` samples a second.
@@ -36,6 +38,8 @@ int sample_tables_open(struct sample_tables *tables, struct sample_state *state,
 void sample_tables_close(struct sample_tables *tables);
 /* Gives tables to those of `cpus` that have none, while any are left. */
 void sample_tables_assign(struct sample_tables *tables, const struct cpuset *cpus);
+/* Copies a sample that came another way, to be emptied with the tables. */
+void sample_tables_add(struct sample_tables *tables, const struct sample_value *sample);
 /* Whether some CPU's side in use is half full. */
 bool sample_tables_crowded(const struct sample_tables *tables);
 /* Sends the program to the other side. */

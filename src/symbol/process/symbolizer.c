@@ -186,10 +186,10 @@ static const struct profile_location *locate_caller(struct symbolizer *symbolize
 
 const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer,
                                              struct address_space *space, const __u64 *frames,
-                                             size_t depth, size_t kernel_depth, uint64_t time)
+                                             size_t depth, size_t kernel_depth,
+                                             enum stack_ending ending, uint64_t time)
 {
     const struct profile_location **locations = memory_new(depth, sizeof(*locations));
-    const struct profile_stack *stack = NULL;
     size_t count = 0;
 
     locations[count++] = symbolizer_locate(symbolizer, space, frames[0], time);
@@ -198,11 +198,15 @@ const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer,
         uint64_t address = i == kernel_depth ? frames[i] : frames[i] - 1;
 
         locations[count] = locate_caller(symbolizer, space, address, i < kernel_depth, time);
-        if (locations[count])
+        if (locations[count]) {
             count++;
-        else if (i >= kernel_depth)
+        } else if (i >= kernel_depth) {
+            ending = ending == ENDING_WHOLE ? ENDING_BROKEN : ending;
             break;
+        }
     }
+    const struct profile_stack *stack = profile_add_ending(symbolizer->profile, ending);
+
     while (count)
         stack = profile_add_stack(symbolizer->profile, stack, locations[--count]);
     free(locations);

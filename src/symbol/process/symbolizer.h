@@ -20,7 +20,8 @@ const struct profile_location *symbolizer_locate(struct symbolizer *symbolizer,
                                                  struct address_space *space, uint64_t address,
                                                  uint64_t time);
 /* `frames` holds at least one frame, innermost first; the first `kernel_depth` are the kernel's.
- * The stack is cut at a caller that is in no code, as where a program keeps no frame pointer. */
+ * The stack ends at a caller that is in no code, and then isn't whole whatever `ending` says. */
 const struct profile_stack *symbolizer_stack(struct symbolizer *symbolizer,
                                              struct address_space *space, const __u64 *frames,
-                                             size_t depth, size_t kernel_depth, uint64_t time);
+                                             size_t depth, size_t kernel_depth,
+                                             enum stack_ending ending, uint64_t time);
