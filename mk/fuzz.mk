@@ -8,6 +8,7 @@ FUZZ_RUNS := $(patsubst tests/fuzz/%_fuzz.c,fuzz-%,$(wildcard tests/fuzz/*_fuzz.
 FUZZ_OBJECTS := $(patsubst %.c,build/fuzz/obj/%.o,$(filter-out src/main.c,$(SOURCES)))
 recording_SEEDS := tests/recordings
 binary_SEEDS := build/fuzz/binaries
+unwind_SEEDS := $(binary_SEEDS)
 
 .PHONY: fuzz $(FUZZ_RUNS)
 fuzz:
@@ -22,7 +23,7 @@ $(FUZZ_RUNS): fuzz-%: build/fuzz/%_fuzz
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
 		build/fuzz/corpus/$* $($*_SEEDS) $(wildcard tests/fuzz/$*/)
 
-fuzz-binary: | $(binary_SEEDS)
+fuzz-binary fuzz-unwind: | $(binary_SEEDS)
 $(binary_SEEDS): tests/fuzz/make-binaries
 	$< $@
 
