@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 @dataclass
 class Figure:
-    """One line of the table. `limit` is the most that `value` may be to meet its target."""
+    """One line of the table. Its target is a `value` of at most `limit`, or at least `least`."""
     case: str
     value: float
     detail: str
     limit: float | None = None
     unit: str = ""
+    least: float | None = None
 
     @property
     def verdict(self):
+        if self.least is not None:
+            return f"{'met' if self.value >= self.least else 'MISSED'} ({self.least}{self.unit})"
         if self.limit is None:
             return ""
         return f"{'met' if self.value <= self.limit else 'MISSED'} ({self.limit:.3g}{self.unit})"

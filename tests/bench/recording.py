@@ -15,8 +15,8 @@ def cost(record, report, path):
     """KiB, and CPU ms to record and report."""
     with subprocess.Popen([workload("three_to_one"), "600000"], **QUIET) as work:
         try:
-            _, recording = timed([*record, "-g", "-F", RATE, "-o", path, "-p", work.pid,
-                                  "--", "sleep", SECONDS])
+            _, recording = timed([*record, "--call-graph", "fp", "-F", RATE, "-o", path,
+                                  "-p", work.pid, "--", "sleep", SECONDS])
         finally:
             work.kill()
     _, reporting = timed([*report, "-i", path])
