@@ -78,6 +78,11 @@ struct {
         (direct) ? kernel_pointer->field : BPF_CORE_READ(kernel_pointer, field); \
     })
 
+/* Given a test in C, clang may spill the value first and index by that copy, whose bound older
+ * verifiers don't know. */
+#define CLAMP_FOR_VERIFIER(value, most) \
+    asm volatile("if %0 <= %1 goto +1\n%0 = %1" : "+r"(value) : "i"(most))
+
 static __always_inline struct control *control_get(void)
 {
     __u32 key = 0;

@@ -25,10 +25,9 @@ static __always_inline bool running_task_counts(struct cpu_state *cpu, __u64 *cy
           instructions_channel = setup.kinds[kind].instructions;
     struct task_entry *entry = entry_find(cpu->slice.task);
 
-    barrier_var(cycles_channel);
-    barrier_var(instructions_channel);
-    if (!cycles_channel || cycles_channel >= MAX_CHANNELS || !instructions_channel ||
-        instructions_channel >= MAX_CHANNELS || cpu->busy ||
+    CLAMP_FOR_VERIFIER(cycles_channel, MAX_CHANNELS - 1);
+    CLAMP_FOR_VERIFIER(instructions_channel, MAX_CHANNELS - 1);
+    if (!cycles_channel || !instructions_channel || cpu->busy ||
         cpu->stretch_start_switch != cpu->read_switch)
         return false;
     *cycles = bpf_perf_event_read(&counter_events, (__u32)(first + cycles_channel));

@@ -144,10 +144,9 @@ static __always_inline void counters_charge(const struct change *change, struct 
     if (unread)
         moment->now = counters_warm(change->cpu_number, kind);
     counters_read(cpu, change->cpu_number, kind, moment->now);
-    /* Older verifiers lose a bound if clang spilled the value before testing it. */
-    barrier_var(index);
-    if (owner == OWNER_STRANGER || index >= ACCOUNT_COUNT)
+    if (owner == OWNER_STRANGER)
         return;
+    CLAMP_FOR_VERIFIER(index, ACCOUNT_COUNT - 1);
     __u64 interval = entry ? entry->ran.interval : cpu->slice.interval;
     struct account *account = &cpu->accounts[interval & 1][index];
     bool to_entry = entry && index == OWNER_TARGET;
@@ -255,10 +254,10 @@ static __always_inline __u64 task_admit(const struct change *change, const struc
 
     __u64 index = owner;
 
-    barrier_var(index);
+    CLAMP_FOR_VERIFIER(index, ACCOUNT_COUNT - 1);
     struct reads *reads = owner == OWNER_TARGET && entry
                               ? &entry->reads
-                              : &cpu->accounts[cpu->slice.interval & 1][index & NOTE_OWNER].reads;
+                              : &cpu->accounts[cpu->slice.interval & 1][index].reads;
 
     return owner | (reads->free_used >= FREE_READS ? NOTE_SPENT : 0);
 }
