@@ -80,8 +80,9 @@ def redis_slowdown(turns):
     wall, cpu = ([100 * (2 * own[i] / (own[i - 1] + own[i + 1]) - 1) for i in range(1, len(own), 2)]
                  for own in zip(*times))
     return Figure("Redis: slowdown under whole-machine `top`", statistics.median(wall),
-                  f"{percent_with_error(wall)}; its CPU time for a request {percent_with_error(cpu)}"
-                  f"; ± is two standard errors, from {turns} turns", limit=1, unit="%")
+                  f"{percent_with_error(wall)}; its CPU time for a request "
+                  f"{percent_with_error(cpu)}; ± is two standard errors, from {turns} turns",
+                  limit=1, unit="%")
 
 
 def measure(rounds):

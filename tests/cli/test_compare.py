@@ -146,12 +146,11 @@ def test_recordings_of_a_running_task_are_compared_per_second(machine):
     assert "no samples" in out.one("recordings", per_second=True)["functions_missing"]
 
 
-def write_counts(machine, path, target, seconds, flags=()):
-    usage = {"time": 1_800_000_000, "interval_ns": seconds * 10**9, "cpu_ns": seconds * 10**8,
-             "flags": list(flags)}
+def write_counts(machine, path, target, seconds, flags=(), total_flags=()):
+    usage = {"time": 1_800_000_000, "interval_ns": seconds * 10**9, "cpu_ns": seconds * 10**8}
     lines = [{"type": "header", "version": 1, "arch": "x86_64", "events": [], "target": target},
-             {"type": "row", "pid": 7, "comm": "server", **usage}, {"type": "total", **usage},
-             {"type": "end"}]
+             {"type": "row", "pid": 7, "comm": "server", "flags": list(flags), **usage},
+             {"type": "total", "flags": list(total_flags), **usage}, {"type": "end"}]
     machine.write(path, "".join(json.dumps(line) + "\n" for line in lines))
 
 
@@ -163,11 +162,13 @@ def test_only_commands_are_compared_by_their_totals(machine):
         assert out.one("task_change")["new_cpu_ns"] == new_cpu_ns
 
 
-def test_a_task_that_was_counted_in_part_is_marked(machine):
+@pytest.mark.parametrize("total_flags", [[], ["partial"]])
+def test_a_task_that_was_counted_in_part_is_marked(machine, total_flags):
     write_counts(machine, "old", "command server", 1)
-    write_counts(machine, "new", "command server", 3, ["partial"])
+    write_counts(machine, "new", "command server", 3, ["partial"], total_flags)
     out = machine.run("bpfpmu compare -j old new").json()
-    assert (out.one("task_change")["flags"], out.one("total_change")["flags"]) == (["partial"], [])
+    assert out.one("task_change")["flags"] == ["partial"]
+    assert out.one("total_change")["flags"] == total_flags
     assert " 300ms+ " in machine.run("bpfpmu compare old new").stdout
 
 

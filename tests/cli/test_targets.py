@@ -113,7 +113,8 @@ def assert_uring_threads_are_recorded(machine, target):
     machine.run(f"touch go; {counter} -- {work}" if not target else f"""
         {work} & pid=$!
         {target}
-        {counter} $target -- sh -c 'sleep 0.1; touch go; until [ -s clock ]; do sleep 0.02; done'""")
+        {counter} $target -- \\
+            sh -c 'sleep 0.1; touch go; until [ -s clock ]; do sleep 0.02; done'""")
     out = machine.json("out")
     pid = next(row["pid"] for row in out["row"] if row["comm"] == "uring_threads")
     rows = out.where("row", pid=pid)
