@@ -100,7 +100,7 @@ static __always_inline bool totals_are_believed(const struct totals *totals,
 {
     return !entry->ended_ns ||
            (BPF_CORE_READ(task, start_time) == entry->who.started_ns &&
-            totals->cpu_ns - entry->end.cpu_ns <= bpf_ktime_get_ns() - entry->ended_ns);
+            totals->cpu_ns <= entry->end.cpu_ns + bpf_ktime_get_ns() - entry->ended_ns);
 }
 
 /* Brings an entry's totals up to date, for the loader to collect it. A task that has run since the

@@ -320,10 +320,13 @@ static __always_inline void slice_change(const struct change *change, bool prev_
         slice->interval = interval;
     slice_end(change, &moment, whole, prev_is_dead);
 
-    if (cpu->note_key != note_key(stamp, cpu->place))
+    /* The loader raises the interval just before the stamp, and no note may outlive either. */
+    __u64 key = note_key(stamp + interval, cpu->place);
+
+    if (cpu->note_key != key)
         cpu->idle_note = ~0ULL;
     cpu->stamp = stamp;
-    cpu->note_key = note_key(stamp, cpu->place);
+    cpu->note_key = key;
     slice->interval = interval;
     slice->switch_count = next_switch_count;
     slice_begin(change, &moment, tid);
