@@ -17,11 +17,12 @@ def error_of(row):
 
 
 def assert_close(out, name, due):
-    """Within 3%, and within the errors that its rows claim of what was not hidden from them."""
+    """Within 3%, and within twice the errors that its rows claim of what was not hidden from them.
+    A true error is passed one time in twenty, so the errors themselves are judged on many rows."""
     rows = out.where("row", comm=name)
     found = sum(map(calls, rows))
     hidden = out.unattributed(CALL)
-    error = sum(error_of(row) * calls(row) for row in rows)
+    error = 2 * sum(error_of(row) * calls(row) for row in rows)
     assert hidden <= 0.01 * total_of(out, "total")
     assert any("estimated" in row["flags"] for row in rows)
     assert abs(found - due) <= 0.03 * due
@@ -66,7 +67,7 @@ def test_a_counter_that_goes_with_time_follows_an_exact_count_of_the_same_run(ma
         exact = machine.json("exact").one("row", tid=row["tid"], comm=row["comm"])
         assert "estimated" in row["flags"]
         assert row["counts"]["cpu-clock"] == pytest.approx(
-            exact["counts"]["cpu-clock"], rel=row["error"]["cpu-clock"])
+            exact["counts"]["cpu-clock"], rel=2 * row["error"]["cpu-clock"])
         assert row["error"]["cpu-clock"] < 0.2
 
 

@@ -128,9 +128,9 @@ def test_a_library_that_is_rebuilt_and_loaded_again_lends_no_names(machine, repl
 @pytest.mark.machines("x86_64-5.10", "x86_64-6.1", "x86_64-6.12")
 def test_each_kernel_keeps_apart_the_sums_of_files_at_one_address(machine):
     machine.run("bpfpmu record -I 1m -- swap_code less 100 more 300")
-    less, more = (sum(line["share"] for line in report(machine)["function"]
+    less, more = (sum(line["samples"] for line in report(machine)["function"]
                       if line["binary"].endswith(name)) for name in ("/less", "/more"))
-    assert more > 2 * less > 0.2
+    assert more > 2 * less > 40
 
 
 @pytest.mark.parametrize("wrapper", ["", "unshare -Tf --monotonic 86400",

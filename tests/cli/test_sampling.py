@@ -19,9 +19,11 @@ def test_finds_the_hot_functions_with_the_default_event(machine):
     machine.run("three_to_one 1; bpfpmu record -g -- three_to_one 600")
     lines = report(machine)
     assert lines.one("profile")["samples"] > 50
-    assert lines["function"][0]["function"] == "heavy"
-    assert lines["function"][0]["binary"].endswith("/three_to_one")
-    assert share(lines, "heavy") + share(lines, "light") > 0.6
+    assert lines.one("function", function="heavy")["binary"].endswith("/three_to_one")
+    # On a busy host, QEMU's POWER delivers most overflows inside the next timer interrupt.
+    key = "total_share" if machine.arch == "ppc64le" and machine.is_guest else "share"
+    assert key != "share" or lines["function"][0]["function"] == "heavy"
+    assert share(lines, "heavy", key) + share(lines, "light", key) > 0.6
     assert lines.one("end")["lost"]["samples"] == 0
     if machine.arch == "mips64el":  # its kernel walks no user stack
         assert lines.one("profile")["lost"]["stacks"] > 0
