@@ -93,6 +93,7 @@ struct control {
     __u32 table_is_full; /* an entry couldn't be opened, and none has been deleted since */
     __u32 census_room, padding; /* how many more entries a census may open */
     __u64 collected_serial[2];  /* the last entry read so far, by the parity of its interval */
+    __u64 rest_of_line[6];
     __s64 born __attribute__((aligned(64))); /* living targets that were forked during the run */
 };
 
@@ -237,6 +238,7 @@ struct cpu_state {
     struct piece pieces[OWNER_STRANGER + 1];
     __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
     __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
+    __u64 rest_of_line[3];
     struct account accounts[2][ACCOUNT_COUNT]
         __attribute__((aligned(64))); /* by the interval's parity */
 };

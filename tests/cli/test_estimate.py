@@ -18,7 +18,7 @@ def error_of(row):
 
 def assert_close(out, name, due):
     """Within 3%, and within twice the errors that its rows claim of what was not hidden from them.
-    A true error is passed one time in twenty, so the errors themselves are judged on many rows."""
+    A right error is exceeded one time in twenty, so errors themselves are judged on many rows."""
     rows = out.where("row", comm=name)
     found = sum(map(calls, rows))
     hidden = out.unattributed(CALL)
