@@ -57,9 +57,9 @@ def from_top(machine, options):
     return tasks_of_rows(shown.json("stderr"))
 
 
-def from_recording(machine, options, rate="-F 166"):
+def from_recording(machine, options, rate="-F 125"):
     """The model's cores run at 0.5 GHz, so this rate samples as many cycles apart as the default
-    does at 3 GHz."""
+    does at 4 GHz."""
     return tasks_of_rows(machine.run(f"bpfpmu record {options} {rate} -o out -- sh load && "
                                      "bpfpmu report -j out").json())
 
