@@ -7,7 +7,7 @@
 
 #include "bpf/sample/unwind_shared.h"
 
-#define WINDOW_BYTES 512
+#define WINDOW_BYTES 2048
 #define RECENT_RULES 512
 
 struct recent_rule {
@@ -20,7 +20,6 @@ struct scratch {
     __u64 address; /* that was sampled */
     struct unwind_walk walk;
     struct unwind_mapping mapping; /* of the walk's last frame */
-    struct unwind_rule rule;       /* likewise */
     __u64 sample[SAMPLE_VALUE_SIZE(SAMPLE_FRAMES) / sizeof(__u64)];
     /* These two spare most calls of helpers, which would be most of a walk's cost. */
     __u64 window_address, window[WINDOW_BYTES / sizeof(__u64)]; /* a part of the task's stack */

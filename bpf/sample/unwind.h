@@ -189,30 +189,36 @@ __noinline int unwind_find_mapping(void)
     return scratch ? mapping_find(scratch) : STACK_CUT;
 }
 
-/* Sets the scratch's rule to that of the walk's frame. False if the kernel lacks the table. */
-__noinline int unwind_find_rule(void)
+/* 0 for code that no table can describe. */
+static __always_inline __u64 rule_key(const struct scratch *scratch)
+{
+    __u64 offset = walk_address(&scratch->walk) - scratch->mapping.base;
+
+    return scratch->mapping.table >= UNWIND_TABLES || offset >> 32
+               ? 0
+               : scratch->mapping.serial << 32 | offset;
+}
+
+static __always_inline struct recent_rule *recent_rule(struct scratch *scratch, __u64 key)
+{
+    return &scratch->recent[mix(0, key) % RECENT_RULES];
+}
+
+/* Makes the rule of the walk's frame a recent one. False if the kernel lacks the table. */
+__noinline int unwind_find_rule(__u64 key)
 {
     struct scratch *scratch = scratch_get();
 
     if (!scratch)
         return false;
-    __u64 offset = walk_address(&scratch->walk) - scratch->mapping.base;
-    __u64 key = scratch->mapping.serial << 32 | offset;
-    struct recent_rule *recent = &scratch->recent[mix(0, key) % RECENT_RULES];
-    __u32 number = scratch->mapping.table;
+    struct unwind_rule rule = {.kind = RULE_UNKNOWN};
+    void *table = bpf_map_lookup_elem(&unwind_tables, &scratch->mapping.table);
 
-    if (number >= UNWIND_TABLES || offset >> 32) {
-        scratch->rule = (struct unwind_rule){.kind = RULE_UNKNOWN};
-        return true;
-    }
-    if (recent->key != key) {
-        void *table = bpf_map_lookup_elem(&unwind_tables, &number);
-
-        if (!table)
-            return false;
-        *recent = (struct recent_rule){key, rule_find(&scratch->walk, table, offset)};
-    }
-    scratch->rule = recent->rule;
+    if (key && !table)
+        return false;
+    if (key)
+        rule = rule_find(&scratch->walk, table, (__u32)key);
+    *recent_rule(scratch, key) = (struct recent_rule){key, rule};
     return true;
 }
 
@@ -228,10 +234,13 @@ __noinline int unwind_frame(void)
         if (end != STACK_OPEN)
             return end;
     }
-    if (!unwind_find_rule())
+    __u64 key = rule_key(scratch);
+    const struct recent_rule *recent = recent_rule(scratch, key);
+
+    if (recent->key != key && !unwind_find_rule(key))
         return STACK_NEEDS_LOADER;
     return unwind_step(&scratch->walk, (struct sample_value *)scratch->sample, &unwind_machine,
-                       &scratch->mapping, scratch->rule, scratch);
+                       &scratch->mapping, recent->rule, scratch);
 }
 
 /* Returns 0 once the loader has the sample. */

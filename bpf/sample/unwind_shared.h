@@ -30,7 +30,7 @@ struct unwind_rule {
 };
 
 /* A table is an array of 32-bit words: a header, a directory, rows and rules. The directory has the
- * place of the first row of each 64 KiB page of code, and one more for the end. A row has the
+ * place of the first row of each 4 KiB page of code, and one more for the end. A row has the
  * offset in its page at which a rule starts to hold, above the rule's number. The first row is at
  * 0. */
 struct unwind_header {
@@ -40,7 +40,8 @@ struct unwind_header {
 
 #define HEADER_WORDS 4
 #define RULE_WORDS 4
-#define CODE_PAGE_BITS 16
+#define RULE_NUMBER_BITS 16
+#define CODE_PAGE_BITS 12
 #define CODE_PAGE_MASK ((1U << CODE_PAGE_BITS) - 1)
 #define TABLE_BLOCK_WORDS 1024 /* the kernel holds a table as an array of such blocks */
 

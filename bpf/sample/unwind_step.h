@@ -49,12 +49,12 @@ static __always_inline struct unwind_rule rule_find(struct unwind_walk *walk, vo
     for (int i = 0; i <= CODE_PAGE_BITS && walk->low < walk->high; i++) {
         __u64 middle = (walk->low + walk->high) / 2;
 
-        if (table_word(table, middle) >> CODE_PAGE_BITS <= (offset & CODE_PAGE_MASK))
+        if (table_word(table, middle) >> RULE_NUMBER_BITS <= (offset & CODE_PAGE_MASK))
             walk->low = middle + 1;
         else
             walk->high = middle;
     }
-    __u32 number = table_word(table, walk->low - 1) & CODE_PAGE_MASK;
+    __u32 number = table_word(table, walk->low - 1) % (1 << RULE_NUMBER_BITS);
     const struct unwind_rule *rule =
         table_words(table, header->rules + number * RULE_WORDS, RULE_WORDS);
 

@@ -14,7 +14,8 @@
 #define CODE_BYTES 512 /* about that of the seeds */
 #define STACK_ADDRESS 0x7f0000000000
 #define WALKS 32
-#define LARGEST_DIRECTORY (((1 << 16) + 2 * TABLE_BLOCK_WORDS) * sizeof(uint32_t))
+#define LARGEST_DIRECTORY \
+    (((UINT32_MAX >> CODE_PAGE_BITS) + 2 * TABLE_BLOCK_WORDS) * sizeof(uint32_t))
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-#define MAX_RULES (1 << CODE_PAGE_BITS)
+#define MAX_RULES (1 << RULE_NUMBER_BITS)
 
 struct numbered_rule {
     struct unwind_rule rule;
@@ -86,7 +86,7 @@ static void write_pending(struct rows *rows)
         return;
     begin_pages(rows, rows->pending_offset >> CODE_PAGE_BITS);
     *memory_append(rows->words, rows->count, rows->capacity) =
-        (rows->pending_offset & CODE_PAGE_MASK) << CODE_PAGE_BITS | number;
+        (rows->pending_offset & CODE_PAGE_MASK) << RULE_NUMBER_BITS | number;
     rows->last_number = number;
 }
 
