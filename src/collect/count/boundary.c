@@ -53,14 +53,18 @@ static void refine_skew(struct boundary *boundary, uint64_t before, uint64_t the
         boundary->clock_skew = skew;
 }
 
-/* The scheduler's clock leaves out stolen time, and on some kernels that of interrupts. */
+/* The scheduler's clock leaves out stolen time, and on some kernels that of interrupts. So its
+ * offset only grows, and a fall means that an earlier reading was late. */
 static uint64_t time_to_give(struct boundary *boundary, int cpu, uint64_t interval_ns)
 {
     uint64_t offset = boundary->programs->cpus[cpu].clock_offset;
-    uint64_t left_out = boundary->clock_offsets[cpu] ? offset - boundary->clock_offsets[cpu] : 0;
+    uint64_t *highest = &boundary->clock_offsets[cpu];
+    int64_t left_out = *highest ? (int64_t)(offset - *highest) : 0;
 
-    boundary->clock_offsets[cpu] = offset;
-    return left_out < interval_ns ? interval_ns - left_out : interval_ns;
+    if (left_out < 0)
+        return interval_ns;
+    *highest = offset;
+    return (uint64_t)left_out < interval_ns ? interval_ns - left_out : interval_ns;
 }
 
 /* The old interval lasts until the last CPU has left it, so the clock is read after the flushes. */

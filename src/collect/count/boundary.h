@@ -12,7 +12,7 @@ struct boundary {
     unsigned left_asleep; /* idle CPUs, whose counts will come in a later interval */
     /* Private. */
     const struct programs *programs;
-    uint64_t *clock_offsets; /* by CPU */
+    uint64_t *clock_offsets; /* the highest so far, by CPU */
     int last_woken;
 };
 
