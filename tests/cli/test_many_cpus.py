@@ -18,12 +18,11 @@ def test_work_on_each_of_64_cpus_is_exact(machine, by, key):
 
 
 def test_an_interval_ends_without_waking_every_idle_cpu(machine):
-    machine.write("look", """grep -c '"total"' out
-        awk '/CAL:/ { for (i = 2; i <= 65; i++) sum += $i; print sum }' /proc/interrupts""")
-    first, before, last, after = map(int, machine.run(
-        f"{STAT} -a -I 500 -- sh -c 'sleep 2; sh look; sleep 5; sh look'").stdout.split())
-    assert last - first >= 5 and after - before < 32 * (last - first)
+    machine.run(f"{STAT} -a -I 500 -- sleep 7")
     out = machine.json("out")
+    # A switch reads the counters once, and so does the start on each CPU. The rest woke a CPU.
+    cost, intervals = out.one("end")["cost"], len(out["total"])
+    assert intervals >= 5 and cost["counter_reads"] - cost["switches"] - 64 < 32 * intervals
     elapsed_ns = sum(total["interval_ns"] for total in out["total"])
     assert sum(line["cpu_ns"] for line in out["total"] + out["idle"]) == pytest.approx(
         64 * elapsed_ns, rel=0.01)

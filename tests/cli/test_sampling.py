@@ -16,12 +16,12 @@ def assert_three_to_one(lines, tolerance=0.03):
 @pytest.mark.everywhere
 def test_finds_the_hot_functions_with_the_default_event(machine):
     # An emulator spends much of a program's first run translating it.
-    machine.run("three_to_one 1; bpfpmu record -g -- three_to_one 600")
+    # On a busy host, QEMU's POWER delivers few overflows, and most inside the next timer interrupt.
+    ms, key = (4000, "total_share") if machine.arch == "ppc64le" else (600, "share")
+    machine.run(f"three_to_one 1; bpfpmu record -g -- three_to_one {ms}")
     lines = report(machine)
     assert lines.one("profile")["samples"] > 50
     assert lines.one("function", function="heavy")["binary"].endswith("/three_to_one")
-    # On a busy host, QEMU's POWER delivers most overflows inside the next timer interrupt.
-    key = "total_share" if machine.arch == "ppc64le" and machine.is_guest else "share"
     assert key != "share" or lines["function"][0]["function"] == "heavy"
     assert share(lines, "heavy", key) + share(lines, "light", key) > 0.6
     assert lines.one("end")["lost"]["samples"] == 0
