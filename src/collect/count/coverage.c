@@ -47,9 +47,29 @@ static void take_reads(const struct setup *setup, struct task_entry *sum, struct
     sum->reads.were_hidden |= entry->reads.were_hidden;
 }
 
+/* What a nanosecond in the pool added to the sum of squares of all the targets' pieces. */
+static double pool_piece_rate(const struct setup *setup, const struct task_entry *pool)
+{
+    double ns = 0;
+
+    for (size_t k = 0; k < setup->kind_count; k++)
+        ns += (double)pool->blocks[setup->kinds[k].block + CHANNEL_ENABLED];
+    return ns > 0 ? (double)pool->reads.shared_pieces / ns : INFINITY;
+}
+
+/* Pieces grow only at reads, so those seen are stretched to the whole time. That overstates them
+ * where the reads are bunched, but no piece is longer than the pool's. */
+static __u64 complete_pieces(__u64 seen, double read_ns, double unread_ns, double piece_rate)
+{
+    double stretch = read_ns > 0 ? pow(1 + unread_ns / read_ns, 2) : 1;
+
+    return (__u64)fmin((double)seen * stretch, (double)seen + unread_ns * piece_rate);
+}
+
 /* The two clocks that give the times differ a little, so only the counts of slices say whether
  * anything is left. */
-static void note_rest(const struct setup *setup, struct task_entry *entry, struct owner_time ran)
+static void note_rest(const struct setup *setup, struct task_entry *entry, struct owner_time ran,
+                      double piece_rate)
 {
     const struct kind_setup *kind = &setup->kinds[entry->kind];
     struct reads *reads = &entry->reads;
@@ -59,19 +79,17 @@ static void note_rest(const struct setup *setup, struct task_entry *entry, struc
 
     if (reads->were_skipped && (slices || reads->were_pooled)) {
         struct unread *unread = (struct unread *)(block + kind->channel_count);
-        double longer = reads->ns ? pow((double)ran.ns / (double)reads->ns, 2) : 1;
 
         unread->slices = slices ?: 1;
         unread->ns = ns;
-        /* Pieces grow only at reads. */
-        reads->own_pieces *= longer;
-        reads->shared_pieces *= longer;
+        reads->own_pieces = complete_pieces(reads->own_pieces, reads->ns, ns, piece_rate);
+        reads->shared_pieces = complete_pieces(reads->shared_pieces, reads->ns, ns, piece_rate);
     } else if (slices || reads->were_hidden) {
         block[CHANNEL_ENABLED] += ns;
     }
 }
 
-static void note_entries(const struct setup *setup, struct entry_list *ran)
+static void note_entries(const struct setup *setup, struct entry_list *ran, double piece_rate)
 {
     struct task_entry **entry = ran->entries, **end = entry + ran->count;
 
@@ -87,7 +105,7 @@ static void note_entries(const struct setup *setup, struct entry_list *ran)
             running.ns += entry_running(*entry).ns;
             take_reads(setup, *first, *entry);
         }
-        note_rest(setup, *first, running);
+        note_rest(setup, *first, running, piece_rate);
     }
 }
 
@@ -114,11 +132,13 @@ void coverage_complete(const struct setup *setup, struct entry_list *ran,
 {
     if (!setup->has_counters)
         return;
-    note_entries(setup, ran);
+    double piece_rate = pool_piece_rate(setup, accounts->of[ACCOUNT_POOL]);
+
+    note_entries(setup, ran, piece_rate);
     if (!setup->estimate)
         return;
     for (enum owner owner = OWNER_IDLE; owner <= OWNER_OUTSIDE; owner++)
         if (accounts->of[owner]->reads.were_skipped)
-            note_rest(setup, accounts->of[owner], accounts->times[owner]);
+            note_rest(setup, accounts->of[owner], accounts->times[owner], piece_rate);
     estimate(setup, ran, accounts);
 }
