@@ -223,6 +223,19 @@ def test_a_library_in_the_place_of_another_is_unwound_by_its_own_table(machine):
     Stacks(machine).assert_all("(small|large)$", f"{START}(small|large)$")
 
 
+def test_different_programs_with_one_build_id_have_their_own_tables(machine):
+    machine.write("program.c", LIBRARY + """
+        #include <time.h>
+        char filler[SIZE] = {1};
+        int main(void) { while (clock() < CLOCKS_PER_SEC / 10) NAME(); }""")
+    machine.run("""set -e
+        cc -O2 -DNAME=small -DSIZE=500 -Wl,--build-id=0x1122334455667788 program.c -o a
+        cc -O2 -DNAME=large -DSIZE=900 -Wl,--build-id=0x1122334455667788 program.c -o b
+        bpfpmu record -g -- sh -c './a; ./b'""")
+    for name in ["small", "large"]:
+        Stacks(machine).assert_all(f"{name}$", f"{START}{name}$")
+
+
 def test_programs_that_live_for_a_millisecond_have_whole_stacks(machine):
     machine.run("bpfpmu record -g -F 5000 -- sh -c 'for i in $(seq 100); do ls / >/dev/null; done'")
     summary = report(machine).one("profile")

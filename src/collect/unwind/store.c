@@ -128,12 +128,27 @@ static void fill(struct table_store *store, struct stored_table *stored,
     store->free_bytes -= stored->table.bytes;
 }
 
+/* Stripping leaves this as it is. */
+static hashval_t layout_hash(const struct binary *binary)
+{
+    size_t count;
+    const struct segment *segments = binary_segments(binary, &count);
+    hashval_t hash = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        hash = iterative_hash_object(segments[i].address, hash);
+        hash = iterative_hash_object(segments[i].size, hash);
+    }
+    return hash;
+}
+
+/* A build may give all its programs one ID, and a tool that rewrites a file may keep the old. */
 static char *key_of(const struct binary *binary)
 {
     struct stat file = {0};
 
     if (binary_build_id(binary))
-        return memory_strdup(binary_build_id(binary));
+        return memory_printf("%s %x", binary_build_id(binary), layout_hash(binary));
     fstat(binary_fd(binary), &file);
     return memory_printf("%jx %jx %jx.%lx", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino,
                          (uintmax_t)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
