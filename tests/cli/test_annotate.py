@@ -124,6 +124,7 @@ def test_names_library_calls_in_a_function_that_only_calls(machine, program):
 
 @pytest.mark.parametrize("script, status, message", [
     ("bpfpmu annotate --function absent", 1, "no function named absent was sampled"),
+    ("bpfpmu annotate --function absent", 1, "For an inlined one, name its caller"),
     ("bpfpmu annotate --function 'unusual_target(int)'", 1, "no function named"),
     ("bpfpmu annotate --function 'main(int)::inner'", 1, "no function named"),
     ("bpfpmu annotate --module libc.so.6", 1, "no function was sampled in libc.so.6"),

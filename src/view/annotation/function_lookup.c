@@ -151,9 +151,10 @@ static int choose(const struct search *search, const struct profile_function **c
     }
     if (!best)
         return fail(failure, ENOENT,
-                    "no function%s%s was sampled%s%s; 'bpfpmu report' lists those that were",
+                    "no function%s%s was sampled%s%s; 'bpfpmu report' lists those that were%s",
                     search->wanted ? " named " : "", search->wanted ? search->wanted : "",
-                    search->module ? " in " : "", search->module ? search->module : "");
+                    search->module ? " in " : "", search->module ? search->module : "",
+                    search->wanted ? ". For an inlined one, name its caller" : "");
     if (why_no_code(best))
         return fail(failure, ENOTSUP, "can't annotate %s in %s: %s", best->name, best->binary->path,
                     why_no_code(best));
