@@ -1,5 +1,6 @@
 """Stacks of programs that keep no frame pointers, unwound by the kernel and from copies."""
 
+import platform
 import re
 
 import pytest
@@ -160,6 +161,19 @@ def test_code_without_tables_is_crossed_by_frame_pointer_or_else_broken(machine)
     stacks = Stacks(machine)
     stacks.assert_all("heavy$", f"{START}(work;)?heavy")
     stacks.assert_all("spin$", r"^\[broken\];")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86's code is searched")
+def test_assembly_without_a_table_or_a_frame_never_skips_its_caller(machine):
+    machine.write("bare.c", r"""
+        void apart_from_the_startup_code(void) {}
+        __asm__(".type bare,@function; bare: .fill 64,1,0x90; dec %rdi; jnz bare; ret;"
+                ".size bare,.-bare");
+        void bare(long rounds);
+        void middle(void) { bare(20000000); }
+        int main(void) { middle(); }""")
+    machine.run("cc -O0 -o bare bare.c; bpfpmu record -g -- ./bare")
+    Stacks(machine).assert_all("bare$", r"^\[broken\];bare$")
 
 
 def test_a_file_without_section_headers_is_unwound(machine):

@@ -10,6 +10,7 @@
 
 /* The files that may have a signal's trampoline without saying so are the vDSO and musl. */
 #define MAX_SEARCHED_CODE (1 << 20)
+#define MIN_SEARCHED_GAP 64 /* less is padding */
 #define MAX_TRAMPOLINES 4
 #define X86_PLT_PUSHED 11
 #define MAX_SEGMENTS 64 /* searched for the build ID */
@@ -174,6 +175,29 @@ static void add_rows(struct maker *maker, struct rows *rows, const struct span *
     rows_add(rows, maker->base + span->start, &rule);
 }
 
+/* Code between two spans is crossed by frame pointer. If none of it sets one, as in much assembly,
+ * that step would skip the caller, so the stack is to end there. */
+static enum rule_kind rule_of_gap(const struct maker *maker, uint64_t address, uint64_t size)
+{
+    static const char sets_fp[][3] = {"\x48\x89\xe5", "\x48\x8b\xec"}; /* mov %rsp,%rbp */
+    GElf_Phdr segment;
+
+    if (!maker->machine->walk.is_x86 || size < MIN_SEARCHED_GAP || size > MAX_SEARCHED_CODE ||
+        maker->file->header.e_entry - address < size /* which has no caller */ ||
+        !next_code(maker->file, &(int){0}, &segment) || address < segment.p_vaddr ||
+        address + size > segment.p_vaddr + segment.p_filesz)
+        return RULE_UNKNOWN;
+    char *code = elf_file_copy_section(
+        maker->file,
+        &(GElf_Shdr){.sh_offset = segment.p_offset + address - segment.p_vaddr, .sh_size = size});
+    bool may_have_frame = !code;
+
+    for (size_t i = 0; !may_have_frame && i < ARRAY_SIZE(sets_fp); i++)
+        may_have_frame = memmem(code, size, sets_fp[i], sizeof(sets_fp[i]));
+    free(code);
+    return may_have_frame ? RULE_UNKNOWN : RULE_DAMAGED;
+}
+
 static void find_check(struct unwind_table *table, Elf *elf)
 {
     GElf_Phdr segment;
@@ -215,12 +239,14 @@ struct unwind_table unwind_table_make(const struct elf_file *file,
         qsort(maker.spans, maker.count, sizeof(struct span), by_start);
     for (size_t i = 0; i < maker.count; i++) {
         const struct span *span = &maker.spans[i];
-        uint64_t end = i + 1 < maker.count ? MIN(span->end, span[1].start) : span->end;
+        uint64_t next = i + 1 < maker.count ? span[1].start : maker.size;
+        uint64_t end = MIN(span->end, next);
 
         if (end == span->start)
             continue;
         add_rows(&maker, rows, span, maker.base + end);
-        rows_add(rows, maker.base + end, &(struct unwind_rule){.kind = RULE_UNKNOWN});
+        rows_add(rows, maker.base + end,
+                 &(struct unwind_rule){.kind = rule_of_gap(&maker, maker.base + end, next - end)});
     }
     free(maker.eh_frame.data.d_buf);
     go_table_free(maker.go);
