@@ -52,8 +52,10 @@ struct perf_map *perf_map_new(struct perf_map_place place)
 static void forget(struct perf_map *map)
 {
     tdestroy(map->pieces, free);
-    for (struct line *line = map->newest, *older; line; line = older) {
-        older = line->older;
+    while (map->newest) {
+        struct line *line = map->newest;
+
+        map->newest = line->older;
         free(line);
     }
     *map = (struct perf_map){.place = map->place, .fd = map->fd};

@@ -25,14 +25,16 @@ struct format {
     void (*write_rows)(const struct printer *printer, const struct listing *listing);
     /* All other results are records (view/print/records.h), unless the format is for people. */
     void (*write_record)(struct records *records, struct json_t *record);
-    bool for_people;  /* aligned tables with notes, cut to the top rows by default */
-    bool one_table;   /* a line of headings, then lines of that shape alone */
-    bool has_context; /* JSON lines describe the run, before and after its results */
 
     /* Exported: only report offers these. `prepare` may be NULL. */
     int (*export)(const struct export_job *job, struct failure *failure);
     int (*prepare)(struct export_job *job, struct failure *failure);
     enum export_input needs;
+
+    /* Of a printed format. */
+    bool for_people;  /* aligned tables with notes, cut to the top rows by default */
+    bool one_table;   /* a line of headings, then lines of that shape alone */
+    bool has_context; /* JSON lines describe the run, before and after its results */
 };
 
 /* In any letter case, and with white space allowed around the name. NULL if there is none. */
