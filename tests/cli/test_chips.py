@@ -57,9 +57,9 @@ def from_top(machine, options):
     return tasks_of_rows(shown.json("stderr"))
 
 
-def from_recording(machine, options, rate="-F 125"):
+def from_recording(machine, options, rate="-F 166"):
     """The model's cores run at 0.5 GHz, so this rate samples as many cycles apart as the default
-    does at 4 GHz."""
+    does at 3 GHz."""
     return tasks_of_rows(machine.run(f"bpfpmu record {options} {rate} -o out -- sh load && "
                                      "bpfpmu report -j out").json())
 
@@ -113,8 +113,10 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
         assert own <= task.instructions <= own * 2, task
         truth = known(task.name, own, task.instructions)
         if machine.kernel_knows_chip or machine.chip != "adl":
+            # There cycles come from APERF, which runs on while the sampler has the PMU stopped.
+            from_aperf = read is from_recording and level == 2 and task.on_e_core
             assert task.cycles / task.instructions == approx(
-                truth.cpi * (2 if task.on_e_core else 1), rel=0.005), task
+                truth.cpi * (2 if task.on_e_core else 1), rel=0.006 if from_aperf else 0.005), task
         parts = {part for part, share in (task.topdown or {}).items() if share is not None}
         assert parts >= expected_parts(machine, level, task.on_e_core), task
         assert not (task.on_e_core and "memory_bound" in parts)
