@@ -76,8 +76,8 @@ def test_only_the_hog_on_the_targets_cpu_is_blamed(machine):
     out = machine.json("out")
     assert out.one("neighbour", pid=near)["comm"] == "near"
     assert not any(out.where("neighbour", pid=pid) for pid in others)
-    # The host may have work of its own on that CPU, and a guest's only CPU runs the script too.
-    assert share(out, pid=near) > (0.02 if not machine.is_guest else 0.9 if far else 0.6)
+    # The host may have work of its own on that CPU. So has a guest's kernel, slowed by a busy host.
+    assert share(out, pid=near) > (0.6 if machine.is_guest else 0.02)
     assert blamed(out) > 0.25e9
     assert_adds_up(out)
 

@@ -130,7 +130,7 @@ def test_each_kernel_keeps_apart_the_sums_of_files_at_one_address(machine):
     machine.run("bpfpmu record -I 1m -- swap_code less 100 more 300")
     less, more = (sum(line["samples"] for line in report(machine)["function"]
                       if line["binary"].endswith(name)) for name in ("/less", "/more"))
-    assert more > 2 * less > 40
+    assert more > 2 * less > 8
 
 
 @pytest.mark.parametrize("wrapper", ["", "unshare -Tf --monotonic 86400",

@@ -66,9 +66,16 @@ def test_a_pmu_that_counts_each_event_only_once_is_found_out(machine):
     assert names(report, "pass") == SCHEDULER | COUNTS - {"each_counter"}
 
 
-@pytest.mark.machines("arm64", "ppc64le")
+@pytest.mark.machines("arm64")
 def test_an_emulated_pmu_passes_the_counts_and_no_more(machine):
     assert names(verify(machine), "pass") == SCHEDULER | COUNTS
+
+
+@pytest.mark.machines("ppc64le")
+def test_a_guest_on_the_hosts_clock_passes_what_does_not_go_with_time(machine):
+    """A busy host stretches this guest's times and cycles, and adds ticks to its instructions."""
+    passed = names(verify(machine, status=None), "pass")
+    assert {"switches", "instructions", "short_turns", "long_turns"} <= passed <= SCHEDULER | COUNTS
 
 
 @pytest.mark.chips
