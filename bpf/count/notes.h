@@ -5,7 +5,7 @@
 
 #include "bpf/count/maps.h"
 
-#define NOTE_SLOTS 32768
+#define NOTE_SLOTS 16384
 
 /* From the lowest bit: the enum owner, NOTE_SPENT, 22 bits of TID, 14 of place and 25 of stamp. */
 #define NOTE_OWNER 3
