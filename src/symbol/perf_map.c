@@ -58,7 +58,9 @@ static void forget(struct perf_map *map)
         map->newest = line->older;
         free(line);
     }
-    *map = (struct perf_map){.place = map->place, .fd = map->fd};
+    map->pieces = NULL;
+    map->seen = (struct stat){0};
+    map->consumed = map->tail_length = 0;
 }
 
 void perf_map_free(struct perf_map *map)
