@@ -34,6 +34,14 @@ struct claims {
     size_t count;
 };
 
+/* Looked up once. dlsym takes a lock, on which the workload's threads would sleep between calls. */
+static long (*real_syscall)(long number, ...);
+
+__attribute__((constructor)) static void find_real_syscall(void)
+{
+    real_syscall = REAL(syscall);
+}
+
 static bool give_counter(const struct claims *claims, size_t claim, size_t *holders, uint64_t *seen)
 {
     for (int counter = 0; counter < 64; counter++) {
@@ -124,7 +132,7 @@ static long open_hardware(const struct perf_event_attr *attr, int pid, int cpu, 
     }
     if (!attr->pinned && !attr->sample_period)
         swapped.disabled = false; /* see timerfd_create() */
-    int fd = (int)REAL(syscall)(SYS_perf_event_open, &swapped, pid, cpu, leader, flags);
+    int fd = (int)real_syscall(SYS_perf_event_open, &swapped, pid, cpu, leader, flags);
     if (fd < 0 || fd >= MAX_FDS)
         return fd;
     leader = leader < 0 ? fd : leader;
@@ -150,7 +158,7 @@ long syscall(long number, ...)
     va_end(list);
     if (number == SYS_perf_event_open && is_hardware((void *)args[0]))
         return open_hardware((void *)args[0], (int)args[1], (int)args[2], (int)args[3], args[4]);
-    return REAL(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+    return real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
 /* bpfpmu tries events to find counters that stand still while others move. A tracepoint moves only
