@@ -65,7 +65,8 @@ def test_the_machine_adds_up_to_an_independent_read(machine):
 
 
 def test_cpu_time_on_the_machine_adds_up_to_the_clock_however_slow_the_start(machine):
-    machine.run("strace -o /dev/null --seccomp-bpf -f -e trace=perf_event_open "
+    machine.run("steps repeat=2000 [ spin=1 sleep=2 ] & "
+                "strace -o /dev/null --seccomp-bpf -f -e trace=perf_event_open "
                 "-e inject=perf_event_open:delay_exit=200000 "
                 "bpfpmu stat -j -o out -e page-faults -I 300 --duration 900ms")
     out = machine.json("out")

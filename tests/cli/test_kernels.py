@@ -151,6 +151,26 @@ def test_a_cpu_that_was_offline_at_the_start_is_counted_once_it_comes(machine):
     assert out.count(CALLS, comm="late") == 1000
 
 
+@pytest.mark.machines("x86_64-6.12")
+def test_time_from_before_a_cpu_was_watched_is_not_taken_from_idle(machine):
+    machine.run(f"""
+        intervals() {{ until [ $(grep -c '"total"' out) -ge $1 ]; do sleep 0.1; done; }}
+        echo 0 >{CPU_1_ONLINE}
+        : >out
+        bpfpmu stat -j -o out -e page-faults -I 1s & counter=$!
+        intervals 1
+        echo 1 >{CPU_1_ONLINE}
+        intervals $(($(grep -c '"total"' out) + 3))
+        kill $counter; wait $counter""")
+    out = machine.json("out")
+    # The last interval is cut short.
+    cpus_counted = [(total["cpu_ns"] + idle["cpu_ns"]) / total["interval_ns"]
+                    for total, idle in zip(out["total"], out["idle"], strict=True)][:-1]
+    before = sum(cpus < 1.5 for cpus in cpus_counted)
+    assert 0 < before < len(cpus_counted)
+    assert cpus_counted == pytest.approx([1] * before + [2] * (len(cpus_counted) - before), abs=0.1)
+
+
 @hotplug_guests
 def test_totals_never_hide_what_a_returned_cpu_missed(machine):
     machine.run(f"bpfpmu stat -j -o out -e {CALLS} -- sh -c 'echo 0 >{CPU_1_ONLINE}; "

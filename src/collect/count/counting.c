@@ -101,6 +101,14 @@ static int watch_cpu(struct counting *counting, int cpu, struct failure *failure
     return error;
 }
 
+/* Until its first flush a CPU takes every task for a stranger, even the idle one. */
+static void forget_unwatched_time(struct counting *counting, int cpu)
+{
+    struct cpu_state *state = &counting->programs->cpus[cpu];
+
+    state->times[0][OWNER_STRANGER] = state->times[1][OWNER_STRANGER] = (struct owner_time){0};
+}
+
 static int start(struct counting *counting, const struct cpuset *online, struct failure *failure)
 {
     struct programs *programs = counting->programs;
@@ -128,6 +136,8 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     if (error)
         return error;
     error = boundary_cross(&counting->boundary, &counting->cpus, online, failure);
+    cpuset_for_each(cpu, online)
+        forget_unwatched_time(counting, cpu);
     counting->run_start_ns = counting->boundary.time_ns;
     counting->online = *online;
     counting->stamp = programs->control->stamp;
@@ -261,6 +271,7 @@ static bool follow_hotplug(struct counting *counting, const struct cpuset *onlin
             missed = true;
             watch_cpu(counting, cpu, &ignored);
             programs_flush(counting->programs, cpu);
+            forget_unwatched_time(counting, cpu);
         }
     }
     rotation_resume(counting->rotation);
