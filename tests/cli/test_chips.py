@@ -112,16 +112,16 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
         # The rest is the kernel's, with our own programs at each switch.
         assert own <= task.instructions <= own * 2, task
         truth = known(task.name, own, task.instructions)
+        # There cycles come from APERF, which runs on while the sampler has the PMU stopped.
+        from_aperf = read is from_recording and level == 2 and task.on_e_core
         if machine.kernel_knows_chip or machine.chip != "adl":
-            # There cycles come from APERF, which runs on while the sampler has the PMU stopped.
-            from_aperf = read is from_recording and level == 2 and task.on_e_core
             assert task.cycles / task.instructions == approx(
                 truth.cpi * (2 if task.on_e_core else 1), rel=0.006 if from_aperf else 0.005), task
         parts = {part for part, share in (task.topdown or {}).items() if share is not None}
         assert parts >= expected_parts(machine, level, task.on_e_core), task
         assert not (task.on_e_core and "memory_bound" in parts)
         if parts:
-            assert worst_points(task.topdown, truth) <= allowed_points, task
+            assert worst_points(task.topdown, truth) <= (0.6 if from_aperf else allowed_points), task
 
 
 @pytest.mark.machines("zen4", "skl")
