@@ -101,15 +101,20 @@ def test_processes_keep_their_calls_though_reads_between_their_threads_are_skipp
 
 
 def test_a_sleeper_and_a_spinner_on_one_cpu_each_get_their_own_time(machine):
-    machine.run("bpfpmu stat -j -o out -e cpu-clock --by thread -- steps cpu=0 "
-                "thread [ name=sleeper repeat=20 [ spin=5 sleep=10 ] ] "
-                "thread [ name=spinner spin=400 ] join")
+    steal = "awk '$1 == \"cpu0\" { print $9 }' /proc/stat"
+    before, after = machine.run(f"""{steal}
+        bpfpmu stat -j -o out -e cpu-clock --by thread -- steps cpu=0 \\
+            thread [ name=sleeper repeat=20 [ spin=5 sleep=10 ] ] \\
+            thread [ name=spinner spin=400 ] join
+        {steal}""").stdout.split()
+    most_stolen_ns = (int(after) - int(before) + 1) * 10e6
     out = machine.json("out")
     for name, due_ns in ("sleeper", 100e6), ("spinner", 400e6):
         row = out.one("row", comm=name)
         assert due_ns <= row["cpu_ns"] < 1.05 * due_ns
         # The kernel's own figure leaves out the time that a hypervisor stole; the clock doesn't.
-        assert 0.98 < row["counts"]["cpu-clock"] / row["coverage"]["cpu-clock"] / due_ns < 1.5
+        clock_ns = row["counts"]["cpu-clock"] / row["coverage"]["cpu-clock"]
+        assert 0.98 * due_ns < clock_ns < 1.2 * due_ns + most_stolen_ns
     assert sum(line["cpu_ns"] for line in out["row"]) == out.one("total")["cpu_ns"]
 
 
