@@ -1,6 +1,7 @@
 """Known answers from real PMU drivers, on counters that QEMU emulates."""
 
 import re
+import statistics
 
 import pytest
 
@@ -41,10 +42,13 @@ def test_riscv64_counts_the_loop(machine):
 
 @pytest.mark.machines("ppc64le")
 def test_ppc64le_counts_the_loop_as_perf_event_open_does(machine):
-    row, reference = count_loop(machine, "instructions:u", wrapper="taskset -c 1")
-    assert row["counts"]["instructions:u"] >= LOOP
-    # The emulation counts the kernel too, and only our count has the child's start.
-    assert row["counts"]["instructions:u"] == pytest.approx(reference, rel=0.03)
+    runs = [count_loop(machine, "instructions:u", wrapper="taskset -c 1") for _ in range(5)]
+    ratios = [row["counts"]["instructions:u"] / reference for row, reference in runs]
+    assert min(reference for _, reference in runs) >= LOOP
+    # The emulation counts the kernel too, and only our count has the child's start and end, with
+    # any interrupt that falls there.
+    assert min(ratios) >= 1
+    assert statistics.median(ratios) < 1.03
 
 
 @pytest.mark.machines("arm64")
