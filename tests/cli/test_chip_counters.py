@@ -2,7 +2,7 @@
 
 import pytest
 
-from chips import GENERAL_COUNTERS, known, set_watchdog, worst_points
+from chips import GENERAL_COUNTERS, known, set_watchdog, slow_without_watchdog, worst_points
 
 SPIN = "bottleneck spin branchy 10"
 
@@ -36,6 +36,7 @@ def beside(observer, script):
 
 
 @pytest.mark.chips
+@slow_without_watchdog
 def test_a_switch_writes_no_register_and_level_1_takes_no_turns(machine, watchdog):
     for options in "", "--all-user", "--td-level 2":
         if options == "--all-user" and machine.chip == "skl" and watchdog:
@@ -103,9 +104,10 @@ def test_filtered_slots_neither_stop_topdown_nor_lend_their_filter(machine):
 
 
 @pytest.mark.machines("zen4", "spr", "skl")
-@pytest.mark.parametrize("observer", ["serve --listen 127.0.0.1:9000",
-                                      "record --keep 1m -I 100ms -o flight"],
-                         ids=["serve", "flight recorder"])
+@pytest.mark.parametrize("observer", [
+    "serve --listen 127.0.0.1:9000",
+    pytest.param("record --keep 1m -I 100ms -o flight", marks=pytest.mark.slow),
+], ids=["serve", "flight recorder"])
 def test_a_watchdog_that_starts_later_gets_its_counter(machine, observer):
     """The watchdog is a pinned count of cycles, which is simpler to watch from a second run."""
     set_watchdog(machine, False)
@@ -118,7 +120,8 @@ def test_a_watchdog_that_starts_later_gets_its_counter(machine, observer):
 
 
 @pytest.mark.machines("zen4", "spr")
-@pytest.mark.parametrize("left", [1, 2])
+@pytest.mark.parametrize("left", [pytest.param(1, marks=pytest.mark.slow), 2])
+@slow_without_watchdog
 def test_counters_are_left_for_another_program(machine, watchdog, left):
     events = ",".join(["branches"] * left)
     machine.run(beside(f"bpfpmu serve --listen 127.0.0.1:9000 --td-level 2 --leave-counters {left}",

@@ -102,7 +102,8 @@ def test_the_errors_of_waking_threads_cover_the_truth(machine, threads, hz, wake
     assert every > 1 or statistics.median(errors) < widest
 
 
-@pytest.mark.parametrize("every", [1, 50], ids=["steady", "bursty"])
+@pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 50],
+                         ids=["steady", "bursty"])
 @pytest.mark.parametrize("threads, wakes, runs", [
     pytest.param(2, 2000, 10, marks=pytest.mark.slow), (40, 200, 1),
     pytest.param(2000, 100, 1, marks=pytest.mark.slow)])

@@ -65,6 +65,12 @@ def watchdog(machine, request):
     set_watchdog(machine, True)
 
 
+# For a long test that `make test` runs only with the watchdog on, which is the harder case.
+slow_without_watchdog = pytest.mark.parametrize(
+    "watchdog", [True, pytest.param(False, marks=pytest.mark.slow)],
+    ids=["watchdog", "no-watchdog"], indirect=True)
+
+
 @pytest.fixture
 def freeze(machine):
     """freeze(n, ...) stops those general counters on every CPU until the test ends, as a host
