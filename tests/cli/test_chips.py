@@ -121,7 +121,8 @@ def test_tasks_that_share_a_cpu_get_their_known_ipc_and_topdown(machine, watchdo
         assert parts >= expected_parts(machine, level, task.on_e_core), task
         assert not (task.on_e_core and "memory_bound" in parts)
         if parts:
-            assert worst_points(task.topdown, truth) <= (0.6 if from_aperf else allowed_points), task
+            bound = 0.6 if from_aperf else allowed_points
+            assert worst_points(task.topdown, truth) <= bound, task
 
 
 @pytest.mark.machines("zen4", "skl")
