@@ -41,6 +41,12 @@ def test_without_a_pmu_only_the_scheduler_is_checked(machine):
     assert report.one("verdict", name="known_instructions")["note"].endswith("no PMU")
 
 
+@pytest.mark.machines("x86_64-5.10")
+def test_cpu_time_is_compared_over_the_same_span_and_by_the_same_clock(machine):
+    verdict = verify(machine).one("verdict", name="cpu_ns")
+    assert verdict["measured"] == pytest.approx(verdict["expected"], rel=0.01)
+
+
 def test_the_text_can_be_pasted_into_a_bug_report(machine):
     text = machine.run("bpfpmu doctor --verify").stdout
     assert text.isascii() and "\x1b" not in text
@@ -85,8 +91,8 @@ def test_a_guest_on_the_hosts_clock_passes_what_does_not_go_with_time(machine):
 def test_a_chip_passes_all_that_the_model_can_show(machine, watchdog):
     report = verify(machine)
     assert report.one("machine")["nmi_watchdog"] == watchdog
-    assert len(report["core"]) == (2 if machine.name.startswith("adl") else 1)
-    has_slots = not machine.name.startswith("zen3")
+    assert len(report["core"]) == (2 if machine.chip == "adl" and machine.kernel_knows_chip else 1)
+    has_slots = machine.chip != "zen3" and machine.kernel_knows_chip
     for core in report["core"]:
         assert names(report, "pass", pmu=core["pmu"]) == SCHEDULER | COUNTS | (
             {"topdown_sum"} if has_slots else set())

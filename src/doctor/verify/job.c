@@ -7,14 +7,18 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "base/memory.h"
 #include "doctor/verify/loops.h"
+
+#define REST_US 1000
 
 struct worker {
     struct crew *crew;
     size_t index;
     pthread_t thread;
     pid_t tid;
+    clockid_t clock;
     sem_t turn;
 };
 
@@ -73,6 +77,7 @@ static int start_worker(struct crew *crew, struct failure *failure)
         return fail(failure, error, "can't start a thread on CPU %d: %s", crew->job->cpu,
                     strerror(error));
     crew->started++;
+    pthread_getcpuclockid(worker->thread, &worker->clock);
     await(&crew->ready);
     return 0;
 }
@@ -98,6 +103,26 @@ static void await_finish(const struct crew *crew, struct source *source)
             source->ops->service(source);
 }
 
+/* A worker says that it is ready, or done, before it sleeps. The two ways of counting begin and end
+ * at different moments, so both wait until it has stopped running. */
+static void await_rest(const struct crew *crew)
+{
+    for (size_t i = 0; i < crew->started; i++) {
+        uint64_t ran_ns;
+
+        do {
+            ran_ns = duration_now(crew->workers[i].clock);
+            usleep(REST_US);
+        } while (duration_now(crew->workers[i].clock) != ran_ns);
+    }
+}
+
+static int snapshot_at_rest(const struct crew *crew, struct self_test *run)
+{
+    await_rest(crew);
+    return run->source ? self_test_snapshot(run) : 0;
+}
+
 static struct row *sum_rows(const struct snapshot *snapshot, pid_t tid)
 {
     struct row *sum = row_new(snapshot->layout, ROW_TASK);
@@ -113,15 +138,16 @@ static int count_crew(struct crew *crew, struct self_test *run, struct job_task 
     const struct job *job = crew->job;
     struct plain_counters plain[JOB_MAX_TASKS];
     size_t count = crew->started;
-    int error = run->source ? self_test_snapshot(run) : 0;
+    int error = snapshot_at_rest(crew, run);
 
     if (error)
         return error;
     for (size_t i = 0; i < count; i++)
-        plain[i] = verify_plain_open(crew->workers[i].tid, job->cpu, job->plain);
+        plain[i] =
+            verify_plain_open(crew->workers[i].tid, crew->workers[i].clock, job->cpu, job->plain);
     sem_post(&crew->workers[0].turn);
     await_finish(crew, run->source);
-    error = run->source ? self_test_snapshot(run) : 0;
+    error = snapshot_at_rest(crew, run);
     for (size_t i = 0; i < count; i++) {
         results[i].plain = verify_plain_finish(&plain[i]);
         results[i].row =

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/loops.h"
+#include "base/duration.h"
 #include "base/file.h"
 
 /* Pinned, so that it is never scaled. Naming the CPU picks the PMU on a hybrid part. */
@@ -57,15 +58,14 @@ static struct value finish_event(int fd)
     return value;
 }
 
-struct plain_counters verify_plain_open(pid_t tid, int cpu, enum plain_mode mode)
+struct plain_counters verify_plain_open(pid_t tid, clockid_t clock, int cpu, enum plain_mode mode)
 {
-    struct plain_counters counters = {-ENOENT, -ENOENT, -ENOENT, -ENOENT};
+    struct plain_counters counters = {-ENOENT, -ENOENT, -ENOENT, clock, duration_now(clock)};
 
     if (mode == PLAIN_NONE)
         return counters;
     counters.cycles = open_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, tid, cpu, mode);
     counters.instructions = open_instructions(tid, cpu, mode);
-    counters.clock = open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, tid, cpu, PLAIN_ALL);
     counters.switches =
         open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, tid, cpu, PLAIN_ALL);
     return counters;
@@ -76,7 +76,7 @@ struct task_counts verify_plain_finish(struct plain_counters *counters)
     struct task_counts counts = {
         .instructions = finish_event(counters->instructions),
         .cycles = finish_event(counters->cycles),
-        .cpu_ns = finish_event(counters->clock),
+        .cpu_ns = {.number = (double)(duration_now(counters->clock) - counters->start_ns)},
         .switches = finish_event(counters->switches),
     };
 

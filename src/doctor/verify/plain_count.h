@@ -3,12 +3,15 @@
 #pragma once
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "doctor/verify/evidence.h"
 
-/* Descriptors, or negative errnos. */
 struct plain_counters {
-    int cycles, instructions, clock, switches;
+    int cycles, instructions, switches; /* descriptors, or negative errnos */
+    /* The thread's CPU clock. perf's task-clock differs: it includes what a hypervisor stole. */
+    clockid_t clock;
+    uint64_t start_ns;
 };
 
 enum plain_mode {
@@ -17,7 +20,7 @@ enum plain_mode {
     PLAIN_ALL,
 };
 
-struct plain_counters verify_plain_open(pid_t tid, int cpu, enum plain_mode mode);
+struct plain_counters verify_plain_open(pid_t tid, clockid_t clock, int cpu, enum plain_mode mode);
 /* Reads them, and closes them. */
 struct task_counts verify_plain_finish(struct plain_counters *counters);
 /* Whether the PMU takes a filter for user mode. */

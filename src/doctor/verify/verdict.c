@@ -273,7 +273,7 @@ static void judge_core(struct check_verdict *next, const struct evidence *eviden
     bool apart = core->whole.apart_ns;
 
     *next++ = against_plain(start("cpu_ns", VERDICT_COUNT), ours->cpu_ns, plain->cpu_ns,
-                            SWITCH_CODE_TOLERANCE, false);
+                            SAME_RUN_TOLERANCE, false);
     *next++ = against_plain(start("switches", VERDICT_COUNT), pair->ours.switches,
                             pair->plain.switches, SAME_RUN_TOLERANCE, false);
     *next++ = judge_counters(core);
