@@ -149,6 +149,8 @@ def test_a_chip_has_its_counters_less_the_watchdogs(machine, watchdog):
     result = machine.run("bpfpmu doctor -j")
     checks = checks_of(result)
     counters, total = checks["counters"], GENERAL_COUNTERS[chip]
+    if chip == "adl" and not machine.kernel_knows_chip:
+        total = 6  # CPUID lists only what both kinds of core have
     # Intel's watchdog sits on a fixed counter.
     assert (counters["value"], counters["total"], counters["holders"]) == (
         total - (watchdog and chip.startswith("zen")), total, [])
