@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # Commands and options come from bpfpmu's own help, so they are those of the installed version.
 
+# compgen expands its words, so only plain names may reach it.
+_bpfpmu_names() {
+    "$1" list --names "$2" 2>/dev/null | grep -x '[A-Za-z0-9_./:-]*'
+}
+
 # Takes the option, the command and the program.
 _bpfpmu_values() {
     [[ $2$1 != report--sort ]] || echo self total
@@ -13,6 +18,9 @@ _bpfpmu_values() {
         sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;
     --sort | --require) "$3" "$2" --help 2>/dev/null | sed -n '/^Columns/,$s/^  \([a-z0-9_]\+\) .*/\1/p' ;;
     --show) echo tasks functions callers binaries branches ;;
+    -e | --event | --sample) _bpfpmu_names "$3" events ;;
+    -M | --metrics) _bpfpmu_names "$3" metrics ;;
+    -u | --uid) compgen -u ;;
     -p | --pid) cd /proc && echo [0-9]* ;;
     esac
 }

@@ -4,6 +4,7 @@
 #include "base/failure.h"
 #include "base/memory.h"
 #include "cmd/commands.h"
+#include "cmd/options/perf_habits.h"
 
 static const struct command {
     const char *name;
@@ -17,6 +18,7 @@ static const struct command {
     {"annotate", annotate_main, "Show a function's instructions with their samples"},
     {"compare", compare_main, "Tell whether two commands or two recordings differ"},
     {"serve", serve_main, "Export counters to Prometheus"},
+    {"list", list_main, "List the events and metrics, with what they mean"},
     {"doctor", doctor_main, "Find what this machine can measure, and how to get the rest"},
 };
 
@@ -52,6 +54,10 @@ int main(int argc, char **argv)
             return commands[i].run(argc - 1, argv + 1);
         }
     }
-    failure_format(&failure, true, "unknown command '%s'; 'bpfpmu --help' lists them", argv[1]);
+    if (perf_habits_command(argv[1]))
+        failure_format(&failure, true, "'%s' is perf's command: %s", argv[1],
+                       perf_habits_command(argv[1]));
+    else
+        failure_format(&failure, true, "unknown command '%s'; 'bpfpmu --help' lists them", argv[1]);
     return failure_report(&failure);
 }

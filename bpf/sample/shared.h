@@ -22,6 +22,7 @@ struct table_shape {
 struct sample_options {
     struct table_shape samples, edges;
     __u8 stacks, branches, no_user, no_kernel, precise;
+    __u8 some_branches; /* others may have been taken between two records */
 };
 
 struct sample_key {

@@ -225,7 +225,7 @@ static __always_inline void branches_add(const struct tables *tables, struct bra
         } else if (record_is_usable(tables, record)) {
             branch_add(tables, stack, record, now);
             range_add(tables, stack, record->to, now);
-            stack->newer_from = record->from;
+            stack->newer_from = sample_options.some_branches ? 0 : record->from;
         } else {
             stack->newer_from = 0;
         }

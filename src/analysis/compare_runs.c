@@ -184,6 +184,11 @@ static void update_change(const struct run_comparison *comparison, struct change
             change->missing = old->missing ? old->missing : new->missing;
         return;
     }
+    if (!share && (before < 0 || after < 0)) {
+        if (!change->differences.count)
+            change->missing = "it is negative, so a change in percent means nothing";
+        return;
+    }
     confidence_add(&change->differences, share ? after - before : log_ratio(before, after));
     struct confidence_interval found =
         confidence_interval_of(&change->differences, comparison->risk);

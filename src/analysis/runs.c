@@ -16,6 +16,8 @@ static bool is_minor(const struct metric *metric)
 {
     if (metric->group == GROUP_TOPDOWN)
         return metric->missing && (metric->level > 1 || metric->part->is_rare);
+    if (metric->group == GROUP_EVENT)
+        return metric->priority >= METRIC_OPTIONAL;
     return metric->group == GROUP_USAGE && !(metric->traits & TRAIT_MAIN);
 }
 

@@ -2,6 +2,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -20,6 +21,7 @@ enum {
     OPTION_NO_SOURCE,
     OPTION_COMM,
     OPTION_ALL,
+    OPTION_STDIO,
 };
 
 struct annotate_options {
@@ -36,6 +38,7 @@ static const struct argp_option option_table[] = {
      "Where the program or library is now, an unstripped copy of it, or its debug file", 0},
     {"no-source", OPTION_NO_SOURCE, NULL, 0, "Leave out the source lines", 0},
     {"all", OPTION_ALL, NULL, 0, "Show every instruction, without folding the cold ones", 0},
+    {"stdio", OPTION_STDIO, NULL, 0, "Does nothing, as the output is always plain", 0},
     {"input", 'i', "FILE", 0, "The same as FILE", 0},
     {"pid", 'p', "PID[,PID]", 0, "Only samples of these processes", 0},
     {"tid", 't', "TID[,TID]", 0, "Only samples of these threads", 0},
@@ -43,8 +46,20 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
-static const char **text_option(struct annotate_options *options, int key)
+/* What looks like a path is one, so that a mistyped file is reported as a file. */
+static bool names_recording(const char *argument)
 {
+    struct stat status;
+
+    if (!stat(argument, &status) && !S_ISDIR(status.st_mode))
+        return true;
+    return !strcmp(argument, "-") || strchr(argument, '/') || strcasestr(argument, ".json");
+}
+
+static const char **text_option(struct annotate_options *options, int key, const char *argument)
+{
+    if (key == ARGP_KEY_ARG && !options->request.function && !names_recording(argument))
+        return &options->request.function;
     switch (key) {
     case OPTION_FUNCTION:
         return &options->request.function;
@@ -71,7 +86,7 @@ static const char **text_option(struct annotate_options *options, int key)
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
     struct annotate_options *options = state->input;
-    const char **text = text_option(options, key);
+    const char **text = text_option(options, key, arg);
 
     if (text) {
         *text = key == OPTION_MODULE ? text_trim(arg) : arg;
@@ -82,7 +97,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     } else if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->range;
         state->child_inputs[1] = &options->request.search;
-    } else {
+    } else if (key != OPTION_STDIO) {
         return ARGP_ERR_UNKNOWN;
     }
     return 0;
@@ -132,7 +147,7 @@ int annotate_main(int argc, char **argv)
     static const struct argp argp = {
         .options = option_table,
         .parser = parse_option,
-        .args_doc = "[FILE]",
+        .args_doc = "[FILE] [FUNCTION]",
         .doc = "Shows a function of a recording (" RECORDING_DEFAULT_PATH ") as source lines and "
                "instructions, with their samples and branch outcomes. Needs llvm-objdump and the "
                "sampled binary, but no privileges.",

@@ -165,7 +165,7 @@ static void check_together(const struct parsing *parsing, unsigned argument_coun
             options_refuse("--by, --limit, --totals, --per-second, --from and --to are for two "
                            "recordings, and these are commands");
     } else if (parsing->for_commands || count_options_have_target(count) || count->live.events ||
-               count->require || count->duration_ns) {
+               count->live.metrics || count->require || count->duration_ns) {
         options_refuse("gates, runs, targets and events are for two commands, and these are "
                        "recordings");
     }

@@ -18,6 +18,7 @@ enum {
     KEY_SYSFS,
     KEY_PROCFS,
     KEY_BTF,
+    KEY_EVENT_LISTS,
 };
 
 struct doctor_options {
@@ -33,6 +34,7 @@ static const struct argp_option doctor_option_table[] = {
     {"sysfs", KEY_SYSFS, "DIR", 0, "Where the host's /sys is mounted", 0},
     {"procfs", KEY_PROCFS, "DIR", 0, "Where the host's /proc is mounted", 0},
     {"btf", KEY_BTF, "FILE", 0, "The kernel's BTF, where it has none of its own", 0},
+    {"event-lists", KEY_EVENT_LISTS, "DIR", 0, "Another copy of the vendors' lists", 0},
     {"verbose", 'v', NULL, 0, "Show what libbpf and the verifier say", 0},
     {0},
 };
@@ -64,6 +66,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         return 0;
     case KEY_BTF:
         options->count.live.btf = value;
+        return 0;
+    case KEY_EVENT_LISTS:
+        options->count.live.event_lists = options_folder("--event-lists", value);
         return 0;
     case 'v':
         options->count.live.log = stderr;

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,7 @@
 #define MAX_FREQUENCY 1000000
 #define MAX_BYTES 0x1p50
 #define MIN_UNWIND_BYTES 4096
+#define BRANCH_SORTS "any, any_call, any_ret, ind_call, call, cond, ind_jmp; u and k for the mode"
 #define LONGEST_UNSAMPLED_NS (100 * NS_PER_MS)
 
 enum {
@@ -41,11 +43,12 @@ struct record_options {
 };
 
 struct run {
+    const struct record_options *options;
     struct recorder *recorder;
     struct warnings *warnings;
     struct row *total;
     struct unnamed_code *unnamed;
-    bool no_counter;
+    bool no_counter, setup_explained;
     uint64_t stopped_ms;
 };
 
@@ -56,7 +59,7 @@ static const struct argp_option record_table[] = {
     {"per-cpu", OPTION_PER_CPU, NULL, 0, "Keep CPUs apart, for report --by cpu", 0},
     {NULL, 0, NULL, 0, "Samples:", 2},
     {"sample", OPTION_SAMPLE, "EVENT", 0, "Sample on this event (cycles, else cpu-clock)", 0},
-    {"freq", 'F', "HZ", 0, "Take this many samples a second on each busy CPU", 0},
+    {"freq", 'F', "HZ|max", 0, "Take this many samples a second on each busy CPU", 0},
     {"count", 'c', "PERIOD", 0, "Take a sample every PERIOD events instead", 0},
     {"stacks", 'g', NULL, 0, "Add call stacks", 0},
     {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp", 0,
@@ -64,6 +67,7 @@ static const struct argp_option record_table[] = {
     {"unwind-memory", OPTION_UNWIND_MEMORY, "SIZE", 0,
      "Cut stacks rather than hold more unwind tables than this (64M)", 0},
     {"branches", 'b', NULL, 0, "Add the CPU's records of taken branches", 0},
+    {"branch-filter", 'j', "LIST", 0, "As -b, for some of them: " BRANCH_SORTS, 0},
     {"no-samples", OPTION_NO_SAMPLES, NULL, 0, "Record only counts", 0},
     {NULL, 0, NULL, 0, "As a flight recorder:", 3},
     {"keep", OPTION_KEEP, "TIME", 0, "Drop what is older than this, such as 10m", 0},
@@ -103,6 +107,38 @@ static enum call_graph parse_call_graph(const char *text)
     return CALL_GRAPH_DWARF;
 }
 
+static uint64_t branch_sort_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        uint64_t bit;
+    } sorts[] = {
+        {"any", PERF_SAMPLE_BRANCH_ANY},
+        {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
+        {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+        {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
+        {"call", PERF_SAMPLE_BRANCH_CALL},
+        {"cond", PERF_SAMPLE_BRANCH_COND},
+        {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
+        {"u", PERF_SAMPLE_BRANCH_USER},
+        {"k", PERF_SAMPLE_BRANCH_KERNEL},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(sorts); i++)
+        if (text_is_word(name, sorts[i].name))
+            return sorts[i].bit;
+    options_refuse("-j takes " BRANCH_SORTS "; not '%s'. A recording is JSON without it", name);
+}
+
+static uint64_t parse_branch_filter(char *list)
+{
+    uint64_t filter = branch_sort_named(text_next_item(&list) ?: "");
+
+    for (const char *name; (name = text_next_item(&list));)
+        filter |= branch_sort_named(name);
+    return filter & ~PERF_SAMPLE_BRANCH_PLM_ALL ? filter : filter | PERF_SAMPLE_BRANCH_ANY;
+}
+
 static void check_together(const struct record_options *options)
 {
     const struct sampling_request *sampling = &options->sampling;
@@ -137,7 +173,9 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
         options->sampling.event = arg;
         return 0;
     case 'F':
-        options->sampling.frequency = options_number("-F", arg, 1, MAX_FREQUENCY);
+        options->sampling.frequency = text_is_word(arg, "max")
+                                          ? SAMPLING_MAX_FREQUENCY
+                                          : options_number("-F", arg, 1, MAX_FREQUENCY);
         return 0;
     case 'c':
         options->sampling.period = options_number("-c", arg, 1, INT64_MAX);
@@ -154,6 +192,10 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
         return 0;
     case 'b':
         options->sampling.branches = true;
+        return 0;
+    case 'j':
+        options->sampling.branches = true;
+        options->sampling.branch_filter = parse_branch_filter(arg);
         return 0;
     case OPTION_NO_SAMPLES:
         options->no_samples = true;
@@ -172,12 +214,35 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
     }
 }
 
+/* In perf, -e names the sampled event, and -c is in its unit. */
+static void explain_setup(const struct record_options *options, const struct layout *layout,
+                          const struct profile_setup *setup)
+{
+    const struct sampling_request *asked = &options->sampling;
+
+    if (options->count.events && !asked->event && layout->event_count &&
+        !layout_has_event(layout, setup->event))
+        failure_warn("the samples are of %s%s, as -e only counts; to sample %s, use --sample %s",
+                     setup->event, asked->period ? ", and so is the period of -c" : "",
+                     layout->events[0].name, layout->events[0].name);
+    if (setup->period > asked->period && asked->period)
+        failure_warn("-c %" PRIu64 " is in nanoseconds for %s, and became %" PRIu64
+                     ", the least that the kernel keeps to",
+                     asked->period, setup->event, setup->period);
+    if (setup->frequency < asked->frequency && asked->frequency != SAMPLING_MAX_FREQUENCY)
+        failure_warn("-F %" PRIu64 " became %" PRIu64 ", the most that %s gives", asked->frequency,
+                     setup->frequency, setup->event);
+}
+
 static int add_snapshot(struct snapshot *snapshot, void *context, struct failure *failure)
 {
     struct run *run = context;
 
     row_add(run->total, snapshot->total, snapshot->layout);
     if (snapshot->profile) {
+        if (!run->setup_explained)
+            explain_setup(run->options, snapshot->layout, &snapshot->profile->setup);
+        run->setup_explained = true;
         if (snapshot->profile->setup.no_counter && !run->no_counter)
             failure_warn(PROFILE_NO_COUNTER);
         run->no_counter = snapshot->profile->setup.no_counter;
@@ -239,7 +304,8 @@ static int record(struct session *session, const struct record_options *options,
                   struct failure *failure)
 {
     struct source *source = session_source(session);
-    struct run run = {.warnings = options->recorder.warnings,
+    struct run run = {.options = options,
+                      .warnings = options->recorder.warnings,
                       .total = row_new(source->layout, ROW_TOTAL),
                       .unnamed = unnamed_code_new()};
     struct recorder_totals totals;

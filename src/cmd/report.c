@@ -20,6 +20,7 @@ enum {
     OPTION_FUNCTION,
     OPTION_INLINE,
     OPTION_NO_INLINE,
+    OPTION_STDIO,
 };
 
 #define PART_NAMES "tasks, functions, callers, binaries and branches"
@@ -32,6 +33,7 @@ struct report_options {
     unsigned parts;         /* enum report_part; 0 for the format's default */
     enum inlining inlining; /* of stacks; INLINING_ALL is for every part */
     struct debug_search *search;
+    struct definitions metrics;
 };
 
 static const struct argp_option option_table[] = {
@@ -48,9 +50,11 @@ static const struct argp_option option_table[] = {
     {"inline", OPTION_INLINE, NULL, 0,
      "List inlined functions too, as callers and exported stacks do", 0},
     {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave inlined functions out of all of them", 0},
+    {"metrics", 'M', "LIST", 0, "A column for each NAME=EXPRESSION over the recorded events", 0},
     {"format", VIEW_OPTION_FORMAT, "FORMAT", 0, NULL, 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
     {"field-separator", 'x', "SEP", 0, "CSV with this separator", 0},
+    {"stdio", OPTION_STDIO, NULL, 0, "Does nothing, as the output is always plain", 0},
     {"output", 'o', "FILE", 0, "Write to this file", 0},
     {"binary", OPTION_BINARY, "PATH", 0,
      "For bolt and profgen, the program to optimise; by default the busiest", 0},
@@ -147,6 +151,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     case 'o':
         options->view.output = arg;
         return 0;
+    case 'M':
+        options_add_metrics(&options->metrics, arg);
+        return 0;
     case OPTION_BINARY:
         options->export.binary = arg;
         return 0;
@@ -156,6 +163,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     case OPTION_INLINE:
     case OPTION_NO_INLINE:
         options->inlining = key == OPTION_INLINE ? INLINING_ALL : INLINING_NONE;
+        return 0;
+    case OPTION_STDIO:
         return 0;
     case ARGP_KEY_END:
         check_options(options);
@@ -308,7 +317,8 @@ static int report_source(struct source *source, struct report_options *options,
                          struct task_filter *filter, struct failure *failure)
 {
     struct sums sums = {0};
-    int error = choose_keys(source, options, failure);
+    int error = choose_keys(source, options, failure)
+                    ?: recording_add_metrics(source, &options->metrics, failure);
 
     if (!error && options->export.format->export)
         error = exporter_new(&sums.exporter, source->layout, &options->export, failure);
@@ -361,5 +371,6 @@ int report_main(int argc, char **argv)
     }
     task_filter_free(filter);
     debug_search_free(options.search);
+    definitions_release(&options.metrics);
     return error ? failure_report(&failure) : EXIT_SUCCESS;
 }

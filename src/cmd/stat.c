@@ -10,16 +10,38 @@ enum {
 struct stat_options {
     struct batch_options batch;
     unsigned runs;
+    bool detailed;
 };
 
 static const struct argp_option stat_table[] = {
     {"interval", 'I', "MS", 0, "Print each interval's counts instead of the totals", 1},
     {"repeat", 'r', "N", 0, "Run the command N times, and give the mean and the spread", 0},
+    {"detailed", 'd', NULL, 0, "Add GHz, and the miss rates of branches, caches and TLBs", 0},
     {"neighbours", OPTION_NEIGHBOURS, NULL, 0, "Show who held the CPU while the target waited", 0},
     {"neighbors", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN, NULL, 0},
     {NULL, 'o', "FILE", 0, "The same as --output", 21},
     {0},
 };
+
+/* Cycles of one mode go with the time in that mode. */
+static void add_details(struct count_options *count)
+{
+    struct live_options *live = &count->live;
+
+    if (live->topdown_level < 0 && !live->events && !live->metrics)
+        live->topdown_level = 1;
+    options_add_metrics(&count->metrics, live->user_only     ? "ghz = cycles / user_ns"
+                                         : live->kernel_only ? "ghz = cycles / system_ns"
+                                                             : "ghz = cycles / cpu_ns");
+    options_add_metrics(&count->metrics,
+                        "branch_miss_percent = 100 * branch\\-misses / branches,"
+                        "l1d_mpki = 1000 * L1\\-dcache\\-load\\-misses / instructions,"
+                        "l1i_mpki = 1000 * L1\\-icache\\-load\\-misses / instructions,"
+                        "llc_mpki = 1000 * LLC\\-load\\-misses / instructions,"
+                        "dtlb_mpki = 1000 * dTLB\\-load\\-misses / instructions,"
+                        "itlb_mpki = 1000 * iTLB\\-load\\-misses / instructions");
+    live->metrics = &count->metrics;
+}
 
 static void check_together(const struct stat_options *options)
 {
@@ -57,11 +79,16 @@ static error_t parse_stat(int key, char *arg, struct argp_state *state)
     case OPTION_NEIGHBOURS:
         batch->neighbours = true;
         return 0;
+    case 'd':
+        options->detailed = true;
+        return 0;
     case 'o':
         batch->view.output = arg;
         return 0;
     case ARGP_KEY_SUCCESS:
         check_together(options);
+        if (options->detailed)
+            add_details(&batch->count);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -25,6 +25,7 @@ static const struct argp_option top_table[] = {
     {"iterations", 'n', "COUNT", 0, "Stop after this many updates", 0},
     {"threads", 'H', NULL, 0, "A row for each thread", 0},
     {"batch", 'b', NULL, 0, "Plain text, as when not on a terminal", 0},
+    {"stdio", 0, NULL, OPTION_ALIAS, NULL, 0},
     {"replay", OPTION_REPLAY, "FILE", 0, "Step through a recording, which needs no privileges", 0},
     {0},
 };
@@ -106,7 +107,8 @@ static int replay(const struct top_options *options)
 
     if (recording_open(&recording, options->replay, &options->range, &failure))
         return failure_report(&failure);
-    int error = rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure);
+    int error = rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure)
+                    ?: recording_add_metrics(recording, &options->batch.count.metrics, &failure);
 
     if (!error)
         error = is_interactive(options) ? tui_run(recording, &screen, &failure)

@@ -164,6 +164,8 @@ static char *describe_ids(const char *one, const char *many, const pid_t *ids, s
 
 static char *describe_target(const struct target *target, bool nested_namespace)
 {
+    if (target->user)
+        return memory_printf("user %s", target->user);
     if (target->pid_count)
         return describe_ids("process", "processes", target->pids, target->pid_count);
     if (target->tid_count)

@@ -5,12 +5,14 @@
 #include <sys/types.h>
 
 #include "base/cpuset.h"
+#include "base/expression/definitions.h"
 #include "model/source.h"
 
 /* The tasks to count. At most one of pids, tids, cgroup, container and command_pid is set. */
 struct target {
     pid_t *pids, *tids;
     size_t pid_count, tid_count;
+    const char *user; /* whose processes `pids` are, so that some may have ended since */
     const char *cgroup, *container;
     pid_t command_pid; /* a child process, counted from its next exec */
     const char *command_name;
@@ -23,6 +25,7 @@ struct target {
 struct live_options {
     struct target target;
     const char *events, *topdown_method; /* as in struct plan_request */
+    const struct definitions *metrics;
     int topdown_level;
     bool user_only, kernel_only, leave_watchdog;
     unsigned leave_counters;
@@ -31,6 +34,6 @@ struct live_options {
     bool estimate; /* --accuracy auto */
     unsigned max_tasks;
     const struct sampling_request *sampling; /* if known in advance, to keep it a counter */
-    const char *sysfs, *procfs, *btf;
+    const char *sysfs, *procfs, *btf, *event_lists;
     FILE *log; /* for libbpf's messages, or NULL */
 };

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "collect/count/cpu_events.h"
 #include "collect/sample/event_trial.h"
+#include "metric/formula.h"
 
 struct draft {
     struct plan plan;
@@ -118,7 +119,10 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
     struct plan_request request = {
         .sysfs = options->sysfs,
         .procfs = options->procfs,
+        .event_lists = options->event_lists,
         .cpus = online,
+        .metrics = options->metrics,
+        .builtin = formula_builtin,
         .events = options->events,
         .topdown_level = options->topdown_level,
         .topdown_method = options->topdown_method,

@@ -43,7 +43,20 @@ void event_listing_release(struct event_listing *listing)
     for (size_t i = 0; i < listing->count; i++) {
         free(listing->events[i].name);
         free(listing->events[i].pmu);
+        free(listing->events[i].description);
     }
+    for (size_t i = 0; i < listing->metric_count; i++) {
+        struct listed_metric *metric = &listing->metrics[i];
+
+        free(metric->name);
+        free(metric->pmu);
+        free(metric->description);
+        free(metric->unit);
+        free(metric->expression);
+        free(metric->missing);
+        names_release(&metric->groups);
+    }
+    free(listing->metrics);
     free(listing->events);
     warnings_release(&listing->warnings);
 }

@@ -7,6 +7,7 @@
 
 #include "base/reason.h"
 #include "base/warnings.h"
+#include "pmu/name_list.h"
 
 enum check_status {
     CHECK_OK,
@@ -40,15 +41,24 @@ struct diagnosis {
 
 struct listed_event {
     char *name, *pmu;
-    bool has_code; /* a tracepoint's isn't looked up */
+    char *description; /* or NULL */
+    bool has_code;     /* a tracepoint's isn't looked up */
     uint32_t type;
-    uint64_t config;
+    uint64_t config, config1;
     const struct reason *missing; /* static; why it can't be counted here, or NULL */
+};
+
+struct listed_metric {
+    char *name, *pmu, *description, *unit, *expression;
+    struct names groups;
+    char *missing; /* why no task can have it here, or NULL */
 };
 
 struct event_listing {
     struct listed_event *events;
     size_t count, capacity;
+    struct listed_metric *metrics;
+    size_t metric_count, metric_capacity;
     struct warnings warnings; /* what couldn't be tried or listed */
 };
 

@@ -103,7 +103,7 @@ static const char *format_code(char code[CODE_SIZE], const struct listed_event *
     return event->has_code ? code : NULL;
 }
 
-static void write_event(FILE *out, const struct listed_event *event)
+void event_listing_write_event(FILE *out, const struct listed_event *event)
 {
     json_t *line = jsonl_new("event");
     char code[CODE_SIZE];
@@ -112,6 +112,12 @@ static void write_event(FILE *out, const struct listed_event *event)
     json_object_set_new(line, "pmu", jsonl_text(event->pmu));
     json_object_set_new(line, "perf_type", json_integer(event->type));
     json_object_set_new(line, "config", jsonl_text(format_code(code, event)));
+    if (event->config1) {
+        snprintf(code, sizeof(code), "0x%" PRIx64, event->config1);
+        json_object_set_new(line, "config1", jsonl_text(code));
+    }
+    if (event->description)
+        json_object_set_new(line, "description", jsonl_text(event->description));
     json_object_set_new(line, "missing", jsonl_text(event->missing ? event->missing->text : NULL));
     jsonl_write(out, line);
 }
@@ -140,5 +146,5 @@ void event_listing_print(FILE *out, const struct event_listing *listing, bool js
     if (!json)
         print_events(out, listing);
     for (size_t i = 0; json && i < listing->count; i++)
-        write_event(out, &listing->events[i]);
+        event_listing_write_event(out, &listing->events[i]);
 }

@@ -12,3 +12,4 @@ extern const struct metric instructions_metric;
 
 struct metric metric_for_part(const struct part *part);
 struct metric metric_for_event(const struct layout *layout, size_t event);
+struct metric metric_for_formula(const struct layout *layout, size_t index);

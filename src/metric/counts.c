@@ -298,6 +298,9 @@ static uint64_t counted_ns(const struct layout *layout, const struct row *row)
 
     const struct counter *cycles = &kind->counters[kind->cycles];
 
+    /* Time in a guest isn't known apart. */
+    if (cycles->no_host)
+        return 0;
     return cycles->no_user == cycles->no_kernel ? row->usage.cpu_ns
            : cycles->no_kernel                  ? row->usage.user_ns
                                                 : row->usage.system_ns;

@@ -29,6 +29,20 @@ static void format_count(char *cell, double count)
     format_three_digits(cell, count, units[unit]);
 }
 
+static void format_real(char *cell, double number)
+{
+    double size = fabs(number);
+    char digits[METRIC_CELL_SIZE];
+
+    if (size >= 1000 && size < 1e21)
+        format_count(digits, size);
+    else if (size >= 0.9995 && size < 1000)
+        format_three_digits(digits, size, "");
+    else
+        snprintf(digits, sizeof(digits), size >= 0.01 && size < 1 ? "%.3f" : "%.2g", size);
+    snprintf(cell, METRIC_CELL_SIZE, "%s%.20s", number < 0 ? "-" : "", digits);
+}
+
 static void format_ns(char *cell, double ns)
 {
     static const struct {
@@ -53,6 +67,8 @@ const char *metric_format(char cell[METRIC_CELL_SIZE], enum metric_unit unit, st
         snprintf(cell, METRIC_CELL_SIZE, "-");
     else if (unit == UNIT_COUNT)
         format_count(cell, value.number);
+    else if (unit == UNIT_REAL)
+        format_real(cell, value.number);
     else if (unit == UNIT_NS)
         format_ns(cell, value.number);
     else if (unit == UNIT_PERCENT || unit == UNIT_SHARE)

@@ -195,7 +195,8 @@ void measure_row(struct measures *measures, const struct layout *layout, const s
         measures->kinds[k].topdown_flags |= doubt;
     }
     for (size_t e = 0; layout->kind_count > 1 && e < layout->event_count; e++)
-        measures->flags |= measure_event(layout, row, e, NULL).flags;
+        if (!layout->events[e].implied)
+            measures->flags |= measure_event(layout, row, e, NULL).flags;
     choose_topdown(measures);
 }
 

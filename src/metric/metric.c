@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "metric/formula.h"
 
 #define NO_TASK "this row isn't one task"
 #define NO_THREADS "threads aren't told apart in this row"
@@ -106,6 +107,12 @@ static struct value event_value(const struct metric *metric, const struct measur
     return value;
 }
 
+static struct value metric_formula_value(const struct metric *metric,
+                                         const struct measures *measures)
+{
+    return formula_value(&measures->layout->metrics[metric->index], measures);
+}
+
 #define COLUMN(name_, heading_, help_, unit_, group_, priority_)                                 \
     .name = (name_), .heading = (heading_), .help = (help_), .unit = (unit_), .group = (group_), \
     .priority = (priority_), .kind = ALL_KINDS
@@ -203,10 +210,24 @@ struct metric metric_for_event(const struct layout *layout, size_t event)
     const char *name = layout->events[event].name;
 
     return (struct metric){
-        COLUMN(name, name, "how often the event happened", UNIT_COUNT, GROUP_EVENT, 0),
+        COLUMN(name, name, "how often the event happened", UNIT_COUNT, GROUP_EVENT,
+               layout->events[event].implied ? OPTIONAL : 0),
         .missing = layout->events[event].missing.text,
         .value = event_value,
         .index = event,
+    };
+}
+
+struct metric metric_for_formula(const struct layout *layout, size_t index)
+{
+    const struct layout_metric *metric = &layout->metrics[index];
+
+    return (struct metric){
+        COLUMN(metric->name, metric->name, metric->description ?: "a metric of -M", UNIT_REAL,
+               GROUP_FORMULA, 0),
+        .missing = metric->missing.text,
+        .value = metric_formula_value,
+        .index = index,
     };
 }
 
@@ -226,8 +247,8 @@ char *metric_help(void)
         if (part_tree[id].family == TOPDOWN_SLOTS)
             describe(&text, metric_for_part(&part_tree[id]));
     text_append(&text, "",
-                "Also each event as typed, cpi_stack.PART, stalls.PART, and on a hybrid CPU\n"
-                "KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n");
+                "Also each event and metric as typed, cpi_stack.PART, stalls.PART, and on a\n"
+                "hybrid CPU KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n");
     return text;
 }
 

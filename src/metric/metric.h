@@ -11,6 +11,7 @@ enum metric_unit {
     UNIT_PERCENT, /* 100 is one CPU */
     UNIT_SHARE,   /* 0 to 1; tables show a percentage */
     UNIT_RATIO,   /* 1.90 */
+    UNIT_REAL,    /* of any size and sign: 0.0123, -4.56M */
 };
 
 enum metric_group {
@@ -18,6 +19,7 @@ enum metric_group {
     GROUP_USAGE, /* from the scheduler: needs no PMU */
     GROUP_IPC,
     GROUP_TOPDOWN, /* of any family */
+    GROUP_FORMULA, /* of -M */
     GROUP_EVENT,
 };
 
@@ -60,8 +62,8 @@ struct metric {
 #define METRIC_OPTIONAL 100
 
 /* The columns that rows of this layout have when summed by `keys`, in the order to show them:
- * identity, usage, IPC, topdown, events. On a hybrid CPU, IPC and topdown come once overall and
- * once for each kind of core. Borrows the layout. */
+ * identity, usage, IPC, topdown, metrics, events. On a hybrid CPU, IPC and topdown come once
+ * overall and once for each kind of core. Borrows the layout. */
 struct metric_table {
     const struct layout *layout;
     unsigned keys;

@@ -127,6 +127,11 @@ struct metric_table *metric_table_new(const struct layout *layout, unsigned keys
     add_core_metrics(table, ALL_KINDS);
     for (size_t k = 0; layout->kind_count > 1 && k < layout->kind_count; k++)
         add_core_metrics(table, (int)k);
+    for (size_t i = 0; i < layout->metric_count; i++) {
+        struct metric metric = metric_for_formula(layout, i);
+
+        add_metric(table, &metric);
+    }
     add_event_metrics(table);
     return table;
 }
@@ -157,7 +162,7 @@ const struct metric *metric_find(const struct metric_table *table, const char *n
     const struct metric *alias = NULL;
 
     name += strspn(name, " \t");
-    for (size_t i = table->count; i--;) { /* an event hides a column of the same name */
+    for (size_t i = table->count; i--;) { /* an event or a metric hides a column of the same name */
         const struct metric *metric = &table->metrics[i];
 
         if (spells(name, metric->name, ""))

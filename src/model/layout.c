@@ -7,6 +7,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define MAX_METRICS 200
+#define MAX_FORMULA_BYTES 262144 /* of all metrics together */
+
 struct layout *layout_new(void)
 {
     return memory_new(1, sizeof(struct layout));
@@ -28,6 +31,9 @@ void layout_free(struct layout *layout)
     }
     for (size_t i = 0; i < layout->note_count; i++)
         free(layout->notes[i]);
+    for (size_t i = 0; i < layout->metric_count; i++)
+        layout_metric_release(&layout->metrics[i]);
+    free(layout->metrics);
     free(layout->events);
     free(layout->notes);
     free(layout->arch);
@@ -66,7 +72,7 @@ void layout_add_event(struct layout *layout, const char *name, const struct reas
     layout->events =
         memory_resize(layout->events, layout->event_count + 1, sizeof(*layout->events));
     layout->events[layout->event_count++] =
-        (struct layout_event){memory_strdup(name), reason_copy(missing)};
+        (struct layout_event){.name = memory_strdup(name), .missing = reason_copy(missing)};
 }
 
 void layout_add_note(struct layout *layout, const char *format, ...)
@@ -87,4 +93,54 @@ bool layout_has_event(const struct layout *layout, const char *name)
         if (!strcmp(layout->events[i].name, name))
             return true;
     return false;
+}
+
+void layout_metric_release(struct layout_metric *metric)
+{
+    free(metric->name);
+    free(metric->description);
+    free(metric->unit);
+    for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++)
+        expression_free(metric->formulas[k]);
+    reason_release(&metric->missing);
+}
+
+const struct layout_metric *layout_find_metric(const struct layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->metric_count; i++)
+        if (!strcasecmp(layout->metrics[i].name, name))
+            return &layout->metrics[i];
+    return NULL;
+}
+
+static size_t formula_bytes(const struct layout_metric *metric)
+{
+    size_t bytes = 0;
+
+    for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++) {
+        char *text = metric->formulas[k] ? expression_print(metric->formulas[k]) : NULL;
+
+        bytes += text ? strlen(text) : 0;
+        free(text);
+    }
+    return bytes;
+}
+
+int layout_add_metric(struct layout *layout, struct layout_metric *metric, struct failure *failure)
+{
+    int error = 0;
+
+    layout->formula_bytes += formula_bytes(metric);
+    if (layout_find_metric(layout, metric->name))
+        error = fail_usage(failure, "there are two metrics called '%s'", metric->name);
+    else if (layout->metric_count == MAX_METRICS || layout->formula_bytes > MAX_FORMULA_BYTES)
+        error = fail_usage(failure, "too many metrics: a run takes %d, with %d KiB of formulas",
+                           MAX_METRICS, MAX_FORMULA_BYTES / 1024);
+    if (error) {
+        layout_metric_release(metric);
+        return error;
+    }
+    layout->metrics = memory_resize(layout->metrics, layout->metric_count + 1, sizeof(*metric));
+    layout->metrics[layout->metric_count++] = *metric;
+    return 0;
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "arch/topdown.h"
+#include "base/expression/expression.h"
 #include "base/reason.h"
 
 #define LAYOUT_MAX_KINDS 4
@@ -15,6 +16,7 @@ struct counter {
     double scale; /* from sysfs; 1 for most */
     bool rotates; /* shares the hardware, so a shortfall in running time is scaled, not partial */
     bool no_user, no_kernel; /* the modes that it leaves out */
+    bool no_host;            /* it counts only in guests */
 };
 
 /* A machine without a PMU has one kind too, which holds its software events. */
@@ -32,6 +34,15 @@ struct core_kind {
 struct layout_event {
     char *name;
     struct reason missing; /* why no kind counts it */
+    bool implied;          /* only a metric asked for it */
+};
+
+/* A key of "metrics". */
+struct layout_metric {
+    char *name;
+    char *description, *unit;                      /* the vendor's, or NULL */
+    struct expression *formulas[LAYOUT_MAX_KINDS]; /* NULL where that kind has none */
+    struct reason missing;                         /* why no row has a value */
 };
 
 struct layout {
@@ -45,6 +56,8 @@ struct layout {
     size_t reading_count; /* the counters of all kinds */
     struct layout_event *events;
     size_t event_count;
+    struct layout_metric *metrics;
+    size_t metric_count, formula_bytes;
     struct reason ipc_missing, topdown_missing, wait_missing;
     char **notes; /* one line each, for the user: a step down, a caveat */
     size_t note_count;
@@ -61,3 +74,9 @@ void layout_add_event(struct layout *layout, const char *name, const struct reas
 void layout_add_note(struct layout *layout, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool layout_has_event(const struct layout *layout, const char *name);
+
+/* Takes what `metric` owns. Fails on a name that is taken, and past what a header line can hold. */
+int layout_add_metric(struct layout *layout, struct layout_metric *metric, struct failure *failure);
+void layout_metric_release(struct layout_metric *metric);
+/* In any letter case, or NULL. */
+const struct layout_metric *layout_find_metric(const struct layout *layout, const char *name);

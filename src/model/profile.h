@@ -180,8 +180,9 @@ struct profile_setup {
     char event[128];            /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
     uint64_t frequency, period; /* exactly one of the two is set */
     bool stacks, branches;
-    bool unwound;    /* by table, so that a stack without a mark is whole */
-    bool no_counter; /* no counter was free, so the default event became cpu-clock */
+    bool some_branches; /* only some sorts were recorded, so the code between them isn't known */
+    bool unwound;       /* by table, so that a stack without a mark is whole */
+    bool no_counter;    /* no counter was free, so the default event became cpu-clock */
 };
 
 #define PROFILE_TABLE(type)  \

@@ -154,6 +154,7 @@ bool profile_copy_merge(struct profile_copy *copier, const struct profile *part,
     sum->setup.stacks |= part->setup.stacks;
     sum->setup.unwound &= part->setup.unwound;
     sum->setup.branches |= part->setup.branches;
+    sum->setup.some_branches |= part->setup.some_branches;
 
     const struct profile_thread **threads = memory_new(part->threads.count, sizeof(*threads));
 

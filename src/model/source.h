@@ -13,10 +13,13 @@ enum call_graph {
     CALL_GRAPH_FP,
 };
 
+#define SAMPLING_MAX_FREQUENCY UINT64_MAX /* as often as the kernel allows */
+
 struct sampling_request {
     const char *event;          /* NULL: cycles, else cpu-clock */
     uint64_t frequency, period; /* at most one of the two is set */
     bool stacks, branches;
+    uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits; 0 for all branches */
     enum call_graph call_graph;
     uint64_t unwind_bytes; /* the cap on unwind tables, or 0 for SAMPLING_UNWIND_BYTES */
 };

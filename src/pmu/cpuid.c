@@ -1,5 +1,6 @@
 #include "pmu/cpuid.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,4 +88,15 @@ char *cpuid_read(const char *sysfs, const char *procfs, int cpu)
     if (!id)
         id = find_field(&info, "cpu model");
     return id ? id : memory_strdup("unknown");
+}
+
+char *cpuid_with_stepping(const char *cpuid, const char *procfs)
+{
+    bool lacks_it = !fnmatch("+([A-Za-z])-+([0-9])-+([0-9A-Fa-f])", cpuid, FNM_EXTMATCH);
+    char *stepping = lacks_it ? cpuid_read_field(procfs, "stepping") : NULL;
+    char *id = stepping ? memory_printf("%s-%lX", cpuid, strtoul(stepping, NULL, 10))
+                        : memory_strdup(cpuid);
+
+    free(stepping);
+    return id;
 }

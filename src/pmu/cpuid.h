@@ -5,3 +5,5 @@
 char *cpuid_read(const char *sysfs, const char *procfs, int cpu);
 /* The first value of `key` in cpuinfo, for the caller to free, or NULL. */
 char *cpuid_read_field(const char *procfs, const char *key);
+/* The id, for the caller to free. An x86 one that has no stepping gets this machine's. */
+char *cpuid_with_stepping(const char *cpuid, const char *procfs);

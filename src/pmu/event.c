@@ -123,6 +123,45 @@ static bool find_on_other_pmus(struct event *event, const char *name, const stru
     return found;
 }
 
+/* The vendors have names of their own for the events that mean more than a count. */
+static enum event_meaning meaning_of_code(const struct event *event,
+                                          const struct event_context *context)
+{
+    static const char *const names[] = {"cycles", "instructions", "branches", "slots"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        struct event known = {0};
+
+        if (find_on_core(&known, names[i], context) && known.attr.type == event->attr.type &&
+            known.attr.config == event->attr.config)
+            return known.meaning;
+    }
+    return MEANS_OTHER;
+}
+
+static const struct vendor_event *vendor_event_of(const char *name,
+                                                  const struct event_context *context)
+{
+    return vendor_list_event(machine_vendor_list(context->machine, context->core), name);
+}
+
+static bool find_in_vendor_list(struct event *event, const char *name,
+                                const struct event_context *context)
+{
+    const struct vendor_event *listed = vendor_event_of(name, context);
+    const struct core *core = context->core;
+
+    if (!listed || listed->of_package)
+        return false;
+    set_name(event, listed->name);
+    event->of_vendor = event->on_core = true;
+    if (!core->has_pmu || !core->takes_codes || !listed->terms ||
+        !pmu_encode(&core->pmu, listed->terms, &event->attr))
+        return false;
+    event->meaning = meaning_of_code(event, context);
+    return true;
+}
+
 /* A bare word is a flag, such as edge, or else one of the PMU's events. */
 static bool apply_word(struct event *event, const char *word, const struct pmu *pmu,
                        const struct event_context *context)
@@ -130,7 +169,7 @@ static bool apply_word(struct event *event, const char *word, const struct pmu *
     if (!pmu_set_term(pmu, word, 1, &event->attr))
         return true;
     if (event->on_core)
-        return find_on_core(event, word, context);
+        return find_on_core(event, word, context) || find_in_vendor_list(event, word, context);
     return find_in_sysfs(event, word, pmu);
 }
 
@@ -233,6 +272,7 @@ static int apply_modifiers(struct event *event, const struct event_spec *spec,
                            const struct event_context *context, struct failure *failure)
 {
     bool user = strchr(spec->modifiers, 'u'), kernel = strchr(spec->modifiers, 'k');
+    bool guest = strchr(spec->modifiers, 'G'), host = strchr(spec->modifiers, 'H');
     size_t length = strlen(event->name);
 
     if (spec->label[0])
@@ -244,6 +284,11 @@ static int apply_modifiers(struct event *event, const struct event_spec *spec,
         return fail_usage(failure, "%s contradicts --all-%s; drop one of them", event->name,
                           context->user_only ? "user" : "kernel");
     set_filter(event, context->machine, user || context->user_only, kernel || context->kernel_only);
+    if (guest != host) {
+        event->attr.exclude_guest = host;
+        event->attr.exclude_host = guest;
+    }
+    event->must_be_pinned = strchr(spec->modifiers, 'D');
     for (const char *letter = spec->modifiers; context->for_sampling && *letter; letter++)
         if (*letter == 'p' && event->attr.precise_ip < 3)
             event->attr.precise_ip++;
@@ -268,7 +313,8 @@ static int resolve_on_core(struct event *event, const struct event_spec *spec,
         error = resolve_tracepoint(event, spec, context->machine, failure);
     else
         event->found = find_on_core(event, spec->body, context) ||
-                       find_on_other_pmus(event, spec->body, context->machine);
+                       find_on_other_pmus(event, spec->body, context->machine) ||
+                       find_in_vendor_list(event, spec->body, context);
     return error ?: apply_modifiers(event, spec, context, failure);
 }
 
@@ -278,6 +324,21 @@ bool event_resolve_name(struct event *event, const char *name, const struct even
     event->found = find_on_core(event, name, context);
     set_filter(event, context->machine, context->user_only, context->kernel_only);
     return event->found;
+}
+
+bool event_resolve_vendor(struct event *event, const char *name,
+                          const struct event_context *context)
+{
+    start_event(event, name);
+    event->found = find_in_vendor_list(event, name, context);
+    set_filter(event, context->machine, context->user_only, context->kernel_only);
+    return event->found;
+}
+
+bool event_is_same(const struct event *a, const struct event *b)
+{
+    return a->found && b->found && a->scale == b->scale &&
+           !memcmp(&a->attr, &b->attr, sizeof(a->attr));
 }
 
 int event_resolve(struct event events[LAYOUT_MAX_KINDS], const struct event_spec *spec,
@@ -292,7 +353,7 @@ int event_resolve(struct event events[LAYOUT_MAX_KINDS], const struct event_spec
         int error = resolve_on_core(&events[k], spec, &context, failure);
         if (error)
             return error;
-        if (events[k].found)
+        if (events[k].found || (!found && events[k].of_vendor))
             found = &events[k];
     }
     for (size_t k = 0; found && k < machine->core_count; k++)
@@ -300,5 +361,12 @@ int event_resolve(struct event events[LAYOUT_MAX_KINDS], const struct event_spec
             memcpy(events[k].name, found->name, sizeof(found->name));
     if (found || spec->form != EVENT_NAMED || catalogue_knows_elsewhere(spec->body))
         return 0;
+    if (vendor_event_of(spec->body, &context)) {
+        failure_format(failure, true,
+                       "%s counts for a whole package or device, so it can't be charged to tasks; "
+                       "use 'perf stat -a' for it",
+                       spec->body);
+        return -EXDEV;
+    }
     return catalogue_fail_name(context.machine, spec->body, failure);
 }

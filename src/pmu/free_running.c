@@ -28,8 +28,8 @@ const char *free_running_find(struct event *twin, const struct event *event, str
     struct pmu msr;
 
     /* They take no filter, and in a guest they would count the host's work too. */
-    if (attr->exclude_user || attr->exclude_kernel || attr->exclude_guest || !event->on_core ||
-        !trial->core->has_pmu || machine_hypervisor(trial->machine) ||
+    if (attr->exclude_user || attr->exclude_kernel || attr->exclude_guest || attr->exclude_host ||
+        !event->on_core || !trial->core->has_pmu || machine_hypervisor(trial->machine) ||
         !pmu_find(&msr, trial->machine->sysfs, "msr"))
         return NULL;
     *twin = *event;

@@ -10,25 +10,33 @@
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
 
 static const struct generic_event events[] = {
-    {{"cycles", "cpu-cycles"}, HARDWARE(CPU_CYCLES)},
-    {{"instructions"}, HARDWARE(INSTRUCTIONS)},
-    {{"branches", "branch-instructions"}, HARDWARE(BRANCH_INSTRUCTIONS)},
-    {{"branch-misses"}, HARDWARE(BRANCH_MISSES)},
-    {{"cache-references"}, HARDWARE(CACHE_REFERENCES)},
-    {{"cache-misses"}, HARDWARE(CACHE_MISSES)},
-    {{"bus-cycles"}, HARDWARE(BUS_CYCLES)},
-    {{"ref-cycles"}, HARDWARE(REF_CPU_CYCLES)},
-    {{"stalled-cycles-frontend", "idle-cycles-frontend"}, HARDWARE(STALLED_CYCLES_FRONTEND)},
-    {{"stalled-cycles-backend", "idle-cycles-backend"}, HARDWARE(STALLED_CYCLES_BACKEND)},
+    {{"cycles", "cpu-cycles"}, HARDWARE(CPU_CYCLES), "Cycles while the core isn't halted"},
+    {{"instructions"}, HARDWARE(INSTRUCTIONS), "Instructions retired"},
+    {{"branches", "branch-instructions"}, HARDWARE(BRANCH_INSTRUCTIONS), "Branches retired"},
+    {{"branch-misses"}, HARDWARE(BRANCH_MISSES), "Mispredicted branches"},
+    {{"cache-references"},
+     HARDWARE(CACHE_REFERENCES),
+     "Accesses to a cache that the CPU chooses, often the last level"},
+    {{"cache-misses"}, HARDWARE(CACHE_MISSES), "Misses of that same cache"},
+    {{"bus-cycles"}, HARDWARE(BUS_CYCLES), "Cycles of the bus's clock"},
+    {{"ref-cycles"}, HARDWARE(REF_CPU_CYCLES), "Unhalted cycles of a clock whose rate is fixed"},
+    {{"stalled-cycles-frontend", "idle-cycles-frontend"},
+     HARDWARE(STALLED_CYCLES_FRONTEND),
+     "Cycles in which the frontend delivers nothing"},
+    {{"stalled-cycles-backend", "idle-cycles-backend"},
+     HARDWARE(STALLED_CYCLES_BACKEND),
+     "Cycles in which the backend takes nothing"},
     /* Read at each switch, the CPU's clock is the task's. */
-    {{"cpu-clock", "task-clock"}, SOFTWARE(CPU_CLOCK)},
-    {{"page-faults", "faults"}, SOFTWARE(PAGE_FAULTS)},
-    {{"minor-faults"}, SOFTWARE(PAGE_FAULTS_MIN)},
-    {{"major-faults"}, SOFTWARE(PAGE_FAULTS_MAJ)},
-    {{"context-switches", "cs"}, SOFTWARE(CONTEXT_SWITCHES)},
-    {{"cpu-migrations", "migrations"}, SOFTWARE(CPU_MIGRATIONS)},
-    {{"alignment-faults"}, SOFTWARE(ALIGNMENT_FAULTS)},
-    {{"emulation-faults"}, SOFTWARE(EMULATION_FAULTS)},
+    {{"cpu-clock", "task-clock"}, SOFTWARE(CPU_CLOCK), "Nanoseconds on a CPU"},
+    {{"page-faults", "faults"}, SOFTWARE(PAGE_FAULTS), "Page faults"},
+    {{"minor-faults"}, SOFTWARE(PAGE_FAULTS_MIN), "Page faults that needed no I/O"},
+    {{"major-faults"}, SOFTWARE(PAGE_FAULTS_MAJ), "Page faults that waited for I/O"},
+    {{"context-switches", "cs"}, SOFTWARE(CONTEXT_SWITCHES), "Context switches"},
+    {{"cpu-migrations", "migrations"}, SOFTWARE(CPU_MIGRATIONS), "Moves to another CPU"},
+    {{"alignment-faults"},
+     SOFTWARE(ALIGNMENT_FAULTS),
+     "Unaligned accesses that the kernel completed"},
+    {{"emulation-faults"}, SOFTWARE(EMULATION_FAULTS), "Instructions that the kernel emulated"},
 };
 
 /* In the order of the kernel's numbers. */
@@ -51,6 +59,7 @@ bool generic_event_at(struct generic_event *event, size_t index)
     *event = (struct generic_event){
         .type = PERF_TYPE_HW_CACHE,
         .config = cache | access / 2 << 8 | access % 2 << 16,
+        .description = "The kernel's choice of this CPU's cache events, if it has one",
     };
     snprintf(event->names[0], sizeof(event->names[0]), "%s-%s", caches[cache], accesses[access]);
     return true;

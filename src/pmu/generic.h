@@ -11,6 +11,7 @@ struct generic_event {
     char names[GENERIC_MAX_NAMES][32]; /* the usual one first; the second may be empty */
     uint32_t type;
     uint64_t config;
+    const char *description;
 };
 
 /* The event of that number, from 0 until this returns false. */

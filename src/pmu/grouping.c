@@ -59,7 +59,9 @@ void grouping_find_ipc(const struct grouping *grouping, int *cycles, int *instru
 
             if (counts(c, MEANS_CYCLES) && counts(i, MEANS_INSTRUCTIONS) &&
                 c->event.attr.exclude_user == i->event.attr.exclude_user &&
-                c->event.attr.exclude_kernel == i->event.attr.exclude_kernel)
+                c->event.attr.exclude_kernel == i->event.attr.exclude_kernel &&
+                c->event.attr.exclude_guest == i->event.attr.exclude_guest &&
+                c->event.attr.exclude_host == i->event.attr.exclude_host)
                 return;
         }
     }
@@ -219,7 +221,12 @@ void grouping_rotate(struct grouping *grouping, entry_set anchors, struct trial 
     grouping_find_ipc(grouping, &cycles, &instructions);
     if (cycles >= 0)
         anchors |= grouping->entries[cycles].bundle | grouping->entries[instructions].bundle;
-    pin(grouping, anchors & left, trial);
+    entry_set asked = 0;
+
+    for (size_t i = 0; i < grouping->count; i++)
+        asked |= grouping->entries[i].event.must_be_pinned ? grouping->entries[i].bundle : 0;
+    if (!asked || pin(grouping, (anchors | asked) & left, trial) != TRIAL_RUNS)
+        pin(grouping, anchors & left, trial);
     left &= ~grouping->pinned;
     for (size_t i = 0; i < grouping->count; i++) {
         if (left & only(i)) {
@@ -267,6 +274,7 @@ static void write_group(const struct grouping *grouping, entry_set set, bool rot
 
         described->counters[counter].no_user = event->attr.exclude_user;
         described->counters[counter].no_kernel = event->attr.exclude_kernel;
+        described->counters[counter].no_host = event->attr.exclude_host;
         *attr = event->attr;
         attr->pinned = i == 0 && !rotates;
         attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;

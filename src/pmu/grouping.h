@@ -39,8 +39,8 @@ void grouping_vet(struct grouping *grouping, struct grouped_event *entry, struct
 enum trial_result grouping_pin(struct grouping *grouping, struct trial *trial);
 /* The same with as few reliefs as it takes. If all of them aren't enough, all stay in place. */
 enum trial_result grouping_pin_relieved(struct grouping *grouping, struct trial *trial);
-/* Pins cycles, instructions and `anchors`, and packs the rest into groups that take turns beside
- * them. What can't run even so becomes missing. */
+/* Pins cycles, instructions, `anchors` and what :D asks for, and packs the rest into groups that
+ * take turns beside them. What can't run even so becomes missing. */
 void grouping_rotate(struct grouping *grouping, entry_set anchors, struct trial *trial);
 /* Counts a missing entry after all, if one of the groups that take turns has room for it. */
 void grouping_squeeze_in(struct grouping *grouping, struct grouped_event *entry,

@@ -69,10 +69,10 @@ static void recognise(const struct machine *machine, struct core *core)
                              core->has_pmu ? cpuset_next(&core->cpus, 0) : 0);
     /* A CPU's raw codes would mean something else to one of the kernel's software PMUs. */
     bool is_hardware = core->pmu.type == PERF_TYPE_RAW || core->pmu.type >= PERF_TYPE_MAX;
-    bool takes_codes = is_forced || (is_hardware && !is_unknown_to_kernel(core));
 
+    core->takes_codes = is_forced || (is_hardware && !is_unknown_to_kernel(core));
     snprintf(core->cpuid, sizeof(core->cpuid), "%s", is_forced ? text_trim(forced) : found);
-    core->model = takes_codes ? cpu_model_find(core->cpuid, core->pmu.name) : generic_models;
+    core->model = core->takes_codes ? cpu_model_find(core->cpuid, core->pmu.name) : generic_models;
     core->width = core->model->width ?: pmu_read_number(&core->pmu, "caps/slots");
     free(forced);
     free(found);
@@ -105,6 +105,21 @@ void machine_init(struct machine *machine, const char *sysfs, const char *procfs
 void machine_release(struct machine *machine)
 {
     tracefs_close(&machine->tracefs);
+    for (size_t k = 0; k < machine->core_count; k++)
+        vendor_list_free(machine->vendor_lists[k]);
+}
+
+const struct vendor_list *machine_vendor_list(struct machine *machine, const struct core *core)
+{
+    struct vendor_list **list = &machine->vendor_lists[core - machine->cores];
+
+    if (!*list) {
+        char *cpuid = cpuid_with_stepping(core->cpuid, machine->procfs);
+
+        *list = vendor_list_load(machine->event_lists, cpuid, core->pmu.name);
+        free(cpuid);
+    }
+    return *list;
 }
 
 struct cpuset machine_online_cpus(const struct machine *machine)

@@ -6,10 +6,12 @@
 #include "base/reason.h"
 #include "pmu/sysfs.h"
 #include "pmu/tracepoint.h"
+#include "pmu/vendor/list.h"
 
 struct core {
     struct pmu pmu; /* named "cpu", with the raw type, where sysfs shows none */
     bool has_pmu;
+    bool takes_codes; /* the vendor's raw codes mean to its PMU what they mean to the CPU */
     struct cpuset cpus;
     char cpuid[EVENT_TEXT_SIZE];
     const struct cpu_model *model;
@@ -22,12 +24,16 @@ struct machine {
     size_t core_count; /* at least 1 */
     bool mediates_pmu; /* KVM hands the whole PMU to a guest while it runs */
     struct tracefs tracefs;
+    const char *event_lists; /* the caller may set it: where the vendors' lists are */
+    struct vendor_list *vendor_lists[LAYOUT_MAX_KINDS];
 };
 
 /* NULL paths mean /sys and /proc. */
 void machine_init(struct machine *machine, const char *sysfs, const char *procfs);
 void machine_release(struct machine *machine);
 
+/* Read on first use. Where there is none, it is empty and says why. */
+const struct vendor_list *machine_vendor_list(struct machine *machine, const struct core *core);
 struct cpuset machine_online_cpus(const struct machine *machine);
 bool machine_has_smt(const struct machine *machine);
 bool machine_has_nmi_watchdog(const struct machine *machine);

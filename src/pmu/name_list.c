@@ -26,6 +26,12 @@ void names_add(struct names *names, const char *format, ...)
     *memory_append(names->items, names->count, names->capacity) = memory_printf_arguments(format);
 }
 
+void names_add_once(struct names *names, const char *name)
+{
+    if (*name && !names_find(names, name))
+        names_add(names, "%s", name);
+}
+
 struct names names_in_folder(const char *path_format, ...)
 {
     struct names names = {0};

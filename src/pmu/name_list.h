@@ -11,6 +11,8 @@ struct names {
 
 void names_release(struct names *names);
 void names_add(struct names *names, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Unless it is empty, or there already in any letter case. */
+void names_add_once(struct names *names, const char *name);
 /* The entries of the folder whose path is formatted, sorted. Empty if it can't be read. */
 struct names names_in_folder(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
 /* The item that equals `name` but for letter case, or NULL. */

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "pmu/free_running.h"
+#include "pmu/metric_plan.h"
 #include "pmu/reserve.h"
 #include "pmu/topdown_fallback.h"
 
@@ -24,6 +25,7 @@ struct planner {
     struct failure *failure;
     struct machine machine;
     struct event_list list;
+    size_t typed_count; /* the events of the list before those that metrics need */
     struct topdown_fallback_request fallback;
     struct kind_plan kinds[LAYOUT_MAX_KINDS];
 };
@@ -63,6 +65,60 @@ static int add_listed_event(struct planner *planner, size_t index)
             entry->missing = machine_why_absent(&planner->machine, &planner->machine.cores[k]);
     }
     return error;
+}
+
+static struct grouped_event *find_same(struct grouping *grouping, const struct event *event)
+{
+    for (size_t i = 0; i < grouping->count; i++)
+        if (event_is_same(&grouping->entries[i].event, event))
+            return &grouping->entries[i];
+    return grouping_find(grouping, event->name);
+}
+
+static const char *count_for_metric(void *context, const char *name, size_t kind)
+{
+    struct planner *planner = context;
+    struct grouping *grouping = &planner->kinds[kind].grouping;
+    struct event_list *list = &planner->list, parsed;
+    struct event events[LAYOUT_MAX_KINDS];
+
+    if (grouping_find(grouping, name))
+        return name;
+    if (event_list_parse(&parsed, name, planner->failure) ||
+        event_resolve(events, parsed.specs, context_of(planner, 0), planner->failure))
+        return NULL;
+    if (events[kind].meaning == MEANS_SLOTS_METRIC && !count_for_metric(planner, "slots", kind))
+        return NULL;
+    /* Topdown knows it by that name, and a second one would open a second group. */
+    if (events[kind].meaning == MEANS_SLOTS && !parsed.specs->modifiers[0] &&
+        strcmp(name, "slots") != 0)
+        return count_for_metric(planner, "slots", kind);
+    const struct grouped_event *same = find_same(grouping, &events[kind]);
+
+    if (same)
+        return same->event.name;
+    if (list->count == ARRAY_SIZE(list->specs)) {
+        failure_format(planner->failure, true,
+                       "too many events: these metrics need more than %zu; ask for fewer at a time",
+                       list->count);
+        return NULL;
+    }
+    list->specs[list->count] = parsed.specs[0];
+    list->specs[list->count].group = list->count ? list->specs[list->count - 1].group + 1 : 0;
+    if (add_listed_event(planner, list->count++))
+        return NULL;
+    return grouping->entries[list->count - 1].event.name;
+}
+
+static int add_metrics(struct planner *planner, struct layout *layout)
+{
+    const struct plan_request *request = planner->request;
+    struct metric_plan plan = {context_of(planner, 0), request->builtin, &planner->list,
+                               count_for_metric, planner};
+
+    planner->typed_count = planner->list.count;
+    return request->metrics ? metric_plan_add(&plan, request->metrics, layout, planner->failure)
+                            : 0;
 }
 
 static void add_unless_listed(struct grouping *grouping, const char *name,
@@ -198,9 +254,11 @@ static void describe_event(const struct planner *planner, size_t index, struct l
             missing = entry->missing;
     }
     layout_add_event(layout, name, counted ? NULL : missing);
+    layout->events[index].implied = index >= planner->typed_count;
     for (size_t k = 0; counted && k < planner->machine.core_count; k++) {
         const struct grouped_event *entry = &planner->kinds[k].grouping.entries[index];
-        bool meant_for_it = entry->event.found || planner->list.specs[index].form != EVENT_OF_PMU;
+        bool meant_for_it = entry->event.found || (!layout->events[index].implied &&
+                                                   planner->list.specs[index].form != EVENT_OF_PMU);
 
         if (planner->kinds[k].watched && entry->missing && meant_for_it)
             layout_add_note(layout, "%s: %s isn't counted there: %s", layout->kinds[k].name, name,
@@ -288,13 +346,34 @@ static int write_plan(const struct planner *planner, struct plan *plan, struct l
     for (size_t i = 0; i < planner->list.count; i++)
         describe_event(planner, i, layout);
     describe_metrics(planner, layout);
+    metric_plan_note_missing(layout, planner->machine.cores[0].has_pmu);
     return 0;
+}
+
+/* perf takes these times as events. No counter gives them, so they become metrics. */
+static int take_times_from_list(struct planner *planner, struct layout *layout)
+{
+    struct event_list *list = &planner->list;
+    size_t kept = 0;
+    int error = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct event_spec *spec = &list->specs[i];
+
+        if (!error && spec->form == EVENT_NAMED && metric_plan_is_time(spec->body))
+            error = metric_plan_add_time(spec->body, planner->request->builtin, layout,
+                                         planner->failure);
+        else
+            list->specs[kept++] = *spec;
+    }
+    list->count = kept;
+    return error;
 }
 
 static int read_request(struct planner *planner)
 {
     const struct plan_request *request = planner->request;
-    bool topdown_by_default = !request->events || request->topdown_method;
+    bool topdown_by_default = (!request->events && !request->metrics) || request->topdown_method;
 
     planner->fallback.level =
         request->topdown_level < 0 ? topdown_by_default : request->topdown_level;
@@ -313,10 +392,13 @@ int plan_make(struct plan *plan, struct layout *layout, const struct plan_reques
     planner->request = request;
     planner->failure = failure;
     machine_init(&planner->machine, request->sysfs, request->procfs);
+    planner->machine.event_lists = request->event_lists;
 
-    int error = read_request(planner);
+    int error = read_request(planner) ?: take_times_from_list(planner, layout);
     for (size_t i = 0; !error && i < planner->list.count; i++)
         error = add_listed_event(planner, i);
+    if (!error)
+        error = add_metrics(planner, layout);
     for (size_t k = 0; !error && k < planner->machine.core_count; k++)
         error = plan_kind(planner, k, &plan->kinds[k]);
     if (!error)

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/cpuset.h"
+#include "base/expression/definitions.h"
 #include "base/failure.h"
 #include "model/layout.h"
 
@@ -11,9 +12,13 @@
 
 struct plan_request {
     const char *sysfs, *procfs;
-    const struct cpuset *cpus;  /* online and watched; no other CPU is tried */
-    const char *events;         /* -e lists joined by commas, or NULL for the default events */
-    int topdown_level;          /* 0 to 2; -1 for 1 with the default events and 0 with -e */
+    const char *event_lists;   /* --event-lists, or NULL */
+    const struct cpuset *cpus; /* online and watched; no other CPU is tried */
+    const char *events;        /* -e lists joined by commas, or NULL for the default events */
+    const struct definitions *metrics; /* -M, or NULL */
+    /* What a name in a metric stands for if it needs no event; else NULL. */
+    struct expression *(*builtin)(const char *name);
+    int topdown_level;          /* 0 to 2; -1 for 1 by default, and 0 with -e or -M */
     const char *topdown_method; /* --td-method, or NULL */
     bool user_only, kernel_only;
     bool beside_sampling;    /* a counter is held for our own sampling event */

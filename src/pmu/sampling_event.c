@@ -50,6 +50,7 @@ int sampling_event_resolve(struct sampling_event *event, const char *text,
         return fail_usage(failure, "'%s' names %zu events, but only one can be sampled", text,
                           list.count);
     machine_init(&machine, request->sysfs, request->procfs);
+    machine.event_lists = request->event_lists;
     error = resolve(event, &list.specs[0],
                     (struct event_context){&machine, machine.cores, request->user_only,
                                            request->kernel_only, .for_sampling = true},

@@ -62,7 +62,7 @@ static int fail_expecting(struct parser *parser, const char *what)
     if (strchr("*?[", *parser->at))
         return fail_usage(parser->failure,
                           "bad event list '%.200s': wildcards aren't supported; name each event, "
-                          "as 'bpfpmu doctor --events' lists them",
+                          "as 'bpfpmu list' shows them",
                           parser->text);
     return fail_usage(parser->failure, "bad event list '%.200s': expected %s at '%.20s'",
                       parser->text, what, parser->at);
@@ -84,16 +84,17 @@ static int append_word(struct parser *parser, char *text, const char *separator,
     return 0;
 }
 
+/* perf's h is another modifier than its H. */
 static bool is_modifiers(const char *word)
 {
-    return !word[strspn(word, "ukpUKP")];
+    return !word[strspn(word, "ukpUKPgGHdD")];
 }
 
 int event_fail_modifier(const char *word, struct failure *failure)
 {
     return fail_usage(failure,
-                      "bad event modifier '%s': use u for user mode, k for the kernel, or p for "
-                      "precise samples",
+                      "bad event modifier '%s': use u for user mode, k for the kernel, G for "
+                      "guests, H for the host, D to pin it, or p for precise samples",
                       word);
 }
 
@@ -103,8 +104,9 @@ static int add_modifiers(struct parser *parser, struct event_spec *spec, const c
 
     if (!is_modifiers(word) || length + strlen(word) >= sizeof(spec->modifiers))
         return event_fail_modifier(word, parser->failure);
-    while (*word)
-        spec->modifiers[length++] = (char)tolower((unsigned char)*word++);
+    for (; *word; word++)
+        spec->modifiers[length++] =
+            (char)(strchr("ukpUKP", *word) ? tolower(*word) : toupper(*word));
     return 0;
 }
 

@@ -19,7 +19,7 @@ struct event_spec {
     char scope[EVENT_TEXT_SIZE]; /* the PMU, or the tracepoint's subsystem */
     char body[EVENT_TEXT_SIZE];  /* the name, or the terms */
     char label[EVENT_TEXT_SIZE]; /* from a name= term */
-    char modifiers[8];           /* u, k and p, in lower case */
+    char modifiers[8];           /* of u, k, p, G, H and D */
     unsigned group;              /* shared by the events between one pair of braces */
 };
 

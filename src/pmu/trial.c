@@ -181,6 +181,10 @@ const struct reason *trial_vet(struct trial *trial, const struct event *event,
     bool filtered = attr->exclude_user || attr->exclude_kernel;
     struct trial_group group = {0};
 
+    /* The kernel accepts it, and counts the host all the same. */
+    if (attr->exclude_host && !event->on_core)
+        return REASON(REASON_OTHER, "only the core's counters can be limited to guests",
+                      "count it without :G");
     /* The kernel accepts a filter on its clocks, and applies it only to samples. */
     if (attr->type == PERF_TYPE_SOFTWARE)
         return filtered && attr->config <= PERF_COUNT_SW_TASK_CLOCK ? unfilterable : NULL;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "metric/formula.h"
 #include "recording/jsonl/index.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
@@ -244,4 +245,10 @@ int recording_open(struct source **source, const char *path, const struct time_r
     warn_if_cut_short(recording, growing);
     *source = &recording->source;
     return 0;
+}
+
+int recording_add_metrics(struct source *source, const struct definitions *metrics,
+                          struct failure *failure)
+{
+    return formula_add_to_recorded(((struct recording *)source)->index.layout, metrics, failure);
 }

@@ -2,6 +2,7 @@
  * source reads only the intervals that were whole at opening. */
 #pragma once
 
+#include "base/expression/definitions.h"
 #include "base/time_range.h"
 #include "model/source.h"
 
@@ -12,3 +13,6 @@
  * ends with source->ops->close. */
 int recording_open(struct source **source, const char *path, const struct time_range *range,
                    struct failure *failure);
+/* Adds the metrics of -M to an open recording's layout, before anything is read. Accepts NULL. */
+int recording_add_metrics(struct source *source, const struct definitions *metrics,
+                          struct failure *failure);

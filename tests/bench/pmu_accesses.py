@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from observers import ROOT
 
 sys.path.append(str(ROOT / "tests/lab"))
 
-import debian_archive  # noqa: E402
-from cache import LabError, call  # noqa: E402
+from cache import LabError  # noqa: E402
 from emulator import Emulator  # noqa: E402
+from guest_perf import PERF, pack_perf  # noqa: E402
 from guests import GUESTS  # noqa: E402
 
-LOADER = "ld-linux-x86-64.so.2"
 PAIR = "bottleneck pingpong fast memory 5000 500"
 IPC = "{cycles,instructions}"
 # The peer counts the same events as one group, or for slots the kernel's metrics.
@@ -33,16 +31,6 @@ CASES = {
 }
 
 
-def pack_perf(archive):
-    """A perf that knows these chips, with libraries of its own."""
-    tree = debian_archive.tree("perf", "trixie", "amd64", ["linux-perf"])
-    libraries, perf = tree / "usr/lib/x86_64-linux-gnu", tree / "usr/bin/perf"
-    listed = call(libraries / LOADER, "--library-path", libraries, "--list", perf).split()
-    with tarfile.open(archive, "w", dereference=True) as tar:
-        for path in {perf, *(Path(word) for word in listed if word.startswith(str(tree)))}:
-            tar.add(path, path.name)
-
-
 def accesses(guest, script):
     """RDPMC, RDMSR and WRMSR for each switch."""
     status, stdout, stderr = guest.run(script, 600)
@@ -53,7 +41,7 @@ def accesses(guest, script):
 
 def under_perf(events):
     return f"""HOLD=2 {PAIR} & sleep 0.5
-        ./{LOADER} --library-path . ./perf stat -o out --per-thread -e '{events}' \\
+        {PERF} stat -o out --per-thread -e '{events}' \\
             -p $(pidof fast),$(pidof memory) -- sleep 4 && wait"""
 
 

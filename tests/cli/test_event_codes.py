@@ -69,7 +69,7 @@ def table_codes(sysfs, cpuid, pmu):
     sysfs.write_pmu(pmu, {"type": NO_PMU_TYPE, "cpus": "0-8191",
                           **{f"format/{term}": bits for term, bits in terms.items()}})
     sysfs.env["BPFPMU_CPUID"] = cpuid
-    listed = sysfs.run("doctor", "--events -j | grep -v '\"tracepoint\"'").json()
+    listed = sysfs.run("doctor", "--events -j --event-lists . | grep -v '\"tracepoint\"'").json()
     return {event["name"]: int(event["config"], 16)
             for event in listed.where("event", pmu=pmu, perf_type=NO_PMU_TYPE)}
 

@@ -106,6 +106,31 @@ def test_prometheus_scrapes_it_and_every_rule_and_panel_has_data(machine, promet
     assert checked.stdout + checked.stderr == ""
 
 
+@pytest.mark.tools
+def test_prometheus_gets_each_metric_from_its_query(machine, prometheus_programs):
+    sysfs = MadeUpSysfs(machine)
+    work = sysfs.workload("-r 0 -s 10", app=slot_mix(ipc=2, slots=400))
+    ipc = "(instructions / cycles)"
+    metrics = {
+        f"1 / {ipc} - 3": -2.5, f"min({ipc}, 1) + max(5, {ipc})": 6, "duration_time": 1,
+        f"10 * d_ratio(3, {ipc}) + d_ratio(cycles, 0 * cycles)": 15, "cpu_ns / cpu_ns": 1,
+        f"7 if {ipc} > 1 & {ipc} < 3 else 9": 7, f"7 if {ipc} < 1 | {ipc} > 3 else {ipc}": 2,
+        f"({ipc} > 1) ^ 1": 0}
+    options = [f"-Mm{index}={formula}" for index, formula in enumerate(metrics)]
+    with contextlib.ExitStack() as stack:
+        app = stack.enter_context(running(["sh", "-c", f"exec {WORKLOADS}/{work}"]))
+        exporter = stack.enter_context(serve("-p", str(app.pid), "--by", "comm",
+                                             "--sysfs", sysfs.path, *options))
+        query = stack.enter_context(prometheus(prometheus_programs, machine.workdir, exporter))
+        page = exporter.scrape()
+        for index, (formula, due) in enumerate(metrics.items()):
+            [(labels, _)] = page.series("bpfpmu_metric_info", metric=f"m{index}")
+            # A scrape can fall between the calls that stand for two events; that evens out.
+            wait_for(lambda: [float(series["value"][1]) for series in query(labels["query"])
+                              if series["metric"].get("comm") == "app"] == [
+                                  pytest.approx(due, rel=0.02)], formula)
+
+
 @pytest.mark.parametrize("program", ["memory_bound", "branch_bound", "compute_bound"])
 def test_a_program_and_its_fixed_form_agree(machine, program):
     path = ROOT / "build/examples" / program

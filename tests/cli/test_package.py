@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from event_lists import LIST_PATH, MADE_UP_CPU, make_options
 from harness import BPFPMU, ROOT
 
 pytestmark = pytest.mark.serial
@@ -38,7 +39,8 @@ def assert_counted(machine):
 
 @pytest.mark.tools
 def test_the_deb_installs_runs_stat_and_is_removed(machine):
-    package = machine.run(f"make -s -C {ROOT} deb PACKAGE_DIR=$PWD").stdout.strip()
+    package = machine.run(f"make -s -C {ROOT} deb PACKAGE_DIR=$PWD "
+                          f"{make_options(machine.workdir)}").stdout.split()[-1]
     # The real dpkg, on overlays that vanish with the mount namespace. /run is hidden from the
     # package's scripts, so that they leave this machine's systemd alone.
     machine.write("install", f"""
@@ -62,6 +64,8 @@ def test_the_deb_installs_runs_stat_and_is_removed(machine):
     contents = machine.run(f"dpkg-deb -c {package}").stdout
     for path in "man1/bpfpmu.1.gz", "completions/bpfpmu", "doc/bpfpmu/copyright", "sidecar.yaml":
         assert path in contents
+    for path in LIST_PATH, "bpfpmu/event-lists/LICENSE":
+        assert path in contents
 
 
 @pytest.mark.tools
@@ -70,25 +74,37 @@ def test_a_clone_builds_installs_and_runs_stat(machine):
         pytest.skip("this tree is not a git checkout")
     machine.run(f"""set -e
         git -c safe.directory='*' clone -q --depth 1 file://{ROOT} clone
-        make -s -C clone -j{machine.cpus} CFLAGS=-O0 install PREFIX=$PWD/prefix
+        make -s -C clone -j{machine.cpus} CFLAGS=-O0 install PREFIX=$PWD/prefix \\
+            {make_options(machine.workdir)}
         rm -rf clone
         prefix/bin/bpfpmu {COUNT_FAULTS}""", timeout=500)
     assert_counted(machine)
 
 
 def test_uninstall_removes_all_that_install_staged(machine):
-    make = f"make -s -C {ROOT} DESTDIR=\"$PWD/a stage\" PREFIX=/opt/x"
+    make = f"make -s -C {ROOT} DESTDIR=\"$PWD/a stage\" PREFIX=/opt/x {make_options(machine.workdir)}"
     machine.run(f"{make} install")
     unit = machine.read("a stage/opt/x/lib/systemd/system/bpfpmu.service")
     assert b"ExecStart=/opt/x/bin/bpfpmu serve" in unit
+    listed = machine.run("'a stage/opt/x/bin/bpfpmu' list --names events", env=MADE_UP_CPU)
+    assert "toy.loads" in listed.stdout.split()
     assert machine.run(f"{make} uninstall; find 'a stage' -type f").stdout == ""
+
+
+def test_install_goes_on_without_the_lists_and_says_so(machine):
+    result = machine.run(f"make -s -C {ROOT} install PREFIX=$PWD EVENT_LISTS=$PWD/lists LINUX=$PWD")
+    assert "has no tools/perf/pmu-events/arch" in result.stderr
+    assert "without the vendors' lists" in result.stderr
+    for option in "-e inst_retired.any", "-M tma_l2_bound":
+        assert "'make events'" in machine.run(f"bin/bpfpmu stat {option} true", status=2).stderr
 
 
 @pytest.mark.tools
 def test_systemd_accepts_the_unit(machine):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
-    result = machine.run(f"make -s -C {ROOT} install PREFIX=$PWD && "
+    result = machine.run(f"make -s -C {ROOT} install PREFIX=$PWD "
+                         f"{make_options(machine.workdir)} && "
                          "systemd-analyze verify --man=no lib/systemd/system/bpfpmu.service")
     assert "bpfpmu" not in result.stdout + result.stderr
 
@@ -114,6 +130,7 @@ def test_the_man_page_has_every_option_and_no_others(machine):
     ("report --sort to", {"total"}),
     ("report --show functions,c", {"functions,callers"}),
     ("stat --require ipc,ret", {"ipc,retiring"}),
+    ("stat -e cycles,minor-f", {"cycles,minor-faults"}),
     ("stat -- fault_on_req", {"fault_on_request"}),
     ("stat -- ls --li", set()),
 ])

@@ -10,6 +10,7 @@ import uuid
 import pytest
 import yaml
 
+from event_lists import LIST_PATH, make_options
 from harness import ROOT, JsonLines
 from serving import App, Cgroups, Exporter, new_id, process_status, running
 
@@ -23,7 +24,8 @@ FIELDS = {"metadata.name": "web", "metadata.namespace": "shop", "spec.nodeName":
 def image(tmp_path_factory):
     """A folder with the archive, and the bundle that umoci makes of it."""
     folder = tmp_path_factory.mktemp("image")
-    subprocess.run(["make", "-s", "-C", ROOT, "image", f"PACKAGE_DIR={folder}"], check=True)
+    subprocess.run(["make", "-s", "-C", ROOT, "image", f"PACKAGE_DIR={folder}",
+                    *make_options(folder).split()], check=True)
     with tarfile.open(folder / "bpfpmu-image.tar") as archive:
         archive.extractall(folder / "layout")
     name = json.loads((folder / "layout/manifest.json").read_text())[0]["RepoTags"][0]
@@ -113,6 +115,7 @@ def test_the_image_is_small_and_is_the_one_that_the_examples_name(image):
         assert f"image: {docker['RepoTags'][0]}\n" in (ROOT / "examples" / example).read_text()
     process = json.loads((image / "bundle/config.json").read_text())["process"]
     assert process["args"] == ["/usr/bin/bpfpmu", "serve"]
+    assert (image / "bundle/rootfs/usr/share" / LIST_PATH).exists()
 
 
 def test_a_sidecar_reports_its_pod_and_nothing_outside(pod):

@@ -31,6 +31,7 @@ enum {
     OPTION_SYSFS,
     OPTION_PROCFS,
     OPTION_BTF,
+    OPTION_EVENT_LISTS,
 };
 
 static const struct argp_option count_table[] = {
@@ -38,15 +39,17 @@ static const struct argp_option count_table[] = {
     {"all", 'a', NULL, 0, "Every task, with one line for those outside this PID namespace", 0},
     {"pid", 'p', "PID,...", 0, "These processes and their descendants, present and future", 0},
     {"tid", 't', "TID,...", 0, "These threads", 0},
+    {"uid", 'u', "USER", 0, "The processes that this user has now, as with -p", 0},
     {"cgroup", 'G', "PATH", 0, "A cgroup and all below it: a name, or a full path", 0},
     {"container", OPTION_CONTAINER, "ID", 0, "A container, by ID prefix or name", 0},
     {"cpu", 'C', "LIST", 0, "Only these CPUs, as in 0-3,8", 0},
     {"no-inherit", OPTION_NO_INHERIT, NULL, 0, "Leave out child processes", 0},
     {"duration", OPTION_DURATION, "SECS", 0, "Stop after this long: 10, 500ms, 2m", 0},
     {NULL, 0, NULL, 0, "What to count:", 11},
-    {"event", 'e', "LIST", 0, "These events, not the default ones; see 'bpfpmu doctor --events'",
+    {"event", 'e', "LIST", 0, "These events, not the default ones; see 'bpfpmu list'", 0},
+    {"metrics", 'M', "LIST", 0, "A column for each vendor's metric or group, or NAME=EXPRESSION",
      0},
-    {"topdown", OPTION_TOPDOWN, NULL, 0, "Topdown beside the events of -e", 0},
+    {"topdown", OPTION_TOPDOWN, NULL, 0, "Topdown beside -e or -M", 0},
     {"td-level", OPTION_TD_LEVEL, "0|1|2", 0, "The depth of topdown (1)", 0},
     {"td-method", OPTION_TD_METHOD, "METHOD", 0,
      "How to measure topdown: auto, plain, slots or stalls", 0},
@@ -63,6 +66,7 @@ static const struct argp_option count_table[] = {
     {"sysfs", OPTION_SYSFS, "DIR", 0, "Where sysfs is mounted (/sys)", 0},
     {"procfs", OPTION_PROCFS, "DIR", 0, "Where procfs is mounted (/proc)", 0},
     {"btf", OPTION_BTF, "FILE", 0, "The kernel's BTF, where it has none of its own", 0},
+    {"event-lists", OPTION_EVENT_LISTS, "DIR", 0, "Another copy of the vendors' lists", 0},
     {"verbose", 'v', NULL, 0, "Show libbpf's messages and the verifier's log", 0},
     {0},
 };
@@ -95,12 +99,13 @@ void count_options_release(struct count_options *options)
     free(options->live.target.tids);
     free(options->events);
     free(options->require);
+    definitions_release(&options->metrics);
 }
 
 static unsigned targets_named(const struct target *target)
 {
-    return !!target->pid_count + !!target->tid_count + !!target->cgroup + !!target->container +
-           target->show_outside;
+    return (target->pid_count || target->user) + !!target->tid_count + !!target->cgroup +
+           !!target->container + target->show_outside;
 }
 
 bool count_options_have_target(const struct count_options *options)
@@ -144,7 +149,7 @@ static void add_cpus(struct target *target, const char *list)
     target->some_cpus = true;
 }
 
-static error_t parse_target(int key, char *arg, struct target *target)
+static error_t parse_target(int key, char *arg, struct target *target, const char *procfs)
 {
     switch (key) {
     case 'a':
@@ -155,6 +160,9 @@ static error_t parse_target(int key, char *arg, struct target *target)
         return 0;
     case 't':
         add_ids("-t", arg, &target->tids, &target->tid_count);
+        return 0;
+    case 'u':
+        target->user = only_name("-u", target->user, arg);
         return 0;
     case 'G':
         target->cgroup = only_name("-G", target->cgroup, arg);
@@ -172,8 +180,10 @@ static error_t parse_target(int key, char *arg, struct target *target)
         /* perf wants -a beside -G, so that pair is taken as -G. */
         if (target->cgroup || target->container)
             target->show_outside = false;
-        if (targets_named(target) > 1)
-            options_refuse("choose one of -a, -p, -t, -G and --container");
+        if (targets_named(target) > 1 || (target->user && target->pid_count))
+            options_refuse("choose one of -a, -p, -t, -u, -G and --container");
+        if (target->user)
+            target_add_processes_of_user(target, procfs);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -189,6 +199,13 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
     case 'e':
         text_append(&options->events, ",", "%s", arg);
         live->events = options->events;
+        return 0;
+    case 'M':
+        options_add_metrics(&options->metrics, arg);
+        live->metrics = &options->metrics;
+        return 0;
+    case OPTION_EVENT_LISTS:
+        live->event_lists = options_folder("--event-lists", arg);
         return 0;
     case OPTION_TOPDOWN:
         live->topdown_level = live->topdown_level < 1 ? 1 : live->topdown_level;
@@ -238,7 +255,7 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         live->log = stderr;
         return 0;
     default:
-        return parse_target(key, arg, &live->target);
+        return parse_target(key, arg, &live->target, live->procfs);
     }
 }
 

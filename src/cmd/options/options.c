@@ -1,6 +1,7 @@
 /* What all commands' options have in common. */
 #include "cmd/options/options.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,13 +9,25 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "cmd/options/perf_habits.h"
 
 #define STATUS_USAGE 2
+#define MAX_CHILDREN 8
 
 void options_parse(const struct argp *argp, int argc, char **argv, void *input)
 {
+    struct argp_child children[MAX_CHILDREN + 2] = {0};
+    struct argp with_habits = *argp;
+    size_t count = 0;
+
+    for (; argp->children && argp->children[count].argp; count++) {
+        assert(count < MAX_CHILDREN);
+        children[count] = argp->children[count];
+    }
+    children[count].argp = perf_habits_argp(argv[0]);
+    with_habits.children = children;
     argp_err_exit_status = STATUS_USAGE;
-    argp_parse(argp, argc, argv, ARGP_IN_ORDER, NULL, input);
+    argp_parse(&with_habits, argc, argv, ARGP_IN_ORDER, NULL, input);
 }
 
 void options_refuse(const char *format, ...)
@@ -54,4 +67,12 @@ const char *options_folder(const char *option, const char *path)
     if (!S_ISDIR(status.st_mode))
         options_refuse("%s takes a directory, and '%s' isn't one", option, path);
     return path;
+}
+
+void options_add_metrics(struct definitions *metrics, const char *text)
+{
+    struct failure failure;
+
+    if (definitions_parse(metrics, text, &failure))
+        options_refuse("%s", failure.message);
 }

@@ -16,6 +16,7 @@ struct count_options {
     char **command;               /* the arguments left after the options, or NULL */
     struct child_streams streams; /* the command's */
     char *events;                 /* the joined list that live.events points to */
+    struct definitions metrics;   /* and live.metrics, if there are any */
 };
 
 /* How rows are summed and printed. */
@@ -40,6 +41,11 @@ extern const struct argp format_argp;
 extern const struct argp range_argp;
 /* --debug-dir, into a pointer to a new struct debug_search, which the command frees. */
 extern const struct argp debug_files_argp;
+
+/* Fills in the PIDs for `target->user`, or exits with status 2. */
+void target_add_processes_of_user(struct target *target, const char *procfs);
+/* Adds those of one -M to the list, or exits with status 2. */
+void options_add_metrics(struct definitions *metrics, const char *text);
 
 /* The defaults, which a command may change before it parses. */
 void count_options_init(struct count_options *options);

@@ -127,7 +127,7 @@ int initial_targets_new(struct initial_targets **out, const struct target *targe
         int error =
             add_named(initial, initial->threads ? target->tids[i] : target->pids[i], failure);
 
-        if (error) {
+        if (error && !target->user) {
             initial_targets_free(initial);
             return error;
         }

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -12,6 +14,7 @@
 #include "pmu/sampling_event.h"
 
 #define BRS_DEFAULT_PERIOD 500009 /* taken branches */
+#define SHORTEST_TIMER_NS 10000   /* the kernel's clocks sample no more often */
 #define INTEL_BRANCHES_CODE 0x00c4
 
 #define NEEDS_FOR_BRANCHES                                                                     \
@@ -33,16 +36,26 @@ static int choose_rate(struct profile_setup *setup, const struct sampling_reques
 {
     uint64_t limit = max_frequency(procfs);
 
-    if (request->frequency > limit)
+    if (request->frequency > limit && request->frequency != SAMPLING_MAX_FREQUENCY)
         return fail_usage(failure,
                           "-F %" PRIu64 " is above kernel.perf_event_max_sample_rate, which is "
                           "%" PRIu64 ": lower the one or raise the other",
                           request->frequency, limit);
     setup->period = request->period;
-    setup->frequency = request->frequency;
+    setup->frequency = MIN(request->frequency, MIN(limit, NS_PER_S));
     if (!setup->period && !setup->frequency)
         setup->frequency = limit < SAMPLER_DEFAULT_HZ ? limit : SAMPLER_DEFAULT_HZ;
     return 0;
+}
+
+/* Asked for more, the kernel takes fewer samples, and still weighs each by the period asked for. */
+static void keep_within_timer(struct profile_setup *setup, const char *procfs)
+{
+    uint64_t fastest = MAX(1, MIN(max_frequency(procfs), NS_PER_S / SHORTEST_TIMER_NS));
+
+    setup->frequency = MIN(setup->frequency, fastest);
+    if (setup->period)
+        setup->period = MAX(setup->period, (NS_PER_S + fastest - 1) / fastest);
 }
 
 static int use_brs(struct sampling_event *event, struct profile_setup *setup,
@@ -80,7 +93,8 @@ static int check_event(const struct sampling_event *event, const struct perf_eve
 }
 
 static struct perf_event_attr sampling_attr(struct perf_event_attr attr,
-                                            const struct profile_setup *setup)
+                                            const struct profile_setup *setup,
+                                            uint64_t branch_filter)
 {
     attr.disabled = attr.pinned = true;
     attr.freq = !setup->period;
@@ -96,7 +110,7 @@ static struct perf_event_attr sampling_attr(struct perf_event_attr attr,
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (setup->branches) {
         attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY; /* POWER takes no second bit */
+        attr.branch_sample_type = branch_filter ?: PERF_SAMPLE_BRANCH_ANY; /* POWER takes one bit */
     }
     return attr;
 }
@@ -120,6 +134,9 @@ static int explain_refusal(const struct event_choice *choice, int error, struct 
                     "can't sample %s: this CPU has no precise samples of it%s, or none with these "
                     "settings. Leave out the p",
                     setup->event, setup->branches ? " with branch records" : "");
+    if (setup->some_branches && error != ENOENT)
+        return fail(failure, error, "can't record only those branches with %s here; try -b",
+                    setup->event);
     if (setup->branches)
         return fail_with(failure, error, REASON_OTHER, NEEDS_FOR_BRANCHES,
                          "can't record branches with %s here", setup->event);
@@ -136,6 +153,7 @@ static int describe_event(struct event_choice *choice, const char *name,
     const struct live_options *options = need->options;
     struct plan_request paths = {.sysfs = options->sysfs,
                                  .procfs = options->procfs,
+                                 .event_lists = options->event_lists,
                                  .cpus = need->cpus,
                                  .user_only = options->user_only,
                                  .kernel_only = options->kernel_only};
@@ -144,6 +162,8 @@ static int describe_event(struct event_choice *choice, const char *name,
 
     *choice =
         (struct event_choice){.setup = {.stacks = request->stacks, .branches = request->branches}};
+    setup->some_branches =
+        request->branch_filter && !(request->branch_filter & PERF_SAMPLE_BRANCH_ANY);
     int error = choose_rate(setup, request, options->procfs, failure);
 
     if (!error)
@@ -153,6 +173,9 @@ static int describe_event(struct event_choice *choice, const char *name,
     if (error)
         return error;
     snprintf(setup->event, sizeof(setup->event), "%s", event.name);
+    if (event.kinds[0].attr.type == PERF_TYPE_SOFTWARE &&
+        event.kinds[0].attr.config == PERF_COUNT_SW_CPU_CLOCK)
+        keep_within_timer(setup, options->procfs);
     choice->hybrid = event.kind_count > 1;
     for (const struct sampling_kind *kind = event.kinds; kind < event.kinds + event.kind_count;
          kind++) {
@@ -163,8 +186,8 @@ static int describe_event(struct event_choice *choice, const char *name,
         choice->no_user = kind->attr.exclude_user;
         choice->no_kernel = kind->attr.exclude_kernel;
         choice->precise = kind->attr.precise_ip;
-        choice->kinds[choice->kind_count++] =
-            (struct event_choice_kind){kind->cpus, sampling_attr(kind->attr, setup)};
+        choice->kinds[choice->kind_count++] = (struct event_choice_kind){
+            kind->cpus, sampling_attr(kind->attr, setup, request->branch_filter)};
     }
     return 0;
 }

@@ -67,6 +67,7 @@ static struct sample_options options_for(const struct event_choice *choice, int 
     struct sample_options options = {
         .stacks = choice->setup.stacks,
         .branches = choice->setup.branches,
+        .some_branches = choice->setup.some_branches,
         .no_user = choice->no_user,
         .no_kernel = choice->no_kernel,
         .precise = choice->precise,

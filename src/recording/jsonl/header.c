@@ -73,13 +73,16 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
         json_decref(not_asked);
         not_asked = NULL;
     }
-    jsonl_write(out, json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:s,s:o,s:i,s:o,s:b,s:b,s:o,s:o*,s:o}",
-                               "type", "header", "version", JSONL_VERSION, "arch",
-                               jsonl_text(layout->arch), "cpu_model", jsonl_text(layout->cpu_model),
-                               "events", events, "notes", notes, "bpfpmu", BPFPMU_VERSION, "target",
-                               jsonl_text(layout->target), "cpus", (int)layout->cpu_count, "by", by,
-                               "user_only", layout->user_only, "kernel_only", layout->kernel_only,
-                               "missing", missing, "not_asked", not_asked, "pmus", kinds));
+    json_t *line =
+        json_pack("{s:s,s:i,s:o,s:o,s:o,s:o,s:s,s:o,s:i,s:o,s:b,s:b,s:o,s:o*,s:o}", "type",
+                  "header", "version", JSONL_VERSION, "arch", jsonl_text(layout->arch), "cpu_model",
+                  jsonl_text(layout->cpu_model), "events", events, "notes", notes, "bpfpmu",
+                  BPFPMU_VERSION, "target", jsonl_text(layout->target), "cpus",
+                  (int)layout->cpu_count, "by", by, "user_only", layout->user_only, "kernel_only",
+                  layout->kernel_only, "missing", missing, "not_asked", not_asked, "pmus", kinds);
+
+    header_metrics_to_json(line, layout);
+    jsonl_write(out, line);
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -112,6 +115,7 @@ static void add_counter(struct layout *layout, const char *name, double scale, b
     bool user = layout->user_only || strchr(modifiers, 'u');
     bool kernel = layout->kernel_only || strchr(modifiers, 'k');
 
+    counter->no_host = strchr(modifiers, 'G') && !strchr(modifiers, 'H');
     counter->no_user = kernel && !user;
     counter->no_kernel = user && !kernel;
 }
@@ -217,7 +221,8 @@ static int read_layout(const json_t *line, struct layout *layout, struct failure
     for (size_t i = 0; i < json_array_size(notes); i++)
         if (json_is_string(json_array_get(notes, i)))
             layout_add_note(layout, "%s", json_string_value(json_array_get(notes, i)));
-    return read_kinds(json_object_get(line, "pmus"), layout, failure);
+    return read_kinds(json_object_get(line, "pmus"), layout, failure)
+               ?: header_metrics_read(line, layout, failure);
 }
 
 /* Without "by", the rows are threads. */

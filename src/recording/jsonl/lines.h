@@ -45,3 +45,7 @@ json_t *waits_to_json(const struct waits *waits);
 void identity_strings_to_json(json_t *line, const struct identity *who, unsigned keys);
 /* Borrows the strings from `line`. Returns the first key whose value isn't text, or NULL. */
 const char *identity_strings_from_json(const json_t *line, struct identity *who);
+
+/* The header's "metrics" and "implied_events", which it has only if there are metrics. */
+void header_metrics_to_json(json_t *line, const struct layout *layout);
+int header_metrics_read(const json_t *line, struct layout *layout, struct failure *failure);

@@ -151,6 +151,7 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
     setup->period = get_optional(reader, line, "period");
     setup->stacks = json_is_true(json_object_get(line, "stacks"));
     setup->branches = json_is_true(json_object_get(line, "branches"));
+    setup->some_branches = json_is_true(json_object_get(line, "some_branches"));
     setup->unwound = json_is_true(json_object_get(line, "unwound"));
     setup->no_counter = json_is_true(json_object_get(line, "no_counter"));
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)

@@ -218,6 +218,8 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
                                in_range(setup->period ? setup->period : setup->frequency), "stacks",
                                setup->stacks, "branches", setup->branches, "lost", lost));
 
+    if (setup->some_branches)
+        json_object_set_new(line, "some_branches", json_true());
     if (setup->unwound)
         json_object_set_new(line, "unwound", json_true());
     if (setup->no_counter)

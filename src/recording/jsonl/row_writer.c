@@ -186,6 +186,19 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
                    layout->topdown_missing.text ?: measure_topdown_missing(layout));
 }
 
+/* A recording leaves them out, as its header has the formulas. */
+static void set_metrics(struct sheet *sheet, const struct measures *measures)
+{
+    for (size_t i = 0; !sheet->compact && i < sheet->layout->metric_count; i++) {
+        struct metric metric = metric_for_formula(sheet->layout, i);
+        struct value value = metric_value(&metric, measures);
+
+        set_named(jsonl_add_object(sheet->object, "metrics"), metric.name,
+                  value.missing ? json_null() : jsonl_amount(value.number));
+        sheet_note(sheet, metric.name, value, NULL);
+    }
+}
+
 /* In a recording, one number stands for counters that all have it. */
 static void set_times(json_t *pmu, const char *key, json_t *times, bool compact)
 {
@@ -255,6 +268,7 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
         set_identity(line, row, style);
     set_usage(&sheet, &measures);
     set_counts(&sheet, row);
+    set_metrics(&sheet, &measures);
     set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
     sheet_close(&sheet, measure_strict_flags(&measures));
     if (row->flags & FLAG_PARTIAL)

@@ -58,6 +58,11 @@ int exporter_prepare(struct export_job *job, const struct profile *profile, stru
                     "--format %s needs branch records, and there are none; they come from "
                     "'bpfpmu record -b'",
                     format->name);
+    if (format->needs == EXPORT_BRANCHES && profile->setup.some_branches)
+        return fail(failure, ENODATA,
+                    "--format %s needs every sort of branch, and -j left some out; use "
+                    "'bpfpmu record -b'",
+                    format->name);
     job->profile = profile;
     return format->prepare ? format->prepare(job, failure) : 0;
 }

@@ -17,6 +17,8 @@ static bool has_column(const struct metric_table *table, const struct metric *me
 {
     if (metric->group != GROUP_EVENT && layout_has_event(table->layout, metric->name))
         return false;
+    if (metric->group < GROUP_FORMULA && layout_find_metric(table->layout, metric->name))
+        return false;
     return metric->group != GROUP_TOPDOWN || !metric->missing ||
            (metric->level == 1 && !metric->part->is_rare);
 }

@@ -6,12 +6,25 @@
 #include <string.h>
 
 #include "analysis/advice.h"
+#include "base/text.h"
 #include "view/print/footnotes.h"
 #include "view/print/table.h"
 
 #define MAX_REASONS 6
 #define ADVISED_ROWS 3
 #define MIB (1024.0 * 1024.0)
+
+static void print_units(FILE *out, const struct layout *layout)
+{
+    char *units = NULL;
+
+    for (size_t i = 0; i < layout->metric_count; i++)
+        if (layout->metrics[i].unit && !layout->metrics[i].missing.text)
+            text_append(&units, ", ", "%s (%s)", layout->metrics[i].name, layout->metrics[i].unit);
+    if (units)
+        table_print_note(out, "Units: %s", units);
+    free(units);
+}
 
 static void print_run_notes(FILE *out, const struct layout *layout)
 {
@@ -23,8 +36,12 @@ static void print_run_notes(FILE *out, const struct layout *layout)
         footnotes_add_gap(&notes, "topdown", measure_topdown_missing(layout));
     footnotes_add_gap(&notes, "wait", layout->wait_missing.text);
     for (size_t e = 0; e < layout->event_count; e++)
-        footnotes_add_gap(&notes, layout->events[e].name, layout->events[e].missing.text);
+        if (!layout->events[e].implied)
+            footnotes_add_gap(&notes, layout->events[e].name, layout->events[e].missing.text);
+    for (size_t i = 0; i < layout->metric_count; i++)
+        footnotes_add_gap(&notes, layout->metrics[i].name, layout->metrics[i].missing.text);
     footnotes_print(&notes, out);
+    print_units(out, layout);
     for (size_t i = 0; i < layout->note_count; i++)
         table_print_note(out, "%s", layout->notes[i]);
 }
@@ -56,7 +73,8 @@ static void print_legend(const struct printer *printer, const struct listing *li
         for (size_t i = 0; i < printer->metrics->count; i++) {
             const struct metric *metric = &printer->metrics->metrics[i];
 
-            if (metric->group > GROUP_USAGE && !metric->missing && metric->kind == ALL_KINDS)
+            if (metric->group > GROUP_USAGE && !metric->missing && metric->kind == ALL_KINDS &&
+                metric->priority < METRIC_OPTIONAL)
                 legend_add(&legend, metric_value(metric, &measures).missing);
         }
     }

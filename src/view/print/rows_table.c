@@ -36,7 +36,7 @@ static size_t usual_width(const struct printer *printer, const struct metric *me
 {
     static const size_t widths[] = {
         [UNIT_TEXT] = 0,    [UNIT_ID] = 7,    [UNIT_COUNT] = 5, [UNIT_NS] = 6,
-        [UNIT_PERCENT] = 5, [UNIT_SHARE] = 5, [UNIT_RATIO] = 4,
+        [UNIT_PERCENT] = 5, [UNIT_SHARE] = 5, [UNIT_RATIO] = 4, [UNIT_REAL] = 6,
     };
     size_t width = is_whole(printer, metric) ? WHOLE_COUNT_WIDTH : widths[metric->unit];
     size_t heading = strlen(metric->heading);
@@ -74,15 +74,14 @@ static bool is_main(const struct printer *printer, const struct metric *metric)
            (metric->priority < METRIC_OPTIONAL && metric->level <= 1);
 }
 
-static bool is_event(const struct printer *printer, const struct metric *metric)
+static bool is_event_or_formula(const struct printer *printer, const struct metric *metric)
 {
-    (void)printer;
-    return metric->group == GROUP_EVENT;
+    return metric->group >= GROUP_FORMULA && is_main(printer, metric);
 }
 
 static bool is_main_but_no_event(const struct printer *printer, const struct metric *metric)
 {
-    return is_main(printer, metric) && !is_event(printer, metric);
+    return is_main(printer, metric) && !is_event_or_formula(printer, metric);
 }
 
 static bool is_below_level_1(const struct printer *printer, const struct metric *metric)
@@ -310,7 +309,7 @@ void printer_write_table(const struct printer *printer, const struct listing *li
     if (!choose_columns(&panel, is_main) && fold != SIZE_MAX) {
         choose_columns(&panel, is_main_but_no_event);
         print_panels(&panel, listing, fold);
-        choose_columns(&panel, is_event);
+        choose_columns(&panel, is_event_or_formula);
     }
     print_panels(&panel, listing, fold);
     choose_columns(&panel, is_below_level_1);

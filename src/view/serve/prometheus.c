@@ -1,11 +1,14 @@
 #include "view/serve/prometheus.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "metric/formula.h"
 #include "view/serve/labels.h"
+#include "view/serve/promql.h"
 
 struct writer {
     struct evbuffer *page;
@@ -94,6 +97,26 @@ static void write_missing(struct writer *writer, const char *key, const char *wh
                    (const char *[]){key, what, "reason", reason, NULL});
 }
 
+/* A ratio can't be summed over rows or time, so Prometheus gets the counts and the query. */
+static void write_metric(struct writer *writer, const struct layout *layout,
+                         const struct layout_metric *metric)
+{
+    size_t count = formula_of_all_kinds(layout, metric) ? 1 : layout->kind_count;
+
+    for (size_t k = 0; !metric->missing.text && k < count; k++) {
+        const char *pmu = count > 1 ? layout->kinds[k].name : NULL;
+
+        if (!metric->formulas[k])
+            continue;
+        char *query = promql_of_formula(layout, metric->formulas[k], pmu);
+
+        write_info(writer, "bpfpmu_metric_info", "a metric of -M, and the query that gives it",
+                   (const char *[]){"metric", metric->name, "pmu", pmu, "unit", metric->unit,
+                                    "query", query, NULL});
+        free(query);
+    }
+}
+
 static void write_layout(struct writer *writer, const struct layout *layout)
 {
     write_info(writer, "bpfpmu_build_info", "the version of bpfpmu, and the CPU that it runs on",
@@ -104,6 +127,10 @@ static void write_layout(struct writer *writer, const struct layout *layout)
     write_missing(writer, "metric", "wait", layout->wait_missing.text);
     for (size_t i = 0; i < layout->event_count; i++)
         write_missing(writer, "event", layout->events[i].name, layout->events[i].missing.text);
+    for (size_t i = 0; i < layout->metric_count; i++)
+        write_missing(writer, "formula", layout->metrics[i].name, layout->metrics[i].missing.text);
+    for (size_t i = 0; i < layout->metric_count; i++)
+        write_metric(writer, layout, &layout->metrics[i]);
 }
 
 static void write_exporter(struct writer *writer, const struct counters *counters)

@@ -87,14 +87,19 @@ static struct series *add(struct series_list *list, const char *name, const char
     return series;
 }
 
-static void add_usage(struct series_list *list, const struct metric *metric)
+char *series_name_of_column(const struct metric *metric)
 {
     bool is_time = metric->unit == UNIT_NS;
+    int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
 
+    return memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
+}
+
+static void add_usage(struct series_list *list, const struct metric *metric)
+{
     if (!(metric->traits & TRAIT_ADDITIVE))
         return;
-    int stem = strlen(metric->name) - (is_time ? strlen("_ns") : 0);
-    char *name = memory_printf("%.*s%s_total", stem, metric->name, is_time ? "_seconds" : "");
+    char *name = series_name_of_column(metric);
     struct series *series = add(list, name, metric->help, EVERY_KIND);
 
     series->read = read_usage;

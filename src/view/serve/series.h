@@ -27,3 +27,5 @@ struct series_list {
 /* Borrows the layout. */
 struct series_list *series_list_new(const struct layout *layout);
 void series_list_free(struct series_list *list);
+/* Of a column that adds up over time, less "bpfpmu_", for the caller to free. */
+char *series_name_of_column(const struct metric *metric);

@@ -67,12 +67,13 @@ static void offer(struct fitting *fitting, enum column_type type, const struct m
 static int number_width(const struct fitting *fitting, const struct metric *metric)
 {
     static const int digits[] = {
-        [UNIT_COUNT] = 5, [UNIT_NS] = 6, [UNIT_PERCENT] = 5, [UNIT_SHARE] = 5, [UNIT_RATIO] = 4,
+        [UNIT_COUNT] = 5, [UNIT_NS] = 6,    [UNIT_PERCENT] = 5,
+        [UNIT_SHARE] = 5, [UNIT_RATIO] = 4, [UNIT_REAL] = 7,
     };
     int width = metric->unit == UNIT_ID ? fitting->request->id_digits : digits[metric->unit];
 
     /* Where a mark may follow the column before, a gap comes first. */
-    return MAX(width, pen_width(metric->heading)) + 1 + (metric->group == GROUP_EVENT);
+    return MAX(width, pen_width(metric->heading)) + 1 + (metric->group >= GROUP_FORMULA);
 }
 
 static void offer_name(struct fitting *fitting, const struct metric *metric)
@@ -112,14 +113,14 @@ static void offer_topdown(struct fitting *fitting)
 
 static bool is_named(const struct metric *metric, const char *name)
 {
-    return metric->group != GROUP_EVENT && !strcmp(metric->name, name);
+    return metric->group < GROUP_FORMULA && !strcmp(metric->name, name);
 }
 
 static void offer_number(struct fitting *fitting, const struct metric *metric)
 {
     unsigned priority = metric->priority;
 
-    if (metric->group == GROUP_EVENT)
+    if (metric->group >= GROUP_FORMULA)
         priority = MAX(priority, EVENTS);
     if (metric->level > 1 && priority < METRIC_OPTIONAL)
         priority = fitting->request->without_topdown ? METRIC_OPTIONAL : DEEPER_LEVELS;

@@ -1,0 +1,82 @@
+/* The formulas of -M in a header, so that a recording needs no vendor's list. */
+#include "recording/jsonl/lines.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static json_t *metric_to_json(const struct layout *layout, const struct layout_metric *metric)
+{
+    json_t *formulas = json_array();
+
+    for (size_t k = 0; k < layout->kind_count; k++) {
+        char *text = metric->formulas[k] ? expression_print(metric->formulas[k]) : NULL;
+
+        json_array_append_new(formulas, jsonl_text(text));
+        free(text);
+    }
+    return json_pack("{s:o,s:o,s:o,s:o,s:o}", "name", jsonl_text(metric->name), "description",
+                     jsonl_text(metric->description), "unit", jsonl_text(metric->unit), "formulas",
+                     formulas, "missing", jsonl_text(metric->missing.text));
+}
+
+void header_metrics_to_json(json_t *line, const struct layout *layout)
+{
+    if (!layout->metric_count)
+        return;
+    json_t *metrics = json_array(), *implied = json_array();
+
+    for (size_t i = 0; i < layout->metric_count; i++)
+        json_array_append_new(metrics, metric_to_json(layout, &layout->metrics[i]));
+    for (size_t e = 0; e < layout->event_count; e++)
+        if (layout->events[e].implied)
+            json_array_append_new(implied, jsonl_text(layout->events[e].name));
+    json_object_set_new(line, "metrics", metrics);
+    json_object_set_new(line, "implied_events", implied);
+}
+
+static char *copy_text(const json_t *object, const char *key)
+{
+    return memory_strdup(json_string_value(json_object_get(object, key)));
+}
+
+static int read_metric(const json_t *object, struct layout *layout, struct failure *failure)
+{
+    struct reason missing = reason_of(json_string_value(json_object_get(object, "missing")));
+    struct layout_metric metric = {.name = copy_text(object, "name"),
+                                   .description = copy_text(object, "description"),
+                                   .unit = copy_text(object, "unit"),
+                                   .missing = reason_copy(&missing)};
+    struct failure cause;
+    int error = metric.name ? 0 : fail(&cause, EINVAL, "it has no name");
+
+    for (size_t k = 0; !error && k < layout->kind_count; k++) {
+        const char *text =
+            json_string_value(json_array_get(json_object_get(object, "formulas"), k));
+
+        error = text ? expression_parse(&metric.formulas[k], text, &cause) : 0;
+    }
+    if (error)
+        layout_metric_release(&metric);
+    else
+        error = layout_add_metric(layout, &metric, &cause);
+    return error ? fail(failure, EINVAL, "a metric is bad: %s", cause.message) : 0;
+}
+
+int header_metrics_read(const json_t *line, struct layout *layout, struct failure *failure)
+{
+    const json_t *metrics = json_object_get(line, "metrics");
+    const json_t *implied = json_object_get(line, "implied_events");
+    int error = 0;
+
+    for (size_t i = 0; i < json_array_size(implied) && i < layout->event_count; i++) {
+        const char *name = json_string_value(json_array_get(implied, i));
+
+        for (size_t e = 0; name && e < layout->event_count; e++)
+            layout->events[e].implied |= !strcmp(layout->events[e].name, name);
+    }
+    for (size_t i = 0; !error && i < json_array_size(metrics); i++)
+        error = read_metric(json_array_get(metrics, i), layout, failure);
+    return error;
+}
