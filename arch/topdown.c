@@ -92,8 +92,8 @@ static void check_parts(struct topdown *result)
         result->parts[i].value = fmin(fmax(result->parts[i].value, 0), whole);
 }
 
-void topdown_compute(const struct topdown_setup *setup, const struct topdown_input *inputs,
-                     size_t input_count, struct topdown *result)
+static void compute(const struct topdown_setup *setup, const struct topdown_input *inputs,
+                    size_t input_count, bool checked, struct topdown *result)
 {
     struct formula formula = {
         .method = method_find(setup->method),
@@ -110,7 +110,7 @@ void topdown_compute(const struct topdown_setup *setup, const struct topdown_inp
         return;
     }
     formula.cycles = formula_count(&formula, "cycles");
-    result->missing = why_unusable(&formula);
+    result->missing = checked ? why_unusable(&formula) : NULL;
     if (result->missing)
         return;
     formula.method->compute(&formula);
@@ -119,5 +119,19 @@ void topdown_compute(const struct topdown_setup *setup, const struct topdown_inp
         return;
     }
     result->cycles = isnan(formula.cycles) ? 0 : formula.cycles;
-    check_parts(result);
+    if (checked)
+        check_parts(result);
+}
+
+void topdown_compute(const struct topdown_setup *setup, const struct topdown_input *inputs,
+                     size_t input_count, struct topdown *result)
+{
+    compute(setup, inputs, input_count, true, result);
+}
+
+void topdown_compute_unchecked(const struct topdown_setup *setup,
+                               const struct topdown_input *inputs, size_t input_count,
+                               struct topdown *result)
+{
+    compute(setup, inputs, input_count, false, result);
 }

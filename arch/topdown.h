@@ -42,6 +42,11 @@ bool topdown_must_move(const struct topdown_setup *setup, const char *counter);
 /* A counter that was planned but not measured has the count NaN. */
 void topdown_compute(const struct topdown_setup *setup, const struct topdown_input *inputs,
                      size_t input_count, struct topdown *result);
+/* The bare formulas, for counts whose noise the caller judges: a 0 is believed, and no part is
+ * clamped. */
+void topdown_compute_unchecked(const struct topdown_setup *setup,
+                               const struct topdown_input *inputs, size_t input_count,
+                               struct topdown *result);
 /* NULL if there is no such part. */
 const struct part_value *topdown_find(const struct topdown *topdown, const char *name);
 /* The sum of level 1. Deeper parts are already within their parents. */

@@ -43,7 +43,7 @@ $(BUILD)/workloads/frames: WORKLOAD_FLAGS += -fomit-frame-pointer -fasynchronous
 ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),x86_64)
 $(BUILD)/workloads/bottleneck: WORKLOAD_FLAGS += -no-pie -fno-pie \
 	-Wl,--section-start=.fast=0x71100000,--section-start=.memory=0x71200000 \
-	-Wl,--section-start=.branchy=0x71300000
+	-Wl,--section-start=.branchy=0x71300000 -Wl,--section-start=.cache=0x71400000
 endif
 
 guest-programs: all workloads $(BUILD)/agent

@@ -13,7 +13,8 @@ _bpfpmu_values() {
     --by) echo thread process comm pool cgroup container cpu ;;
     --accuracy) echo exact auto ;;
     --call-graph) echo dwarf fp ;;
-    --td-level) echo 0 1 2 ;;
+    --td-level) echo 0 1 2 3 4 5 6 ;;
+    --td-part) _bpfpmu_names "$3" metrics | sed -n '/_group$\|^tma_info/d; s/^tma_//p' ;;
     --format) ARGP_HELP_FMT=rmargin=999 "$3" "$2" --help 2>/dev/null |
         sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;
     --sort | --require) "$3" "$2" --help 2>/dev/null | sed -n '/^Columns/,$s/^  \([a-z0-9_]\+\) .*/\1/p' ;;

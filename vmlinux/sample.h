@@ -13,6 +13,13 @@
 struct bpf_perf_event_data_kern {
     void *regs;
     struct perf_sample_data *data;
+    struct perf_event *event;
+};
+
+struct perf_event {
+    struct perf_event_attr___tagged {
+        __u32 aux_watermark;
+    } attr;
 };
 
 struct perf_sample_data {

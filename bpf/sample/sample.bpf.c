@@ -57,7 +57,8 @@ static __always_inline void read_counts(struct sample_value *sample, struct cpu_
     volatile struct last_counts *last = &last_counts[thread % THREAD_SLOTS];
 
     sample->cycles = sample->instructions = 0;
-    if (!running_task_is_target(cpu) || !running_task_counts(cpu, &cycles, &instructions))
+    if (sample->event || !running_task_is_target(cpu) ||
+        !running_task_counts(cpu, &cycles, &instructions))
         return;
     __s64 more_cycles = cycles - last->cycles,
           more_instructions = instructions - last->instructions;
@@ -217,13 +218,16 @@ static __always_inline int take_sample(struct bpf_perf_event_data_kern *context,
     __u64 address = program_counter(BPF_CORE_READ(context, regs));
 
     identity_read(&sample->who, control, task);
+    sample->event =
+        sample_options.several_events ? BPF_CORE_READ(context, event, attr.aux_watermark) : 0;
     read_counts(sample, cpu);
     sample->samples = 1;
     sample->period = BPF_CORE_READ(context, data, period);
     sample->first_ns = bpf_ktime_get_ns();
     announce(sample);
 
-    struct sample_key key = {.thread_id = sample->who.thread_id, .image = sample->who.image};
+    struct sample_key key = {
+        .thread_id = sample->who.thread_id, .image = sample->who.image, .event = sample->event};
 
     /* A late interrupt can land in the excluded mode. The sample's branches are still sound. */
     sample->depth = sample->kernel_depth = 0;

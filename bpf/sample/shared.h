@@ -22,12 +22,15 @@ struct table_shape {
 struct sample_options {
     struct table_shape samples, edges;
     __u8 stacks, branches, no_user, no_kernel, precise;
+    /* Linux 5.10 has no cookies, so each event's number is then in a field of its attr that only
+     * trace buffers use: aux_watermark. */
+    __u8 several_events;
     __u8 some_branches; /* others may have been taken between two records */
 };
 
 struct sample_key {
     __u64 thread_id;
-    __u32 image, zero;
+    __u32 image, event;
     __u64 hash; /* of the frames */
 };
 
@@ -46,7 +49,8 @@ struct sample_value {
     __u64 first_ns;
     struct task_identity who;
     __u32 depth, kernel_depth; /* no frames if the address is in the excluded mode */
-    __u32 end, unused;         /* enum stack_end */
+    __u32 end;                 /* enum stack_end */
+    __u32 event;               /* which of the sampled events, from 0 */
     __u64 frames[];            /* innermost first */
 };
 

@@ -108,12 +108,12 @@ static __always_inline bool sample_add(const struct tables *tables, const struct
     __u64 start = TABLE_LOG_START(sample_options.samples),
           end = start + sample_options.samples.bytes;
     __u32 *slot = table_slot(tables->samples, sample_options.samples.slots,
-                             mix(key->hash, key->thread_id + key->image));
+                             mix(key->hash + key->event, key->thread_id + key->image));
     struct sample_key *entry = table_entry(tables->samples, *slot, end);
 
     if (*slot && entry &&
         !((entry->hash ^ key->hash) | (entry->thread_id ^ key->thread_id) |
-          (entry->image ^ key->image) | (entry->zero ^ key->zero))) {
+          (entry->image ^ key->image) | (entry->event ^ key->event))) {
         struct sample_value *sum = (struct sample_value *)(entry + 1);
 
         sum->samples += sample->samples;

@@ -14,9 +14,15 @@
 #include "collect/neighbours.h"
 #include "collect/sample/sampler.h"
 
+struct detail {
+    struct live_options options;
+    pid_t pid;
+};
+
 struct live {
     struct source source;
     const struct live_options *options;
+    struct detail *detail; /* holds `options`, in a source that another has opened */
     struct layout *layout;
     struct containers *containers;
     struct counting *counting;
@@ -133,6 +139,39 @@ static int live_start_neighbours(struct source *source, int pid, struct failure 
     return neighbours_watch_open(&live->neighbours, live->counting, live->options, pid, failure);
 }
 
+static void live_lend_counters(struct source *source, bool lent)
+{
+    counting_lend_counters(live_of(source)->counting, lent);
+}
+
+static int live_open_detail(struct source *source, struct source **out, int pid, const char *part,
+                            struct failure *failure)
+{
+    struct detail *detail = memory_new(1, sizeof(*detail));
+    struct live_options *options = &detail->options;
+
+    *options = *live_of(source)->options;
+    options->events = NULL;
+    options->metrics = NULL;
+    options->topdown_level = BUILT_IN_LEVELS;
+    options->topdown_part = part;
+    detail->pid = pid ?: options->target.command_pid;
+    if (detail->pid)
+        options->target = (struct target){.pids = &detail->pid,
+                                          .pid_count = 1,
+                                          .no_inherit = pid || options->target.no_inherit,
+                                          .some_cpus = options->target.some_cpus,
+                                          .cpus = options->target.cpus};
+    int error = live_open(out, options, failure);
+
+    options->topdown_part = NULL; /* the caller's, and needed only for the plan */
+    if (error)
+        free(detail);
+    else
+        live_of(*out)->detail = detail;
+    return error;
+}
+
 static void live_close(struct source *source)
 {
     struct live *live = live_of(source);
@@ -143,6 +182,7 @@ static void live_close(struct source *source)
     containers_free(live->containers);
     layout_free(live->layout);
     file_close(source->fd);
+    free(live->detail);
     free(live);
 }
 
@@ -154,6 +194,8 @@ static const struct source_ops live_ops = {
     .stop_sampling = live_stop_sampling,
     .start_neighbours = live_start_neighbours,
     .stop_neighbours = live_stop_neighbours,
+    .lend_counters = live_lend_counters,
+    .open_detail = live_open_detail,
     .close = live_close,
 };
 

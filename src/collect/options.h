@@ -24,7 +24,7 @@ struct target {
 
 struct live_options {
     struct target target;
-    const char *events, *topdown_method; /* as in struct plan_request */
+    const char *events, *topdown_part, *topdown_method; /* as in struct plan_request */
     const struct definitions *metrics;
     int topdown_level;
     bool user_only, kernel_only, leave_watchdog;

@@ -125,6 +125,7 @@ int planning_run(struct plan *plan, struct layout *layout, const struct live_opt
         .builtin = formula_builtin,
         .events = options->events,
         .topdown_level = options->topdown_level,
+        .topdown_part = options->topdown_part,
         .topdown_method = options->topdown_method,
         .user_only = options->user_only,
         .kernel_only = options->kernel_only,

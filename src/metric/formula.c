@@ -9,6 +9,7 @@
 #include "metric/columns.h"
 
 #define SEVERAL_KINDS "this ran on several kinds of core, whose formulas differ"
+#define SHARE_TOLERANCE 0.05
 #define NO_RESULT "its formula divides by zero here"
 
 struct input {
@@ -117,6 +118,20 @@ static struct value evaluate(struct evaluation *run, const struct expression *fo
     return value;
 }
 
+/* A part that is found by subtraction can come out a little outside its range. */
+static struct value as_share(struct value value)
+{
+    double margin = value.error * fabs(value.number), share = fmin(fmax(value.number, 0), 1);
+
+    if (fabs(value.number - share) > SHARE_TOLERANCE + margin) {
+        value.flags |= FLAG_INVALID;
+    } else if (share != value.number) {
+        value.number = share;
+        value.error = share > 0 ? margin : margin > 0;
+    }
+    return value;
+}
+
 const struct expression *formula_of_all_kinds(const struct layout *layout,
                                               const struct layout_metric *metric)
 {
@@ -143,5 +158,5 @@ struct value formula_value(const struct layout_metric *metric, const struct meas
     struct value value = evaluate(&run, formula);
 
     free(run.inputs);
-    return value;
+    return metric->parent && !value.missing ? as_share(value) : value;
 }

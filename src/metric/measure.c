@@ -249,3 +249,13 @@ double measure_worst_error(const struct measures *measures, unsigned flag)
             error = fmax(error, measures->kinds[k].topdown_error);
     return error;
 }
+
+const struct kind_measures *measure_busiest_kind(const struct measures *measures)
+{
+    const struct kind_measures *busiest = measures->kinds;
+
+    for (size_t k = 1; k < measures->layout->kind_count; k++)
+        if (measures->kinds[k].topdown.cycles > busiest->topdown.cycles)
+            busiest = &measures->kinds[k];
+    return busiest;
+}

@@ -39,6 +39,9 @@ bool measure_has_error(struct value value);
  * topdown. */
 double measure_worst_error(const struct measures *measures, unsigned flag);
 
+/* The kind of core on which the row spent most cycles. */
+const struct kind_measures *measure_busiest_kind(const struct measures *measures);
+
 #define MEASURE_NO_PART "this CPU or topdown level doesn't give it"
 
 /* A topdown part on one kind or ALL_KINDS. */

@@ -223,8 +223,10 @@ struct metric metric_for_formula(const struct layout *layout, size_t index)
     const struct layout_metric *metric = &layout->metrics[index];
 
     return (struct metric){
-        COLUMN(metric->name, metric->name, metric->description ?: "a metric of -M", UNIT_REAL,
-               GROUP_FORMULA, 0),
+        COLUMN(metric->name, metric->name, metric->description ?: "a metric of -M",
+               metric->parent ? UNIT_SHARE : UNIT_REAL, GROUP_FORMULA,
+               metric->parent ? DEEPER_PRIORITY : 0),
+        .level = metric->level,
         .missing = metric->missing.text,
         .value = metric_formula_value,
         .index = index,

@@ -130,6 +130,8 @@ struct metric_table *metric_table_new(const struct layout *layout, unsigned keys
     for (size_t i = 0; i < layout->metric_count; i++) {
         struct metric metric = metric_for_formula(layout, i);
 
+        if (metric.unit == UNIT_SHARE)
+            metric.heading = keep_name(table, memory_printf("%%%s", metric.name));
         add_metric(table, &metric);
     }
     add_event_metrics(table);

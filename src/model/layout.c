@@ -100,6 +100,8 @@ void layout_metric_release(struct layout_metric *metric)
     free(metric->name);
     free(metric->description);
     free(metric->unit);
+    free(metric->parent);
+    free(metric->sample_event);
     for (size_t k = 0; k < LAYOUT_MAX_KINDS; k++)
         expression_free(metric->formulas[k]);
     reason_release(&metric->missing);

@@ -8,6 +8,8 @@
 #include "base/expression/expression.h"
 #include "base/reason.h"
 
+#define BUILT_IN_LEVELS 2 /* of topdown; the deeper ones are the vendors' metrics */
+#define DEEPEST_LEVEL 6
 #define LAYOUT_MAX_KINDS 4
 #define LAYOUT_MAX_COUNTERS 32 /* on one kind of core */
 
@@ -37,12 +39,18 @@ struct layout_event {
     bool implied;          /* only a metric asked for it */
 };
 
-/* A key of "metrics". */
+/* A key of "metrics", or a part of topdown below the built-in levels. */
 struct layout_metric {
     char *name;
     char *description, *unit;                      /* the vendor's, or NULL */
     struct expression *formulas[LAYOUT_MAX_KINDS]; /* NULL where that kind has none */
     struct reason missing;                         /* why no row has a value */
+    /* The rest is for a part, and 0 in any other metric. */
+    char *parent;
+    unsigned level;
+    double threshold;   /* the share from which it is worth a look */
+    char *sample_event; /* that finds its code, or NULL */
+    bool has_children;
 };
 
 struct layout {

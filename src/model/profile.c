@@ -369,14 +369,6 @@ void profile_losses_add(struct profile_losses *sum, const struct profile_losses 
         profile_loss(sum, kind) += profile_loss(losses, kind);
 }
 
-void profile_weight_add(struct profile_weight *sum, const struct profile_weight *weight)
-{
-    sum->samples += weight->samples;
-    sum->period += weight->period;
-    sum->cycles += weight->cycles;
-    sum->instructions += weight->instructions;
-}
-
 void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_outcomes *outcomes)
 {
     sum->count += outcomes->count;
@@ -384,11 +376,6 @@ void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_out
     sum->predicted += outcomes->predicted;
     sum->cycles += outcomes->cycles;
     sum->timed += outcomes->timed;
-}
-
-double profile_weight_ipc(const struct profile_weight *weight)
-{
-    return weight->cycles ? (double)weight->instructions / (double)weight->cycles : NAN;
 }
 
 bool profile_is_unnamed(const struct profile_function *function)

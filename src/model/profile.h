@@ -10,7 +10,9 @@
 
 #define PROFILE_MAX_DEPTH 256        /* frames in a stack */
 #define PROFILE_MAX_SHOWN_DEPTH 1024 /* the same, once inlined calls are added */
-#define PROFILE_MAX_NAME 4096        /* bytes; a longer name or path is cut */
+#define PROFILE_MAX_EVENTS 8         /* that are sampled together */
+#define PROFILE_EVENT_SIZE 128
+#define PROFILE_MAX_NAME 4096 /* bytes; a longer name or path is cut */
 #define PROFILE_UNKNOWN "[unknown]"
 #define PROFILE_ANONYMOUS "[anon]"
 #define PROFILE_UNKNOWN_AT "[unknown 0x" /* then where a nameless function starts, and "]" */
@@ -97,10 +99,16 @@ struct profile_thread {
     struct identity who;
 };
 
+struct event_weight {
+    uint64_t samples, period;
+};
+
+/* `samples` and `period` are of the first sampled event, and may be 0 where another's aren't. */
 struct profile_weight {
     uint64_t samples;
     uint64_t period;               /* events that the samples stand for; the basis of shares */
-    uint64_t cycles, instructions; /* since the previous sample; 0 if not measured */
+    uint64_t cycles, instructions; /* sampled too, or else since the previous sample; or 0 */
+    struct event_weight others[PROFILE_MAX_EVENTS - 1];
 };
 
 struct profile_sample {
@@ -177,8 +185,11 @@ extern const struct profile_loss_kind profile_loss_kinds[PROFILE_LOSS_KINDS];
 
 /* How the samples were taken. */
 struct profile_setup {
-    char event[128];            /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
-    uint64_t frequency, period; /* exactly one of the two is set */
+    char event[PROFILE_EVENT_SIZE]; /* "cycles", "cpu-clock" (whose period is in ns), or as typed */
+    char others[PROFILE_MAX_EVENTS - 1][PROFILE_EVENT_SIZE]; /* each on its own overflow */
+    size_t other_count;
+    struct topdown_setup topdown; /* if the events are a method's */
+    uint64_t frequency, period;   /* exactly one of the two is set */
     bool stacks, branches;
     bool some_branches; /* only some sorts were recorded, so the code between them isn't known */
     bool unwound;       /* by table, so that a stack without a mark is whole */
@@ -262,7 +273,18 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
 void profile_losses_add(struct profile_losses *sum, const struct profile_losses *losses);
 void profile_weight_add(struct profile_weight *sum, const struct profile_weight *weight);
 void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_outcomes *outcomes);
-/* Approximate, as the counts between two samples go to the second. NAN if not measured. */
+/* In these, `event` numbers the sampled events from 0. */
+const char *profile_setup_event(const struct profile_setup *setup, size_t event);
+struct event_weight profile_weight_of(const struct profile_weight *weight, size_t event);
+/* Gives `weight` that event's part, and cycles or instructions if the event is one of a pair. */
+void profile_weight_set(struct profile_weight *weight, const struct profile_setup *setup,
+                        size_t event, struct event_weight part);
+/* Whether cycles and instructions are both sampled, under the same modifiers. */
+bool profile_setup_find_ipc(const struct profile_setup *setup, size_t *cycles,
+                            size_t *instructions);
+bool profile_setup_same_events(const struct profile_setup *a, const struct profile_setup *b);
+/* Approximate, unless both are sampled: the counts between two samples go to the second. NAN if not
+ * measured. */
 double profile_weight_ipc(const struct profile_weight *weight);
 /* For the caller to free. */
 char *profile_function_spell(const struct profile_function *function, enum name_detail detail);

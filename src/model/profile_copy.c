@@ -149,7 +149,7 @@ bool profile_copy_merge(struct profile_copy *copier, const struct profile *part,
         return true;
     if (!sum->setup.event[0])
         sum->setup = part->setup;
-    if (strcmp(sum->setup.event, part->setup.event) != 0)
+    if (!profile_setup_same_events(&sum->setup, &part->setup))
         return false;
     sum->setup.stacks |= part->setup.stacks;
     sum->setup.unwound &= part->setup.unwound;

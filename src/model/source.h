@@ -13,10 +13,11 @@ enum call_graph {
     CALL_GRAPH_FP,
 };
 
+#define SAMPLING_TOPDOWN "topdown"        /* in place of events: those of its level 1 */
 #define SAMPLING_MAX_FREQUENCY UINT64_MAX /* as often as the kernel allows */
 
 struct sampling_request {
-    const char *event;          /* NULL: cycles, else cpu-clock */
+    const char *event;          /* a list; NULL: cycles, else cpu-clock */
     uint64_t frequency, period; /* at most one of the two is set */
     bool stacks, branches;
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits; 0 for all branches */
@@ -51,6 +52,12 @@ struct source_ops {
     /* Finds who holds the CPU while the process `pid` waits; with 0, while any target does. */
     int (*start_neighbours)(struct source *source, int pid, struct failure *failure);
     void (*stop_neighbours)(struct source *source);
+    /* While its counters are lent, a source counts no events, and its rows say so. */
+    void (*lend_counters)(struct source *source, bool lent);
+    /* Another source, with level 2 of topdown and the children of `part`, unless that is NULL. It
+     * counts the process `pid`; with 0, the same targets. The caller closes it first. */
+    int (*open_detail)(struct source *source, struct source **detail, int pid, const char *part,
+                       struct failure *failure);
 
     /* Only for a recording. Intervals are numbered from 0, within the range that was opened. */
     size_t (*interval_count)(const struct source *source);

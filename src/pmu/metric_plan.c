@@ -32,7 +32,7 @@ static void describe(struct layout_metric *metric, const struct vendor_metric *v
     if (metric->description)
         return;
     metric->description = memory_strdup(vendor->description);
-    metric->unit = *vendor->unit ? memory_strdup(vendor->unit) : NULL;
+    metric->unit = *vendor->unit && !metric->parent ? memory_strdup(vendor->unit) : NULL;
 }
 
 static int fail_bad_leaf(const struct definition *definition, const struct expansion *expansion,
@@ -58,8 +58,15 @@ static int add_formula(const struct metric_plan *plan, const struct definition *
 
     if (!vendor && !definition->expression)
         return 0;
+    struct vendor_metric as_share;
+
     if (vendor)
         describe(metric, vendor);
+    if (vendor && metric->parent) {
+        as_share = *vendor;
+        as_share.scale = 1;
+        vendor = &as_share;
+    }
     expansion.context.core = &plan->context.machine->cores[kind];
     struct expression *formula = vendor ? expansion_of_vendor(&expansion, vendor)
                                         : expansion_of_own(&expansion, definition->expression);
@@ -78,23 +85,31 @@ static int add_formula(const struct metric_plan *plan, const struct definition *
     return metric->formulas[kind] ? 0 : -EINVAL;
 }
 
-static int add_metric(const struct metric_plan *plan, const struct definition *definition,
-                      struct layout *layout, struct failure *failure)
+int metric_plan_add_one(const struct metric_plan *plan, const struct definition *definition,
+                        struct layout_metric *metric, struct layout *layout,
+                        struct failure *failure)
 {
-    struct layout_metric metric = {.name = memory_strdup(definition->name)};
     bool has_formula = false;
     int error = 0;
 
     for (size_t k = 0; !error && k < plan->context.machine->core_count; k++) {
-        error = add_formula(plan, definition, layout, &metric, k, failure);
-        has_formula |= metric.formulas[k] != NULL;
+        error = add_formula(plan, definition, layout, metric, k, failure);
+        has_formula |= metric->formulas[k] != NULL;
     }
     if (has_formula)
-        reason_release(&metric.missing);
+        reason_release(&metric->missing);
     if (!error)
-        return layout_add_metric(layout, &metric, failure);
-    layout_metric_release(&metric);
+        return layout_add_metric(layout, metric, failure);
+    layout_metric_release(metric);
     return error;
+}
+
+static int add_metric(const struct metric_plan *plan, const struct definition *definition,
+                      struct layout *layout, struct failure *failure)
+{
+    struct layout_metric metric = {.name = memory_strdup(definition->name)};
+
+    return metric_plan_add_one(plan, definition, &metric, layout, failure);
 }
 
 /* A name is a metric's if it can be, and else a group's. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/utsname.h>
 
 #include "base/memory.h"
@@ -117,8 +118,13 @@ static int add_metrics(struct planner *planner, struct layout *layout)
                                count_for_metric, planner};
 
     planner->typed_count = planner->list.count;
-    return request->metrics ? metric_plan_add(&plan, request->metrics, layout, planner->failure)
-                            : 0;
+    int error =
+        request->metrics ? metric_plan_add(&plan, request->metrics, layout, planner->failure) : 0;
+
+    if (error || (request->topdown_level <= BUILT_IN_LEVELS && !request->topdown_part))
+        return error;
+    return metric_plan_add_topdown(&plan, request->topdown_part, MAX(request->topdown_level, 0),
+                                   layout, planner->failure);
 }
 
 static void add_unless_listed(struct grouping *grouping, const char *name,
@@ -377,6 +383,8 @@ static int read_request(struct planner *planner)
 
     planner->fallback.level =
         request->topdown_level < 0 ? topdown_by_default : request->topdown_level;
+    if (request->topdown_part || planner->fallback.level > BUILT_IN_LEVELS)
+        planner->fallback.level = BUILT_IN_LEVELS;
     return topdown_fallback_parse_style(request->topdown_method, &planner->fallback.style,
                                         planner->failure)
                ?: event_list_parse(&planner->list, request->events ?: DEFAULT_EVENTS,

@@ -18,7 +18,8 @@ struct plan_request {
     const struct definitions *metrics; /* -M, or NULL */
     /* What a name in a metric stands for if it needs no event; else NULL. */
     struct expression *(*builtin)(const char *name);
-    int topdown_level;          /* 0 to 2; -1 for 1 by default, and 0 with -e or -M */
+    int topdown_level;          /* from 0; -1 for 1 by default, and 0 with -e or -M */
+    const char *topdown_part;   /* --td-part, or NULL */
     const char *topdown_method; /* --td-method, or NULL */
     bool user_only, kernel_only;
     bool beside_sampling;    /* a counter is held for our own sampling event */

@@ -1,6 +1,7 @@
 #include "pmu/sampling_event.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "pmu/event.h"
 
@@ -36,25 +37,30 @@ static int resolve(struct sampling_event *result, const struct event_spec *spec,
                 machine_why_absent(context.machine, context.core)->text);
 }
 
-int sampling_event_resolve(struct sampling_event *event, const char *text,
-                           const struct plan_request *request, struct failure *failure)
+int sampling_events_resolve(struct sampling_event *events, size_t *count, const char *text,
+                            const struct plan_request *request, struct failure *failure)
 {
     struct machine machine;
+    struct event_context context = {&machine, machine.cores, request->user_only,
+                                    request->kernel_only, .for_sampling = true};
     struct event_list list;
     int error = event_list_parse(&list, text, failure);
 
-    *event = (struct sampling_event){0};
     if (error)
         return error;
-    if (list.count > 1)
-        return fail_usage(failure, "'%s' names %zu events, but only one can be sampled", text,
-                          list.count);
+    if (list.count > *count)
+        return fail_usage(failure, "'%s' names %zu events, but at most %zu can be sampled", text,
+                          list.count, *count);
+    *count = list.count;
     machine_init(&machine, request->sysfs, request->procfs);
     machine.event_lists = request->event_lists;
-    error = resolve(event, &list.specs[0],
-                    (struct event_context){&machine, machine.cores, request->user_only,
-                                           request->kernel_only, .for_sampling = true},
-                    failure);
+    for (size_t i = 0; !error && i < list.count; i++) {
+        events[i] = (struct sampling_event){0};
+        error = resolve(&events[i], &list.specs[i], context, failure);
+        for (size_t earlier = 0; !error && earlier < i; earlier++)
+            if (!strcmp(events[earlier].name, events[i].name))
+                error = fail_usage(failure, "%s is to be sampled twice", events[i].name);
+    }
     machine_release(&machine);
     return error;
 }

@@ -1,4 +1,4 @@
-/* One event, as typed, for sampling on each kind of core. Nothing is opened. */
+/* Events, as typed, for sampling on each kind of core. Nothing is opened. */
 #pragma once
 
 #include "pmu/plan.h"
@@ -21,6 +21,11 @@ struct sampling_event {
 };
 
 /* Uses the request's paths and privilege filter. Fails with -ENOENT where the name is known but no
- * kind of core has it. A generic event, such as cycles, may still fail to open. */
-int sampling_event_resolve(struct sampling_event *event, const char *text,
-                           const struct plan_request *request, struct failure *failure);
+ * kind of core has it. A generic event, such as cycles, may still fail to open. `*count` is the
+ * room in `events`, and then how many there are. */
+int sampling_events_resolve(struct sampling_event *events, size_t *count, const char *text,
+                            const struct plan_request *request, struct failure *failure);
+/* The list of events, for the caller to free, of one way to sample topdown on the request's CPUs.
+ * The best has rank 0. Fails with -ENOENT after the last. */
+int sampled_topdown_candidate(char **events, struct topdown_setup *setup, size_t rank,
+                              const struct plan_request *request, struct failure *failure);

@@ -1,6 +1,7 @@
 """Each export is given to the program that it is for."""
 
 import re
+from harness import ROOT
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,14 @@ def test_pprof_reads_weights_callers_and_labels(machine, program):
     assert rows["hot_loop"][:2] == ["80ms", "80.00%"]
     assert rows["main"][0] == "0" and rows["main"][3] == "100ms"
     assert "100%): 5000000" in machine.run(f"{PPROF} -tags profile.pb.gz").stdout
+
+
+@pytest.mark.tools
+def test_pprof_has_a_type_for_each_part_of_sampled_topdown(machine):
+    machine.run(f"bpfpmu report {ROOT}/tests/recordings/sampled-topdown.jsonl --format pprof -o p")
+    for kind, function in ("backend_bound", "spin_memory"), ("bad_speculation", "spin_branchy"):
+        top = machine.run(f"{PPROF} -top -nodecount=1 -sample_index={kind} p").stdout
+        assert top.split()[-1] == function
 
 
 @pytest.mark.tools

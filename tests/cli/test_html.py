@@ -7,6 +7,7 @@ from xml.etree.ElementTree import TreeBuilder
 
 import pytest
 
+from harness import ROOT
 from made_up import MadeUpSysfs, slot_mix
 from walked import Program, write_recording
 
@@ -54,6 +55,15 @@ class Page(HTMLParser):
 
 def text(node):
     return "".join(node.itertext())
+
+
+def test_sampled_topdown_colours_the_flame_graph(machine):
+    machine.write("bpfpmu.jsonl", (ROOT / "tests/recordings/sampled-topdown.jsonl").read_bytes())
+    frames = {frame.get("title").split(":")[0]: frame
+              for frame in Page(machine).all("flame", "div[@title]")}
+    names = "spin_fast", "spin_memory", "spin_branchy"
+    assert len({frames[name].get("style").split("background")[1] for name in names}) == 3
+    assert re.search(r"backend_bound (8\d|9\d)% ±\d", frames["spin_memory"].get("title"))
 
 
 def test_draws_topdown_and_ipc_from_counted_events(machine):

@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from event_lists import MADE_UP_CPU, write_tree
+from known_calls import CALL
 from made_up import IPC_EVENTS, MadeUpSysfs
 
 WORK = {"a": {"cpu-cycles": 400, "instructions": 800, "loads": 200, "misses": 50},
@@ -119,9 +120,9 @@ def test_a_gate_trips_on_a_metric(machine):
                            "--fail-above m=50 --no-shell 'steps calls=100' 'steps calls=300'",
                            status=status)
 
-    compare("syscalls:sys_enter_getppid / 10", 1)
-    compare("10 / syscalls:sys_enter_getppid", 0)
-    assert "can't be checked" in compare("0 - syscalls:sys_enter_getppid", 125).stderr
+    compare(f"{CALL} / 10", 1)
+    compare(f"10 / {CALL}", 0)
+    assert "can't be checked" in compare(f"0 - {CALL}", 125).stderr
 
 
 @pytest.mark.parametrize("text, words", [

@@ -82,7 +82,8 @@ def test_a_clone_builds_installs_and_runs_stat(machine):
 
 
 def test_uninstall_removes_all_that_install_staged(machine):
-    make = f"make -s -C {ROOT} DESTDIR=\"$PWD/a stage\" PREFIX=/opt/x {make_options(machine.workdir)}"
+    make = (f"make -s -C {ROOT} DESTDIR=\"$PWD/a stage\" PREFIX=/opt/x "
+            f"{make_options(machine.workdir)}")
     machine.run(f"{make} install")
     unit = machine.read("a stage/opt/x/lib/systemd/system/bpfpmu.service")
     assert b"ExecStart=/opt/x/bin/bpfpmu serve" in unit

@@ -52,7 +52,7 @@ def test_the_duration_is_an_event(machine):
 
 def test_stdio_and_a_bare_function_are_accepted(machine):
     machine.run(f"bpfpmu record -- {ROOT}/build/examples/compute_bound")
-    name = machine.run("bpfpmu report -j").json()["function"][0]["name"]
+    name = machine.run("bpfpmu report -j").json()["function"][0]["function"]
     assert machine.run("bpfpmu report --stdio").stdout == machine.run("bpfpmu report").stdout
     usual = machine.run(f"bpfpmu annotate --function {name}").stdout
     for arguments in f"--stdio {name}", f"bpfpmu.jsonl {name}", f"{name} -i bpfpmu.jsonl":

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import top_recording as made
+from event_lists import CHASER, toy_topdown
 from harness import BPFPMU, ROOT, WORKLOADS
 from made_up import MadeUpSysfs, slot_mix
 from serving import Cgroups
@@ -75,6 +76,24 @@ def test_topdown_of_running_threads(machine, terminal, background):
     terminal.enter("/chaser")
     terminal.press("Enter")
     terminal.wait(f"of process {pid}", r"backend 7\d\.\d%\+? +memory (69|70)\.\d%\+? +core")
+
+
+def test_the_tree_of_a_task_goes_down_a_level_at_a_time(machine, terminal, background):
+    sysfs, tree = toy_topdown(machine)
+    pid = background(sysfs.workload("-r 0 -s 5", chaser=CHASER))
+    terminal.resize(130, 30)
+    terminal.enter(f"BPFPMU_CPUID=Toy-6-1 bpfpmu top {sysfs.option} --event-lists {tree} -p {pid} "
+                   "-H -d 0.2 --accuracy exact --comm chaser")
+    terminal.wait(r"chaser .* 75\.\d")
+    terminal.type("o")
+    terminal.wait_selected(r"memory_bound +(69|70|71)\.")
+    terminal.press("Enter")
+    terminal.wait_selected(r"dram_bound +(59|60|61)\.")
+    terminal.wait(r"l2_bound +(9|10)\.", rf"--sample toy.loads:p -p {pid}")
+    terminal.press("Enter")
+    terminal.wait_selected(r"mem_latency +(39|40|41)\.")
+    terminal.press("Escape")
+    terminal.wait(r"chaser .* 0\.(49|50|51)\+? .* 7[45]\.\d")
 
 
 def test_without_a_pmu_one_line_says_why_and_the_rest_fills_the_screen(machine, terminal,

@@ -1,14 +1,12 @@
 """The lists that ship in the Linux source, beside the perf of the same release."""
 
-import io
 import json
 import re
-import tarfile
 
 import pytest
 from pytest import approx
 
-from event_lists import real_lists
+from event_lists import FOLDERS, copy_lists, real_lists
 from guest_perf import PERF, pack_perf
 
 CPUS = {
@@ -16,8 +14,6 @@ CPUS = {
     "GenuineIntel-6-55-7": "ocr.all_data_rd.l3_miss.any_snoop", "AuthenticAMD-25-11": "ex_ret_brn",
     "0x00000000413fd0c1": "l1d_cache_refill", "0x00800200": "pm_ld_miss_l1",
     "0x489-0x8000000000000007-0x0": "integer_load_retired"}
-FOLDERS = {"spr": "sapphirerapids", "spr-guest": "sapphirerapids", "icl": "icelakex",
-           "skl": "cascadelakex", "adl": "alderlake", "zen4": "amdzen4", "zen3": "amdzen3"}
 INTEL_METRICS = ["tma_info_thread_cpi", "tma_info_inst_mix_ipbranch",
                  "tma_info_bad_spec_ipmispredict", "tma_bad_speculation"]
 AMD_METRICS = ["branch_misprediction_ratio", "retiring", "frontend_bound"]
@@ -54,16 +50,11 @@ def test_every_metric_parses(machine, lists):
 
 @pytest.fixture
 def with_perf(machine, lists, require_lab, tmp_path):
-    """Unpacks perf and the chip's lists in the guest."""
     with require_lab():
         pack_perf(tmp_path / "perf.tar")
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name in "mapfile.csv", FOLDERS[machine.chip]:
-            tar.add(lists / "x86" / name, f"x86/{name}")
-    for archive in packed.getvalue(), (tmp_path / "perf.tar").read_bytes():
-        machine.write("archive", archive)
-        machine.run("tar -xf archive && rm archive")
+    copy_lists(machine, lists)
+    machine.write("perf.tar", (tmp_path / "perf.tar").read_bytes())
+    machine.run("tar -xf perf.tar && rm perf.tar")
 
 
 def encode(terms, formats):

@@ -234,8 +234,8 @@ static void power_counts_cycles_on_pmc6_but_samples_elsewhere(void **state)
     put(DEVICES "cpu/format/event", "config:0-59");
     assert_int_equal(make("cpu-cycles", "0"), 0);
     assert_int_equal(plan.kinds[0].attrs[0].config, 0x600f4);
-    assert_int_equal(sampling_event_resolve(&event, "cycles:upp",
-                                            &(struct plan_request){.sysfs = root}, &failure),
+    assert_int_equal(sampling_events_resolve(&event, &(size_t){1}, "cycles:upp",
+                                             &(struct plan_request){.sysfs = root}, &failure),
                      0);
     assert_int_equal(event.kinds[0].attr.type, PERF_TYPE_HARDWARE);
     assert_true(event.kinds[0].attr.precise_ip == 2 && event.kinds[0].attr.exclude_kernel);

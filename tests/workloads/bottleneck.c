@@ -1,7 +1,8 @@
 /* Work with known answers on the lab's x86 PMU model, where the address of the code selects its
- * profile: fast, memory or branchy. Tasks take the names of their profiles.
+ * profile: fast, memory, branchy or cache. Tasks take the names of their profiles.
  *   bottleneck spin PROFILE MILLIONS        that many instructions
- *   bottleneck mix MILLIONS                 that many in each profile, 10 million at a time
+ *   bottleneck mix MILLIONS                 that many in the first three, 10 million at a time
+ *   bottleneck weave MILLIONS LENGTH        the same, LENGTH at a time
  *   bottleneck pingpong A B ROUNDS LENGTH   two processes take turns of LENGTH instructions
  *   bottleneck short COUNT LENGTH           children of each profile, one after another
  *   bottleneck naps PROFILE ROUNDS LENGTH   work, then sleep 200 us
@@ -23,7 +24,8 @@
 
 #define TALLY_LEAF 0x4f000000
 #define FREEZE_LEAF 0x4f000001
-#define PROFILES 3
+#define PROFILES 4
+#define MIXED_PROFILES 3
 #define LOOP_LENGTH 50
 #define MILLION 1000000
 
@@ -35,6 +37,7 @@
 
 FUNCTION(".fast", "spin_fast", REPEAT(NOPS(48)));
 FUNCTION(".memory", "spin_memory", REPEAT(NOPS(48)));
+FUNCTION(".cache", "spin_cache", REPEAT(NOPS(48)));
 FUNCTION(".branchy", "leaf", NOPS(7) "ret");
 FUNCTION(".branchy", "spin_branchy", REPEAT(NOPS(20) "call leaf\n" NOPS(19)));
 
@@ -58,6 +61,7 @@ static inline __attribute__((always_inline)) long call(long number, long a, cons
 PLAYER(fast)
 PLAYER(memory)
 PLAYER(branchy)
+PLAYER(cache)
 
 static const struct profile {
     const char *name;
@@ -65,7 +69,8 @@ static const struct profile {
     void (*play)(int in, int out, long rounds, long loops);
 } profiles[PROFILES] = {{"fast", spin_fast, play_fast},
                         {"memory", spin_memory, play_memory},
-                        {"branchy", spin_branchy, play_branchy}};
+                        {"branchy", spin_branchy, play_branchy},
+                        {"cache", spin_cache, play_cache}};
 
 struct tally {
     unsigned rdpmc, rdmsr, wrmsr, interrupts;
@@ -96,7 +101,7 @@ static const struct profile *become(const char *name)
             return &profiles[i];
         }
     }
-    fprintf(stderr, "no profile %s: there are fast, memory and branchy\n", name);
+    fprintf(stderr, "no profile %s: there are fast, memory, branchy and cache\n", name);
     exit(2);
 }
 
@@ -105,10 +110,20 @@ static void spin(char **words)
     become(words[0])->spin(atol(words[1]) * MILLION / LOOP_LENGTH);
 }
 
+static void alternate(long millions, long length)
+{
+    for (long i = 0; i < MIXED_PROFILES * millions * MILLION / length; i++)
+        profiles[i % MIXED_PROFILES].spin(length / LOOP_LENGTH);
+}
+
 static void mix(char **words)
 {
-    for (long i = 0; i < PROFILES * atol(words[0]) / 10; i++)
-        profiles[i % PROFILES].spin(10 * MILLION / LOOP_LENGTH);
+    alternate(atol(words[0]), 10 * MILLION);
+}
+
+static void weave(char **words)
+{
+    alternate(atol(words[0]), atol(words[1]));
 }
 
 static void pingpong(char **words)
@@ -144,8 +159,8 @@ static void short_children(char **words)
     for (long i = 0; i < count; i++, wait(NULL)) {
         if (call(SYS_fork, 0, NULL, 0))
             continue;
-        call(SYS_prctl, PR_SET_NAME, profiles[i % PROFILES].name, 0);
-        profiles[i % PROFILES].spin(loops);
+        call(SYS_prctl, PR_SET_NAME, profiles[i % MIXED_PROFILES].name, 0);
+        profiles[i % MIXED_PROFILES].spin(loops);
         call(SYS_exit, 0, NULL, 0);
     }
 }
@@ -179,7 +194,7 @@ int main(int argc, char **argv)
     } modes[] = {{"spin", 2, spin},         {"mix", 1, mix},
                  {"pingpong", 4, pingpong}, {"short", 2, short_children},
                  {"naps", 3, naps},         {"freeze", 1, freeze},
-                 {"tally", 0, tally}};
+                 {"tally", 0, tally},       {"weave", 2, weave}};
 
     for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
         if (argc == 2 + modes[i].words && !strcmp(argv[1], modes[i].name)) {

@@ -20,6 +20,7 @@ enum {
     OPTION_NO_INHERIT,
     OPTION_TOPDOWN,
     OPTION_TD_LEVEL,
+    OPTION_TD_PART,
     OPTION_TD_METHOD,
     OPTION_ALL_USER,
     OPTION_ALL_KERNEL,
@@ -50,7 +51,8 @@ static const struct argp_option count_table[] = {
     {"metrics", 'M', "LIST", 0, "A column for each vendor's metric or group, or NAME=EXPRESSION",
      0},
     {"topdown", OPTION_TOPDOWN, NULL, 0, "Topdown beside -e or -M", 0},
-    {"td-level", OPTION_TD_LEVEL, "0|1|2", 0, "The depth of topdown (1)", 0},
+    {"td-level", OPTION_TD_LEVEL, "N", 0, "The depth of topdown, from 0 to 6 (1)", 0},
+    {"td-part", OPTION_TD_PART, "PART", 0, "Below level 2, split this part, not the largest", 0},
     {"td-method", OPTION_TD_METHOD, "METHOD", 0,
      "How to measure topdown: auto, plain, slots or stalls", 0},
     {"all-user", OPTION_ALL_USER, NULL, 0, "Count events in user mode only", 0},
@@ -99,6 +101,7 @@ void count_options_release(struct count_options *options)
     free(options->live.target.tids);
     free(options->events);
     free(options->require);
+    free(options->largest_part);
     definitions_release(&options->metrics);
 }
 
@@ -211,7 +214,10 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         live->topdown_level = live->topdown_level < 1 ? 1 : live->topdown_level;
         return 0;
     case OPTION_TD_LEVEL:
-        live->topdown_level = (int)options_number("--td-level", arg, 0, 2);
+        live->topdown_level = (int)options_number("--td-level", arg, 0, DEEPEST_LEVEL);
+        return 0;
+    case OPTION_TD_PART:
+        live->topdown_part = only_name("--td-part", live->topdown_part, arg);
         return 0;
     case OPTION_TD_METHOD:
         live->topdown_method = text_trim(arg);

@@ -16,6 +16,7 @@ struct count_options {
     char **command;               /* the arguments left after the options, or NULL */
     struct child_streams streams; /* the command's */
     char *events;                 /* the joined list that live.events points to */
+    char *largest_part;           /* what live.topdown_part points to, if it wasn't named */
     struct definitions metrics;   /* and live.metrics, if there are any */
 };
 

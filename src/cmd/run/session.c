@@ -10,6 +10,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "cmd/run/child.h"
+#include "cmd/run/scout.h"
 #include "metric/require.h"
 
 #define STATUS_BPFPMU_FAILED 125
@@ -48,6 +49,10 @@ int session_open(struct session **out, struct count_options *options, struct fai
     int error = 0;
 
     session->options = options;
+    /* A command can't be tried first. */
+    if (!options->command && !options->live.topdown_part &&
+        options->live.topdown_level > BUILT_IN_LEVELS)
+        options->live.topdown_part = options->largest_part = scout_largest_part(&options->live);
     if (options->command)
         error = child_fork(&session->child, options->command, options->streams, failure);
     if (!error && options->command && !count_options_have_target(options)) {

@@ -16,6 +16,7 @@
 #include "collect/planning.h"
 
 struct counting {
+    bool counters_lent;
     const struct live_options *options;
     struct plan plan;
     struct cpuset cpus; /* watched; one that goes offline stays */
@@ -266,7 +267,8 @@ static bool follow_hotplug(struct counting *counting, const struct cpuset *onlin
     rotation_pause(counting->rotation);
     cpuset_for_each(cpu, online) {
         if (cpuset_has(&counting->cpus, cpu)) {
-            cpu_events_repair(counting->events, cpu);
+            if (!counting->counters_lent)
+                cpu_events_repair(counting->events, cpu);
         } else {
             missed = true;
             watch_cpu(counting, cpu, &ignored);
@@ -276,6 +278,21 @@ static bool follow_hotplug(struct counting *counting, const struct cpuset *onlin
     }
     rotation_resume(counting->rotation);
     return missed;
+}
+
+void counting_lend_counters(struct counting *counting, bool lent)
+{
+    rotation_pause(counting->rotation);
+    counting->counters_lent = lent;
+    cpuset_for_each(cpu, &counting->cpus) {
+        /* So that the slice in progress keeps what it has counted. */
+        programs_flush(counting->programs, cpu);
+        if (lent)
+            cpu_events_close(counting->events, cpu);
+        else
+            cpu_events_repair(counting->events, cpu);
+    }
+    rotation_resume(counting->rotation);
 }
 
 int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure)
@@ -368,5 +385,5 @@ const struct cpuset *counting_cpus(const struct counting *counting)
 
 const struct plan *counting_plan(const struct counting *counting)
 {
-    return &counting->plan;
+    return counting->counters_lent ? NULL : &counting->plan;
 }

@@ -21,6 +21,8 @@ void counting_service(struct counting *counting);
 /* Ends the interval, and fills in an empty snapshot. */
 int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure);
 bool counting_target_ended(struct counting *counting);
+/* Closes the events, so that others can have their counters, or opens them again. */
+void counting_lend_counters(struct counting *counting, bool lent);
 /* Makes `pid` a target from its next exec. */
 void counting_await_exec(struct counting *counting, pid_t pid);
 
@@ -33,4 +35,5 @@ int counting_share(const struct counting *counting, struct bpf_object *object, s
 const char *counting_cgroup(const struct counting *counting, uint64_t id);
 /* The CPUs being counted on. */
 const struct cpuset *counting_cpus(const struct counting *counting);
+/* NULL while the counters are lent. */
 const struct plan *counting_plan(const struct counting *counting);

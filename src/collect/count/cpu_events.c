@@ -162,6 +162,13 @@ int cpu_events_open(struct cpu_events *events, int cpu, struct failure *failure)
     return error;
 }
 
+void cpu_events_close(struct cpu_events *events, int cpu)
+{
+    __u32 stride = events->programs->setup.event_stride;
+
+    close_slots(events, cpu * stride, stride);
+}
+
 void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on)
 {
     __u32 slot = group_at(events, cpu, group).leader_slot;
@@ -201,7 +208,7 @@ void cpu_events_repair(struct cpu_events *events, int cpu)
     for (size_t g = 0; g < count; g++) {
         struct group group = group_at(events, cpu, g);
 
-        stopped[g] = state->failed[g] || frozen;
+        stopped[g] = state->failed[g] || frozen || events->fds[group.leader_slot] < 0;
         if (stopped[g])
             close_slots(events, group.clock_slot, 1 + group.setup->count);
         any_stopped |= stopped[g];

@@ -20,3 +20,5 @@ void cpu_events_switch(struct cpu_events *events, int cpu, size_t group, bool on
 /* Reopens the groups that lost their counters, or whose CPU went offline. A group that still fails
  * is left for the next call. */
 void cpu_events_repair(struct cpu_events *events, int cpu);
+/* Until the next repair. */
+void cpu_events_close(struct cpu_events *events, int cpu);

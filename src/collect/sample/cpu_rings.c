@@ -264,13 +264,10 @@ static int open_rings(struct cpu_rings *rings, struct failure *failure)
                 error == EPERM ? ". Raise kernel.perf_event_mlock_kb or `ulimit -l`" : "");
 }
 
-static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failure *failure)
+static int start_event(struct cpu_rings *rings, const struct perf_event_attr *attr, int cpu,
+                       int ring_fd, struct failure *failure)
 {
     const struct cpu_rings_wiring *wiring = &rings->wiring;
-    const struct perf_event_attr *attr = event_choice_attr(wiring->choice, cpu);
-
-    if (!attr)
-        return 0;
     int fd = plan_open_event(attr, cpu, -1, wiring->procfs, failure);
 
     if (fd < 0)
@@ -288,6 +285,17 @@ static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failu
                 : strerror(errno));
     event->last_ns = duration_now(CLOCK_MONOTONIC);
     return 0;
+}
+
+static int start_cpu(struct cpu_rings *rings, int cpu, int ring_fd, struct failure *failure)
+{
+    const struct event_choice *choice = rings->wiring.choice;
+    const struct perf_event_attr *attrs = event_choice_attr(choice, cpu);
+    int error = 0;
+
+    for (size_t i = 0; attrs && !error && i <= choice->setup.other_count; i++)
+        error = start_event(rings, &attrs[i], cpu, ring_fd, failure);
+    return error;
 }
 
 /* A task may map its code on any CPU, and run it on one that is sampled. */
@@ -314,7 +322,8 @@ int cpu_rings_open(struct cpu_rings **out, const struct cpu_rings_wiring *wiring
     rings->cpus = *cpus;
     rings->followed = cpus_to_follow(wiring->sysfs, cpus);
     rings->kernel_in_doubt = true;
-    rings->sampling = memory_new(cpuset_count(cpus) + 1, sizeof(*rings->sampling));
+    rings->sampling =
+        memory_new(cpuset_count(cpus) * PROFILE_MAX_EVENTS + 1, sizeof(*rings->sampling));
     int error = open_rings(rings, failure);
 
     cpuset_for_each(cpu, &rings->followed) {

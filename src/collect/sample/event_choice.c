@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -119,7 +120,7 @@ const struct perf_event_attr *event_choice_attr(const struct event_choice *choic
 {
     for (size_t k = 0; k < choice->kind_count; k++)
         if (cpuset_has(&choice->kinds[k].cpus, cpu))
-            return &choice->kinds[k].attr;
+            return choice->kinds[k].attrs;
     return NULL;
 }
 
@@ -129,7 +130,11 @@ static int explain_refusal(const struct event_choice *choice, int error, struct 
 
     if (error != ENOENT && error != EOPNOTSUPP && error != EINVAL)
         return -error;
-    if (choice->precise && choice->kinds[0].attr.type != PERF_TYPE_SOFTWARE)
+    if (setup->other_count)
+        return fail(failure, error,
+                    "can't sample those events: one isn't counted here, or can't interrupt with "
+                    "these settings; 'bpfpmu record --sample EVENT' tries one by itself");
+    if (choice->precise && choice->kinds[0].attrs[0].type != PERF_TYPE_SOFTWARE)
         return fail(failure, error,
                     "can't sample %s: this CPU has no precise samples of it%s, or none with these "
                     "settings. Leave out the p",
@@ -146,50 +151,85 @@ static int explain_refusal(const struct event_choice *choice, int error, struct 
                                 : "its counter can't interrupt, or not with these settings");
 }
 
-static int describe_event(struct event_choice *choice, const char *name,
-                          const struct event_need *need, struct failure *failure)
+static struct plan_request paths_of(const struct event_need *need)
 {
-    const struct sampling_request *request = need->request;
     const struct live_options *options = need->options;
-    struct plan_request paths = {.sysfs = options->sysfs,
+
+    return (struct plan_request){.sysfs = options->sysfs,
                                  .procfs = options->procfs,
                                  .event_lists = options->event_lists,
                                  .cpus = need->cpus,
                                  .user_only = options->user_only,
                                  .kernel_only = options->kernel_only};
-    struct profile_setup *setup = &choice->setup;
-    struct sampling_event event;
+}
 
-    *choice =
-        (struct event_choice){.setup = {.stacks = request->stacks, .branches = request->branches}};
+static bool is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+/* A kind of core is sampled only if it has all the events, or their counts wouldn't go together.
+ * `rate` is as asked for. */
+static int add_kind(struct event_choice *choice, const struct sampling_event *events, size_t kind,
+                    const struct profile_setup *rate, const struct event_need *need,
+                    struct failure *failure)
+{
+    struct event_choice_kind *added = &choice->kinds[choice->kind_count];
+
+    for (size_t i = 0; i <= choice->setup.other_count; i++) {
+        const struct perf_event_attr *attr = &events[i].kinds[kind].attr;
+        struct profile_setup own = *rate;
+
+        if (!events[i].kinds[kind].has_event)
+            return 0;
+        int error = check_event(&events[i], attr, rate, failure);
+
+        if (error)
+            return error;
+        if (is_clock(attr))
+            keep_within_timer(&own, need->options->procfs);
+        own.branches &= i == 0;
+        added->attrs[i] = sampling_attr(*attr, &own, need->request->branch_filter);
+        added->attrs[i].aux_watermark = i;
+        choice->no_user &= attr->exclude_user;
+        choice->no_kernel &= attr->exclude_kernel;
+        choice->precise |= attr->precise_ip > 0;
+    }
+    added->cpus = events->kinds[kind].cpus;
+    choice->kind_count++;
+    return 0;
+}
+
+static int describe_events(struct event_choice *choice, const char *names,
+                           const struct event_need *need, struct failure *failure)
+{
+    const struct sampling_request *request = need->request;
+    struct plan_request paths = paths_of(need);
+    struct profile_setup *setup = &choice->setup;
+    struct sampling_event events[PROFILE_MAX_EVENTS];
+    size_t count = ARRAY_SIZE(events);
+
+    *choice = (struct event_choice){.no_user = true, .no_kernel = true};
+    setup->stacks = request->stacks;
+    setup->branches = request->branches;
     setup->some_branches =
         request->branch_filter && !(request->branch_filter & PERF_SAMPLE_BRANCH_ANY);
-    int error = choose_rate(setup, request, options->procfs, failure);
+    int error = choose_rate(setup, request, paths.procfs, failure)
+                    ?: sampling_events_resolve(events, &count, names, &paths, failure);
 
-    if (!error)
-        error = sampling_event_resolve(&event, name, &paths, failure);
-    if (!error && request->branches && !request->event && event.kinds[0].has_brs)
-        error = use_brs(&event, setup, request, failure);
+    if (!error && request->branches && !request->event && events->kinds[0].has_brs)
+        error = use_brs(events, setup, request, failure);
     if (error)
         return error;
-    snprintf(setup->event, sizeof(setup->event), "%s", event.name);
-    if (event.kinds[0].attr.type == PERF_TYPE_SOFTWARE &&
-        event.kinds[0].attr.config == PERF_COUNT_SW_CPU_CLOCK)
-        keep_within_timer(setup, options->procfs);
-    choice->hybrid = event.kind_count > 1;
-    for (const struct sampling_kind *kind = event.kinds; kind < event.kinds + event.kind_count;
-         kind++) {
-        if (!kind->has_event)
-            continue;
-        if ((error = check_event(&event, &kind->attr, setup, failure)))
-            return error;
-        choice->no_user = kind->attr.exclude_user;
-        choice->no_kernel = kind->attr.exclude_kernel;
-        choice->precise = kind->attr.precise_ip;
-        choice->kinds[choice->kind_count++] = (struct event_choice_kind){
-            kind->cpus, sampling_attr(kind->attr, setup, request->branch_filter)};
-    }
-    return 0;
+    setup->other_count = count - 1;
+    for (size_t i = 0; i < count; i++)
+        memcpy(i ? setup->others[i - 1] : setup->event, events[i].name, PROFILE_EVENT_SIZE);
+    choice->hybrid = events->kind_count > 1;
+    for (size_t k = 0; !error && k < events->kind_count; k++)
+        error = add_kind(choice, events, k, setup, need, failure);
+    if (is_clock(&events->kinds[0].attr))
+        keep_within_timer(setup, paths.procfs);
+    return error;
 }
 
 const char *event_choice_candidate(const struct sampling_request *request, size_t rank)
@@ -202,10 +242,10 @@ const char *event_choice_candidate(const struct sampling_request *request, size_
     return rank < ARRAY_SIZE(defaults) ? defaults[rank] : NULL;
 }
 
-int event_choice_try(struct event_choice *choice, const char *name, const struct event_need *need,
-                     struct failure *failure)
+static int try_events(struct event_choice *choice, const char *name, const struct event_need *need,
+                      struct failure *failure)
 {
-    int error = describe_event(choice, name, need, failure);
+    int error = describe_events(choice, name, need, failure);
 
     if (error)
         return error;
@@ -214,10 +254,41 @@ int event_choice_try(struct event_choice *choice, const char *name, const struct
         return explain_refusal(choice, -error, failure);
     /* A named event may simply be rare, and branch records have nothing to fall back on. */
     if (need->request->event || need->request->branches ||
-        choice->kinds[0].attr.type == PERF_TYPE_SOFTWARE ||
+        choice->kinds[0].attrs[0].type == PERF_TYPE_SOFTWARE ||
         event_trial_interrupts(choice, need->cpus))
         return 0;
     return fail(failure, ETIME, "can't sample %s: its counter never interrupts", name);
+}
+
+/* The failure to report is the last method's, as that needs the fewest counters. */
+static int try_topdown(struct event_choice *choice, const struct event_need *need,
+                       struct failure *failure)
+{
+    struct plan_request paths = paths_of(need);
+    struct topdown_setup method;
+    struct failure no_more;
+    char *events;
+    int error = 0;
+
+    for (size_t rank = 0;; rank++) {
+        int none =
+            sampled_topdown_candidate(&events, &method, rank, &paths, rank ? &no_more : failure);
+
+        if (none)
+            return error ?: none;
+        error = try_events(choice, events, need, failure);
+        choice->setup.topdown = method;
+        free(events);
+        if (!error)
+            return 0;
+    }
+}
+
+int event_choice_try(struct event_choice *choice, const char *name, const struct event_need *need,
+                     struct failure *failure)
+{
+    return text_is_word(name, SAMPLING_TOPDOWN) ? try_topdown(choice, need, failure)
+                                                : try_events(choice, name, need, failure);
 }
 
 int event_choice_make(struct event_choice *choice, const struct event_need *need,

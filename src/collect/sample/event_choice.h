@@ -10,7 +10,7 @@
 /* Always pinned: an event that takes turns can keep step with the scheduler, and miss a task. */
 struct event_choice_kind {
     struct cpuset cpus;
-    struct perf_event_attr attr;
+    struct perf_event_attr attrs[PROFILE_MAX_EVENTS]; /* as many as the setup has events */
 };
 
 /* What read(2) gives for a sampling event. */
@@ -36,11 +36,11 @@ struct event_need {
 
 /* The request's event, or else the default hardware events, best first. NULL after the last. */
 const char *event_choice_candidate(const struct sampling_request *request, size_t rank);
-/* Succeeds if the event `name` runs on each kind of core, and displaces nothing of the plan. */
+/* Succeeds if the events of `name` run on each kind of core, and displace nothing of the plan. */
 int event_choice_try(struct event_choice *choice, const char *name, const struct event_need *need,
                      struct failure *failure);
 /* The first candidate that succeeds, or cpu-clock where the request allows it. */
 int event_choice_make(struct event_choice *choice, const struct event_need *need,
                       struct failure *failure);
-/* NULL if the CPU's kind of core lacks the event. */
+/* The first of them, or NULL if the CPU's kind of core lacks the events. */
 const struct perf_event_attr *event_choice_attr(const struct event_choice *choice, int cpu);

@@ -69,25 +69,47 @@ static bool leaves_room(const struct plan *plan, int cpu, const char *procfs)
     return all_get_counters(kind->reserved, kind->reserved_count, false, cpu, procfs);
 }
 
+/* Returns 1 if they fit, 0 if not, or a negative errno. */
+static int fits_on(const struct perf_event_attr *attrs, size_t count, const struct plan *plan,
+                   int cpu, const char *procfs, struct failure *failure)
+{
+    int fds[PROFILE_MAX_EVENTS], result = 1;
+    size_t open = 0;
+    bool takes_counter = false;
+
+    while (result == 1 && open < count) {
+        int fd = plan_open_event(&attrs[open], cpu, -1, procfs, failure);
+
+        takes_counter |= attrs[open].type != PERF_TYPE_SOFTWARE;
+        result = fd < 0 ? fd : gets_counter(fds[open++] = fd);
+    }
+    if (result == 1 && plan && takes_counter)
+        result = leaves_room(plan, cpu, procfs);
+    while (open)
+        close(fds[--open]);
+    return result;
+}
+
 int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
                     const struct cpuset *cpus, const char *procfs, struct failure *failure)
 {
+    size_t count = 1 + choice->setup.other_count;
     bool tried = false;
 
     for (size_t k = 0; k < choice->kind_count; k++) {
-        const struct perf_event_attr *attr = &choice->kinds[k].attr;
         int cpu = first_cpu(&choice->kinds[k], cpus);
 
         if (cpu < 0)
             continue;
-        int fd = plan_open_event(attr, cpu, -1, procfs, failure);
+        int fits = fits_on(choice->kinds[k].attrs, count, plan, cpu, procfs, failure);
 
-        if (fd < 0)
-            return fd;
-        bool fits = gets_counter(fd) &&
-                    (!plan || attr->type == PERF_TYPE_SOFTWARE || leaves_room(plan, cpu, procfs));
-
-        close(fd);
+        if (fits < 0)
+            return fits;
+        if (!fits && count > 1)
+            return fail_with(
+                failure, EBUSY, REASON_COUNTERS_BUSY,
+                "'sysctl kernel.nmi_watchdog=0' or stopping other profilers frees some",
+                "can't sample %zu events together: too few counters are free", count);
         if (!fits)
             return fail_with(failure, EBUSY, REASON_COUNTERS_BUSY,
                              "count less, as with --td-level 0, or stop other profilers",
@@ -129,7 +151,7 @@ static bool interrupts_on(const struct event_choice_kind *kind)
     if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) ||
         sched_setaffinity(0, sizeof(kind->cpus), (const cpu_set_t *)&kind->cpus))
         return true;
-    bool sampled = interrupts_here(kind->attr);
+    bool sampled = interrupts_here(kind->attrs[0]);
 
     sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
     return sampled;
@@ -138,7 +160,7 @@ static bool interrupts_on(const struct event_choice_kind *kind)
 bool event_trial_interrupts(const struct event_choice *choice, const struct cpuset *cpus)
 {
     if (!choice->hybrid)
-        return interrupts_here(choice->kinds[0].attr);
+        return interrupts_here(choice->kinds[0].attrs[0]);
     for (size_t k = 0; k < choice->kind_count; k++)
         if (first_cpu(&choice->kinds[k], cpus) >= 0 && !interrupts_on(&choice->kinds[k]))
             return false;
@@ -152,16 +174,19 @@ struct event_trial_room event_trial_room_hold(const struct event_choice *choice,
     struct failure ignored; /* it comes again when sampling starts */
 
     for (size_t k = 0; k < choice->kind_count; k++) {
-        struct perf_event_attr attr = choice->kinds[k].attr;
         int cpu = first_cpu(&choice->kinds[k], cpus);
 
-        if (cpu < 0 || attr.type == PERF_TYPE_SOFTWARE)
-            continue;
-        attr.disabled = false;
-        int fd = plan_open_event(&attr, cpu, -1, procfs, &ignored);
+        for (size_t i = 0; cpu >= 0 && i <= choice->setup.other_count; i++) {
+            struct perf_event_attr attr = choice->kinds[k].attrs[i];
 
-        if (fd >= 0)
-            room.fds[room.count++] = fd;
+            if (attr.type == PERF_TYPE_SOFTWARE)
+                continue;
+            attr.disabled = false;
+            int fd = plan_open_event(&attr, cpu, -1, procfs, &ignored);
+
+            if (fd >= 0)
+                room.fds[room.count++] = fd;
+        }
     }
     return room;
 }

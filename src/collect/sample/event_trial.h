@@ -14,7 +14,7 @@ bool event_trial_interrupts(const struct event_choice *choice, const struct cpus
 /* The sampler's counter, held during planning so that the counted events leave room for it. The
  * counter is held on the first of `cpus` of each kind, where the plan tries its groups. */
 struct event_trial_room {
-    int fds[LAYOUT_MAX_KINDS];
+    int fds[LAYOUT_MAX_KINDS * PROFILE_MAX_EVENTS];
     size_t count; /* 0 for a software event, which needs none */
 };
 

@@ -67,13 +67,15 @@ static struct sample_options options_for(const struct event_choice *choice, int 
     struct sample_options options = {
         .stacks = choice->setup.stacks,
         .branches = choice->setup.branches,
+        .several_events = choice->setup.other_count > 0,
         .some_branches = choice->setup.some_branches,
         .no_user = choice->no_user,
         .no_kernel = choice->no_kernel,
         .precise = choice->precise,
     };
 
-    sample_tables_shape(&options, cpu_count, choice->setup.frequency ?: ASSUMED_HZ);
+    sample_tables_shape(&options, cpu_count,
+                        (choice->setup.frequency ?: ASSUMED_HZ) * (1 + choice->setup.other_count));
     return options;
 }
 
@@ -302,6 +304,7 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     bool alive = settle_events(sampler, &cpus, now);
 
     read_notices(sampler);
+    sampler->profile->setup = sampler->choice.setup;
     sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces, sampler->symbolizer);
     if (sampler->unwinder)
         unwinder_review(sampler->unwinder, sampler->profile, now);
@@ -356,7 +359,6 @@ int sampler_collect(struct sampler *sampler, struct snapshot *snapshot, struct f
 
     if (error)
         return error;
-    profile->setup = sampler->choice.setup;
     profile_losses_add(&profile->lost, &sampler->event_lost);
     name_threads_as_rows(profile, snapshot);
     snapshot->profile = profile;

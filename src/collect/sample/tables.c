@@ -184,8 +184,7 @@ static void take_sample(struct reading_out *out, const struct sample_value *samp
                                                 [STACK_WHOLE] = ENDING_WHOLE,
                                                 [STACK_CUT] = ENDING_CUT,
                                                 [STACK_BROKEN] = ENDING_BROKEN};
-    struct profile_weight weight = {sample->samples, sample->period, sample->cycles,
-                                    sample->instructions};
+    struct profile_weight weight = {.cycles = sample->cycles, .instructions = sample->instructions};
     struct address_space *space =
         address_spaces_secure(out->spaces, sample->who.pid, sample->first_ns);
     const struct profile_thread *thread = thread_of(out, sample)->thread;
@@ -194,6 +193,8 @@ static void take_sample(struct reading_out *out, const struct sample_value *samp
         out->profile->lost.filtered += sample->samples;
         return;
     }
+    profile_weight_set(&weight, &out->profile->setup, sample->event % PROFILE_MAX_EVENTS,
+                       (struct event_weight){sample->samples, sample->period});
     profile_add_sample(out->profile, thread,
                        symbolizer_stack(out->symbolizer, space, sample->frames, sample->depth,
                                         sample->kernel_depth, endings[sample->end],

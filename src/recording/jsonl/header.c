@@ -19,22 +19,27 @@ static json_t *counter_name(const struct core_kind *kind, int index)
     return jsonl_text(index < 0 ? NULL : kind->counters[index].name);
 }
 
+json_t *topdown_setup_to_json(const struct topdown_setup *setup)
+{
+    if (!*setup->method)
+        return json_null();
+    return json_pack("{s:o,s:i,s:i}", "method", jsonl_text(setup->method), "width",
+                     (int)setup->width, "level", (int)setup->level);
+}
+
 static json_t *kind_to_json(const struct core_kind *kind)
 {
-    const struct topdown_setup *setup = &kind->topdown;
-    json_t *counters = json_array(), *topdown = json_null();
+    json_t *counters = json_array();
 
     for (size_t c = 0; c < kind->counter_count; c++)
         json_array_append_new(counters,
                               json_pack("{s:o,s:o,s:b}", "name", counter_name(kind, (int)c),
                                         "scale", jsonl_amount(kind->counters[c].scale), "rotates",
                                         kind->counters[c].rotates));
-    if (*setup->method)
-        topdown = json_pack("{s:o,s:i,s:i}", "method", jsonl_text(setup->method), "width",
-                            (int)setup->width, "level", (int)setup->level);
     return json_pack("{s:o,s:o,s:o,s:o,s:o}", "name", jsonl_text(kind->name), "counters", counters,
                      "cycles", counter_name(kind, kind->cycles), "instructions",
-                     counter_name(kind, kind->instructions), "topdown", topdown);
+                     counter_name(kind, kind->instructions), "topdown",
+                     topdown_setup_to_json(&kind->topdown));
 }
 
 static void set_reason(json_t *missing, const char *name, const char *reason)
@@ -125,7 +130,7 @@ static int counter_index(const struct core_kind *kind, const char *name)
     return name ? measure_find_counter(kind, name) : -1;
 }
 
-static int read_setup(const json_t *topdown, struct topdown_setup *setup, struct failure *failure)
+int topdown_setup_read(const json_t *topdown, struct topdown_setup *setup, struct failure *failure)
 {
     const char *method = text_at(topdown, "method");
     uint64_t width, level;
@@ -163,7 +168,7 @@ static int read_kind(const json_t *pmu, struct layout *layout, struct failure *f
     }
     kind->cycles = counter_index(kind, text_at(pmu, "cycles"));
     kind->instructions = counter_index(kind, text_at(pmu, "instructions"));
-    return read_setup(json_object_get(pmu, "topdown"), &kind->topdown, failure);
+    return topdown_setup_read(json_object_get(pmu, "topdown"), &kind->topdown, failure);
 }
 
 /* Another program may write only "counts". Its events then make one kind of core. */

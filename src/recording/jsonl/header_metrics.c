@@ -1,10 +1,13 @@
 /* The formulas of -M in a header, so that a recording needs no vendor's list. */
 #include "recording/jsonl/lines.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+
+#define MAX_LEVEL 9
 
 static json_t *metric_to_json(const struct layout *layout, const struct layout_metric *metric)
 {
@@ -16,9 +19,18 @@ static json_t *metric_to_json(const struct layout *layout, const struct layout_m
         json_array_append_new(formulas, jsonl_text(text));
         free(text);
     }
-    return json_pack("{s:o,s:o,s:o,s:o,s:o}", "name", jsonl_text(metric->name), "description",
-                     jsonl_text(metric->description), "unit", jsonl_text(metric->unit), "formulas",
-                     formulas, "missing", jsonl_text(metric->missing.text));
+    json_t *object =
+        json_pack("{s:o,s:o,s:o,s:o,s:o}", "name", jsonl_text(metric->name), "description",
+                  jsonl_text(metric->description), "unit", jsonl_text(metric->unit), "formulas",
+                  formulas, "missing", jsonl_text(metric->missing.text));
+
+    if (metric->parent)
+        json_object_set_new(
+            object, "part",
+            json_pack("{s:o,s:i,s:o,s:o,s:b}", "parent", jsonl_text(metric->parent), "level",
+                      (int)metric->level, "threshold", jsonl_ratio(metric->threshold), "sample",
+                      jsonl_text(metric->sample_event), "has_children", metric->has_children));
+    return object;
 }
 
 void header_metrics_to_json(json_t *line, const struct layout *layout)
@@ -41,6 +53,25 @@ static char *copy_text(const json_t *object, const char *key)
     return memory_strdup(json_string_value(json_object_get(object, key)));
 }
 
+static int read_part(const json_t *part, struct layout_metric *metric, struct failure *failure)
+{
+    json_int_t level = json_integer_value(json_object_get(part, "level"));
+
+    if (!part)
+        return 0;
+    metric->parent = copy_text(part, "parent");
+    metric->level = (unsigned)level;
+    metric->threshold = json_number_value(json_object_get(part, "threshold"));
+    metric->sample_event = copy_text(part, "sample");
+    metric->has_children = json_is_true(json_object_get(part, "has_children"));
+    if (!metric->parent || level <= BUILT_IN_LEVELS || level > MAX_LEVEL)
+        return fail(failure, EINVAL, "a part needs a parent, and a level from 3 to %d", MAX_LEVEL);
+    /* Advice makes a command of it. */
+    if (metric->sample_event && fnmatch("+([a-z0-9_.:])", metric->sample_event, FNM_EXTMATCH))
+        return fail(failure, EINVAL, "a part's \"sample\" isn't an event's name");
+    return 0;
+}
+
 static int read_metric(const json_t *object, struct layout *layout, struct failure *failure)
 {
     struct reason missing = reason_of(json_string_value(json_object_get(object, "missing")));
@@ -49,7 +80,8 @@ static int read_metric(const json_t *object, struct layout *layout, struct failu
                                    .unit = copy_text(object, "unit"),
                                    .missing = reason_copy(&missing)};
     struct failure cause;
-    int error = metric.name ? 0 : fail(&cause, EINVAL, "it has no name");
+    int error = metric.name ? read_part(json_object_get(object, "part"), &metric, &cause)
+                            : fail(&cause, EINVAL, "it has no name");
 
     for (size_t k = 0; !error && k < layout->kind_count; k++) {
         const char *text =

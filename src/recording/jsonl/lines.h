@@ -49,3 +49,7 @@ const char *identity_strings_from_json(const json_t *line, struct identity *who)
 /* The header's "metrics" and "implied_events", which it has only if there are metrics. */
 void header_metrics_to_json(json_t *line, const struct layout *layout);
 int header_metrics_read(const json_t *line, struct layout *layout, struct failure *failure);
+
+/* A "topdown" of a PMU in the header, or of sampling. It is null where there is no method. */
+json_t *topdown_setup_to_json(const struct topdown_setup *setup);
+int topdown_setup_read(const json_t *topdown, struct topdown_setup *setup, struct failure *failure);

@@ -147,6 +147,20 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
     struct profile_setup *setup = &reader->interval->setup;
 
     snprintf(setup->event, sizeof(setup->event), "%s", get_text(reader, line, "event"));
+    const json_t *others = json_object_get(line, "other_events");
+    struct failure bad_method;
+
+    if (check(reader, json_array_size(others) < PROFILE_MAX_EVENTS, "other_events"))
+        setup->other_count = json_array_size(others);
+    for (size_t i = 0; i < setup->other_count; i++) {
+        const char *name = json_string_value(json_array_get(others, i));
+
+        snprintf(setup->others[i], sizeof(setup->others[i]), "%s",
+                 check(reader, name, "other_events") ? name : "");
+    }
+    check(reader,
+          !topdown_setup_read(json_object_get(line, "topdown"), &setup->topdown, &bad_method),
+          "topdown");
     setup->frequency = get_optional(reader, line, "frequency");
     setup->period = get_optional(reader, line, "period");
     setup->stacks = json_is_true(json_object_get(line, "stacks"));
@@ -317,20 +331,24 @@ static uint64_t get_weight(struct profile_reader *reader, const json_t *line, co
 static void read_samples(struct profile_reader *reader, const json_t *line)
 {
     const struct profile_thread *thread = get_thread(reader, line);
+    const struct profile_setup *setup = &reader->interval->setup;
     size_t length = get_length(reader, line, "stacks");
-    uint64_t number = 0;
+    uint64_t number = 0, event = get_optional(reader, line, "event");
 
+    if (!check(reader, event <= setup->other_count, "event"))
+        return;
     for (size_t i = 0; i < length; i++) {
         number += as_step(reader, cell(line, "stacks", i), "stacks");
         const struct profile_stack *stack = look_up(reader, &reader->stacks, number, "stacks");
         uint64_t samples = as_count(reader, cell(line, "counts", i), "counts");
         struct profile_weight weight = {
-            .samples = samples,
-            .period = get_weight(reader, line, "period", i, samples),
             .cycles = get_weight(reader, line, "cycles", i, samples),
             .instructions = get_weight(reader, line, "instructions", i, samples),
         };
 
+        profile_weight_set(
+            &weight, setup, event,
+            (struct event_weight){samples, get_weight(reader, line, "period", i, samples)});
         if (reader->bad_key)
             return;
         for (const struct profile_stack *frame = stack; reader->late.names && frame;
@@ -402,7 +420,7 @@ static const struct {
     {"binary", read_binary, false},     {"locations", read_locations, false},
     {"stacks", read_stacks, false},     {"samples", read_samples, true},
     {"branches", read_edges, true},     {"ranges", read_edges, true},
-    {"name_gap", read_gap, true},
+    {"name_gap", read_gap, true},       {"other_samples", read_samples, true},
 };
 
 int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,

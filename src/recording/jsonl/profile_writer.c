@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "recording/jsonl/late_names.h"
+#include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_dictionary.h"
 #include "recording/jsonl/profile_lines.h"
 #include "recording/jsonl/value.h"
@@ -108,6 +109,8 @@ static void add_weights(json_t *line, const char *key, const struct line_entry *
 
 static void fill_samples(json_t *line, const struct line_entry *entries, size_t count)
 {
+    if (entries->values[4])
+        json_object_set_new(line, "event", jsonl_count(entries->values[4]));
     add_firsts(line, "stacks", entries, count);
     add_values(line, "counts", entries, count, 0);
     add_weights(line, "period", entries, count, 1);
@@ -153,22 +156,27 @@ static void write_entries(const char *type, line_filler fill, struct line_entry 
     free(entries);
 }
 
-static void write_samples(const struct profile *profile, const struct profile_numbers *numbers,
-                          FILE *out)
+static void write_samples(const struct profile *profile, size_t event,
+                          const struct profile_numbers *numbers, FILE *out)
 {
     struct line_entry *entries = memory_new(profile->samples.count, sizeof(*entries));
+    size_t count = 0, cycles, instructions;
+    /* Where they are sampled too, the reader gets them from those samples. */
+    bool has_ipc = !event && !profile_setup_find_ipc(&profile->setup, &cycles, &instructions);
 
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile->samples.items[i];
-        const struct profile_weight *weight = &sample->weight;
+        struct event_weight own = profile_weight_of(&sample->weight, event);
 
-        entries[i] = (struct line_entry){
-            .thread = numbers->threads[sample->thread->index],
-            .first = numbers->stacks[sample->stack->index],
-            .values = {weight->samples, weight->period, weight->cycles, weight->instructions},
-        };
+        if (own.samples || !profile->setup.other_count)
+            entries[count++] = (struct line_entry){
+                .thread = numbers->threads[sample->thread->index],
+                .first = numbers->stacks[sample->stack->index],
+                .values = {own.samples, own.period, has_ipc ? sample->weight.cycles : 0,
+                           has_ipc ? sample->weight.instructions : 0, event},
+            };
     }
-    write_entries("samples", fill_samples, entries, profile->samples.count, out);
+    write_entries(event ? "other_samples" : "samples", fill_samples, entries, count, out);
 }
 
 static void write_branches(const struct profile *profile, const struct profile_numbers *numbers,
@@ -218,6 +226,12 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
                                in_range(setup->period ? setup->period : setup->frequency), "stacks",
                                setup->stacks, "branches", setup->branches, "lost", lost));
 
+    json_t *others = setup->other_count ? add_column(line, "other_events") : NULL;
+
+    for (size_t i = 0; i < setup->other_count; i++)
+        json_array_append_new(others, jsonl_text(setup->others[i]));
+    if (*setup->topdown.method)
+        json_object_set_new(line, "topdown", topdown_setup_to_json(&setup->topdown));
     if (setup->some_branches)
         json_object_set_new(line, "some_branches", json_true());
     if (setup->unwound)
@@ -246,7 +260,8 @@ void profile_lines_write(struct profile *dictionary, const struct profile *profi
     jsonl_write(out, profile_setup_to_json(profile, "sampling"));
     struct profile_numbers numbers = profile_dictionary_extend(dictionary, profile, out);
 
-    write_samples(profile, &numbers, out);
+    for (size_t event = 0; event <= profile->setup.other_count; event++)
+        write_samples(profile, event, &numbers, out);
     write_branches(profile, &numbers, out);
     write_ranges(profile, &numbers, out);
     write_gaps(profile, out);

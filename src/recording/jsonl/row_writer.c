@@ -186,17 +186,25 @@ static void set_ratios(struct sheet *sheet, struct value ipc, const struct kind_
                    layout->topdown_missing.text ?: measure_topdown_missing(layout));
 }
 
-/* A recording leaves them out, as its header has the formulas. */
-static void set_metrics(struct sheet *sheet, const struct measures *measures)
+/* A recording leaves them out, as its header has the formulas. Returns the flags that they add
+ * to the row's. */
+static unsigned set_metrics(struct sheet *sheet, const struct measures *measures)
 {
+    unsigned flags = 0;
+
     for (size_t i = 0; !sheet->compact && i < sheet->layout->metric_count; i++) {
         struct metric metric = metric_for_formula(sheet->layout, i);
         struct value value = metric_value(&metric, measures);
+        bool is_part = metric.level && json_is_object(json_object_get(sheet->object, "topdown"));
 
-        set_named(jsonl_add_object(sheet->object, "metrics"), metric.name,
-                  value.missing ? json_null() : jsonl_amount(value.number));
+        set_named(jsonl_add_object(sheet->object, is_part ? "topdown" : "metrics"), metric.name,
+                  value.missing  ? json_null()
+                  : metric.level ? jsonl_ratio(value.number)
+                                 : jsonl_amount(value.number));
+        flags |= value.flags & FLAG_INVALID;
         sheet_note(sheet, metric.name, value, NULL);
     }
+    return flags;
 }
 
 /* In a recording, one number stands for counters that all have it. */
@@ -268,9 +276,8 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
         set_identity(line, row, style);
     set_usage(&sheet, &measures);
     set_counts(&sheet, row);
-    set_metrics(&sheet, &measures);
     set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
-    sheet_close(&sheet, measure_strict_flags(&measures));
+    sheet_close(&sheet, measure_strict_flags(&measures) | set_metrics(&sheet, &measures));
     if (row->flags & FLAG_PARTIAL)
         json_object_set_new(line, "missed", json_true());
     if (row->pieces.shared > 0)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/sampled_counts.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
@@ -170,6 +171,10 @@ static void add_weights(const struct builder *builder, const struct activity *ac
 
     for (size_t i = 0; i < builder->code->count; i++)
         profile_weight_add(&own, &activities[i].weight);
+    char *counts = sampled_counts_describe(&profile->setup, &own);
+
+    annotation->counts = counts ? text_for_terminal(counts) : NULL;
+    free(counts);
     annotation->samples = own.samples;
     annotation->share = all.period ? (double)own.period / (double)all.period : 0;
     for (size_t i = 0; i < builder->code->count; i++) {
@@ -242,6 +247,7 @@ void annotation_free(struct annotation *annotation)
         free(annotation->hot_lines[i].note);
     }
     free(annotation->lines);
+    free(annotation->counts);
     free(annotation->function);
     free(annotation->module);
     free(annotation);

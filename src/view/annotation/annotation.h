@@ -46,6 +46,7 @@ struct annotation_line {
 
 struct annotation {
     char *function, *module; /* safe for a terminal */
+    char *counts;            /* what the other sampled events say of it, likewise; or NULL */
     uint64_t samples;
     double share; /* of the profile's weight */
     struct annotation_line *lines;

@@ -87,6 +87,8 @@ void annotation_print(const struct annotation *annotation, const char *event, bo
     fprintf(out, "%s in %s\n", annotation->function, annotation->module);
     table_print_note(out, "%" PRIu64 " sample%s, %.1f%% of the recorded %s", annotation->samples,
                      annotation->samples == 1 ? "" : "s", 100 * annotation->share, event);
+    if (annotation->counts)
+        table_print_note(out, "%s", annotation->counts);
     print_hot_lines(&page, annotation);
     print_heading(&page, "CODE");
     for (size_t i = 0; i < annotation->line_count; i++) {

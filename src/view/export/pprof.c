@@ -1,4 +1,5 @@
 /* A gzipped perftools.profiles.Profile. Functions are named in it, so pprof needs no binaries. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -6,6 +7,7 @@
 #include <zlib.h>
 
 #include "analysis/profile_summary.h"
+#include "analysis/sampled_counts.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "view/export/call_tree.h"
@@ -65,7 +67,9 @@ struct writer {
     bool *written;          /* by location */
     struct protobuf message;
     uint64_t string_count;
-    bool adds_cycles, adds_instructions; /* as types of their own, unless they are the event */
+    bool adds_cycles, adds_instructions; /* as types of their own, unless they are sampled */
+    struct topdown parts;                /* those that the method gives, if topdown was sampled */
+    float (*shares)[PART_COUNT];         /* of those parts, by function */
 };
 
 /* Escaped, as pprof prints names as they are. */
@@ -87,20 +91,51 @@ static void add_type(struct writer *writer, unsigned field, const char *name, co
     protobuf_nest(&writer->message, field, &type);
 }
 
+static bool is_sampled(const struct profile_setup *setup, const char *name)
+{
+    for (size_t event = 0; event <= setup->other_count; event++)
+        if (!strcmp(profile_setup_event(setup, event), name))
+            return true;
+    return false;
+}
+
+/* pprof can only add, so a sample's cycles are split as its function's slots are. */
+static void find_shares(struct writer *writer, const struct function_summary *summary)
+{
+    const struct profile_setup *setup = &writer->profile->setup;
+
+    writer->parts = sampled_topdown(setup, &summary->total).topdown;
+    if (!writer->parts.part_count)
+        return;
+    writer->shares = memory_new(writer->profile->functions.count, sizeof(*writer->shares));
+    for (const struct function_entry *entry = summary->entries;
+         entry < summary->entries + summary->count; entry++) {
+        struct topdown own = sampled_topdown(setup, &entry->self).topdown;
+
+        for (size_t i = 0; i < own.part_count; i++)
+            writer->shares[entry->function->index][i] = (float)own.parts[i].value;
+    }
+}
+
 static void add_types(struct writer *writer, const struct profile_weight *total)
 {
+    const struct profile_setup *setup = &writer->profile->setup;
     bool is_time = export_period_is_time(writer->profile);
     const char *name = is_time ? "cpu" : writer->profile->setup.event;
     const char *unit = is_time ? "nanoseconds" : "count";
 
-    writer->adds_cycles = total->cycles && strcmp(name, "cycles") != 0;
-    writer->adds_instructions = total->instructions && strcmp(name, "instructions") != 0;
+    writer->adds_cycles = total->cycles && !is_sampled(setup, "cycles");
+    writer->adds_instructions = total->instructions && !is_sampled(setup, "instructions");
     add_type(writer, FIELD_SAMPLE_TYPE, "samples", "count");
     add_type(writer, FIELD_SAMPLE_TYPE, name, unit);
     if (writer->adds_cycles)
         add_type(writer, FIELD_SAMPLE_TYPE, "cycles", "count");
     if (writer->adds_instructions)
         add_type(writer, FIELD_SAMPLE_TYPE, "instructions", "count");
+    for (size_t i = 0; i < setup->other_count; i++)
+        add_type(writer, FIELD_SAMPLE_TYPE, setup->others[i], "count");
+    for (size_t i = 0; i < writer->parts.part_count; i++)
+        add_type(writer, FIELD_SAMPLE_TYPE, writer->parts.parts[i].part->name, "count");
     add_type(writer, FIELD_PERIOD_TYPE, name, unit);
     protobuf_number(&writer->message, FIELD_PERIOD, total->period / MAX(total->samples, 1));
     protobuf_number(&writer->message, FIELD_DEFAULT_TYPE, add_string(writer, name));
@@ -278,6 +313,12 @@ static void add_sample(struct writer *writer, const struct profile_sample *sampl
         protobuf_varint(&list, sample->weight.cycles);
     if (writer->adds_instructions)
         protobuf_varint(&list, sample->weight.instructions);
+    for (size_t i = 0; i < writer->profile->setup.other_count; i++)
+        protobuf_varint(&list, sample->weight.others[i].period);
+    for (size_t i = 0; i < writer->parts.part_count; i++)
+        protobuf_varint(&list,
+                        llround((double)sample->weight.period *
+                                writer->shares[sample->stack->location->function->index][i]));
     protobuf_nest(labels, SAMPLE_VALUES, &list);
     protobuf_bytes(&writer->message, FIELD_SAMPLE, labels->bytes, labels->size);
     labels->size = label_size;
@@ -326,6 +367,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     add_string(&writer, "");
     protobuf_number(&writer.message, FIELD_TIME, job->start);
     protobuf_number(&writer.message, FIELD_DURATION, job->end - job->start);
+    find_shares(&writer, &summary);
     add_types(&writer, &summary.total);
     add_mappings(&writer, &summary);
     for (size_t i = 0; i < profile->functions.count; i++)
@@ -335,6 +377,7 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     free(writer.message.bytes);
     free(writer.extents);
     free(writer.written);
+    free(writer.shares);
     free(summary.entries);
     return error;
 }

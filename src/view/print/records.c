@@ -1,6 +1,7 @@
 #include "view/print/records.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -13,7 +14,7 @@ struct records records_start(FILE *out, const struct print_options *options,
         json_t *headings = json_object();
 
         for (; *columns; columns++)
-            json_object_set_new(headings, *columns, json_string(*columns));
+            json_object_set_new_nocheck(headings, *columns, jsonl_text(*columns));
         records_write(&records, headings);
     }
     return records;
@@ -45,10 +46,19 @@ static void write_list(struct csv *csv, const json_t *list)
     free(text);
 }
 
+static const json_t *value_at(const json_t *record, const char *key)
+{
+    const char *dot = strchr(key, '.');
+
+    return json_object_get(record, key)
+               ?: dot ? json_object_get(json_object_getn(record, key, dot - key), dot + 1)
+                      : NULL;
+}
+
 void records_write_csv(struct records *records, json_t *record)
 {
     for (const char *const *key = records->columns; *key; key++) {
-        const json_t *value = json_object_get(record, *key);
+        const json_t *value = value_at(record, *key);
 
         if (json_is_number(value))
             csv_number(&records->csv, json_number_value(value));

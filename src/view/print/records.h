@@ -12,7 +12,8 @@ struct records {
     const char *const *columns;
 };
 
-/* `columns` are the keys that a format of one table shows, and end with NULL. Such a format's
+/* `columns` are the keys that a format of one table shows, and end with NULL; "a.b" is the key b
+ * of the object a. Such a format's
  * headings are written now. */
 struct records records_start(FILE *out, const struct print_options *options,
                              const char *const *columns);

@@ -59,6 +59,7 @@ static void write_list(struct csv *csv, char *list)
 
 struct remarks {
     char *flags, *coverage, *error, *missing, *margin; /* cells of several entries */
+    unsigned invalid;                                  /* FLAG_INVALID if any cell has it */
     const char *reason; /* of the names last put in `missing`, and still to be written */
 };
 
@@ -82,6 +83,7 @@ static void remark(struct remarks *remarks, const struct metric *metric,
         remarks->reason = value.missing;
         return;
     }
+    remarks->invalid |= value.flags & FLAG_INVALID;
     if (metric->group == GROUP_EVENT)
         measure_event(measures->layout, measures->row, metric->index, &coverage);
     if (coverage < 1)
@@ -123,7 +125,7 @@ static void write_row(struct csv *csv, const struct metric_table *table,
         if (has_column(table, &table->metrics[i]))
             write_cell(csv, &table->metrics[i], &measures, &remarks);
     for (size_t i = FLAG_COUNT; i--;)
-        if (measure_strict_flags(&measures) & flag_names[i].flag)
+        if ((measure_strict_flags(&measures) | remarks.invalid) & flag_names[i].flag)
             text_append(&remarks.flags, " ", "%s", flag_names[i].name);
     close_reason(&remarks);
     write_list(csv, remarks.flags);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/advice.h"
+#include "analysis/drill_down.h"
 #include "base/text.h"
 #include "view/print/footnotes.h"
 #include "view/print/table.h"
@@ -73,9 +74,13 @@ static void print_legend(const struct printer *printer, const struct listing *li
         for (size_t i = 0; i < printer->metrics->count; i++) {
             const struct metric *metric = &printer->metrics->metrics[i];
 
-            if (metric->group > GROUP_USAGE && !metric->missing && metric->kind == ALL_KINDS &&
-                metric->priority < METRIC_OPTIONAL)
-                legend_add(&legend, metric_value(metric, &measures).missing);
+            if (metric->group <= GROUP_USAGE || metric->missing || metric->kind != ALL_KINDS ||
+                metric->priority >= METRIC_OPTIONAL)
+                continue;
+            struct value value = metric_value(metric, &measures);
+
+            legend_add(&legend, value.missing);
+            legend.flags |= value.flags & FLAG_INVALID;
         }
     }
     for (size_t i = 0; i < legend.reason_count; i++)
@@ -145,12 +150,9 @@ static bool print_advice_line(const struct printer *printer, const struct snapsh
 {
     const struct layout *layout = snapshot->layout;
     struct measures measures;
-    size_t kind = 0;
 
     measure_row(&measures, layout, row, snapshot->interval_ns);
-    for (size_t k = 1; k < layout->kind_count; k++)
-        if (measures.kinds[k].topdown.cycles > measures.kinds[kind].topdown.cycles)
-            kind = k;
+    size_t kind = measure_busiest_kind(&measures) - measures.kinds;
     struct advice_evidence evidence = {row->usage.cpu_ns, 1,
                                        measures.kinds[kind].topdown_flags | row->flags};
 
@@ -160,13 +162,15 @@ static bool print_advice_line(const struct printer *printer, const struct snapsh
 
     if (!advice)
         return false;
+    char *deeper = drill_down_advice(&measures);
     char *name = row_name(row, printer->options.keys), id[16] = "";
     bool hybrid = layout->kind_count > 1;
 
     if (row->who.pid)
         snprintf(id, sizeof(id), " (%d)", row->who.tid ? row->who.tid : row->who.pid);
     table_print_note(printer->out, "%s%s%s%s: %s", name, id, hybrid ? " on " : "",
-                     hybrid ? layout->kinds[kind].name : "", advice);
+                     hybrid ? layout->kinds[kind].name : "", deeper ?: advice);
+    free(deeper);
     free(name);
     free(advice);
     return true;

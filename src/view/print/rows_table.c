@@ -105,8 +105,7 @@ static bool drop_column(struct panel *panel)
     for (size_t i = 0; i < panel->count; i++) {
         const struct metric *metric = panel->columns[i];
 
-        if (metric->priority && metric->group != GROUP_TOPDOWN &&
-            !is_sorted_by(panel->printer, metric) &&
+        if (metric->priority && !metric->level && !is_sorted_by(panel->printer, metric) &&
             (worst == panel->count || metric->priority >= panel->columns[worst]->priority))
             worst = i;
     }

@@ -206,7 +206,7 @@ static bool add_level(struct series_list *list, enum topdown_family family, unsi
 
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++)
-        if (metric->level == level && metric->part->family == family &&
+        if (metric->part && metric->level == level && metric->part->family == family &&
             (table->layout->kind_count <= 1 || metric->kind != ALL_KINDS))
             add_part(list, metric);
     return list->count > before;

@@ -94,6 +94,8 @@ static void draw(struct screen *screen)
              annotation->function);
     pen_printf(&pen, INK_PLAIN, "  %" PRIu64 " samples, %.1f%% of the task's  %s",
                annotation->samples, 100 * annotation->share, annotation->module);
+    if (annotation->counts)
+        pen_printf(&pen, INK_PLAIN, "  %s", annotation->counts);
     pen = pane_heading(place);
     pen_printf(&pen, INK_PLAIN, "  %%SELF SAMPLES %*s %*s INSTRUCTION", address_width, "ADDRESS",
                (int)annotation->arrow_width, "");

@@ -6,6 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/sampled_counts.h"
+
+#define PART_WIDTH 5
+
 void hot_code_release(struct hot_code *code)
 {
     free(code->functions.entries);
@@ -69,7 +73,9 @@ void hot_code_add(struct hot_code *code, const struct profile *part, const struc
     struct hot_code old = *code;
 
     /* Samples without stacks would make every %TOTAL too low. */
-    if (afresh || !code->profile || (part && part->setup.stacks != code->profile->setup.stacks))
+    if (afresh || !code->profile ||
+        (part && (part->setup.stacks != code->profile->setup.stacks ||
+                  !profile_setup_same_events(&part->setup, &code->profile->setup))))
         code->profile = profile_new();
     else
         old.profile = NULL;
@@ -92,17 +98,27 @@ void hot_code_turn_order(struct hot_code *code)
     hot_code_add(code, NULL, NULL, false);
 }
 
-static void draw_function(struct pen pen, const struct function_entry *entry, bool has_stacks,
-                          bool has_ipc, int name_width)
+static void draw_function(struct pen pen, const struct function_entry *entry,
+                          const struct profile_setup *setup, bool has_ipc, size_t part_count,
+                          int name_width)
 {
-    double ipc = profile_weight_ipc(&entry->self);
+    struct sampled_topdown sampled = sampled_topdown(setup, &entry->self);
+    double margin = NAN;
 
     pane_number(&pen, 7, UNIT_SHARE, entry->share);
-    if (has_stacks)
+    if (setup->stacks)
         pane_number(&pen, 6, UNIT_SHARE, entry->inclusive_share);
     pane_number(&pen, 7, UNIT_COUNT, (double)entry->self.samples);
     if (has_ipc)
-        pane_number(&pen, 5, UNIT_RATIO, ipc);
+        pane_number(&pen, 5, UNIT_RATIO, sampled_ipc_number(setup, &entry->self));
+    for (size_t i = 0; i < part_count; i++) {
+        struct value part = sampled_part(&sampled, i);
+
+        pane_number(&pen, PART_WIDTH, UNIT_SHARE, part.missing ? NAN : part.number);
+        margin = part.missing ? NAN : fmax(margin, part.margin);
+    }
+    if (part_count)
+        pane_number(&pen, PART_WIDTH, UNIT_SHARE, margin);
     pen_left(&pen, name_width, INK_STRONG, entry->function->name);
     pen_printf(&pen, INK_PLAIN, " %s", profile_binary_name(entry->function->binary));
 }
@@ -113,11 +129,16 @@ void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
     const struct profile *profile = code->profile;
     struct cursor *cursor = &code->function_cursor;
     bool has_ipc = !isnan(profile_weight_ipc(&code->functions.total));
+    struct topdown parts = sampled_topdown(&profile->setup, &code->functions.total).topdown;
     struct pen pen = pane_heading(place), title;
     int name_width;
 
     pen_printf(&pen, INK_PLAIN, "  %%SELF %sSAMPLES %s", profile->setup.stacks ? "%TOTAL " : "",
                has_ipc ? " ~IPC " : "");
+    for (size_t i = 0; i < parts.part_count; i++)
+        pen_printf(&pen, INK_PLAIN, "%*.*s ", PART_WIDTH, PART_WIDTH, parts.parts[i].part->heading);
+    if (parts.part_count)
+        pen_printf(&pen, INK_PLAIN, "%*s ", PART_WIDTH, "+/-");
     name_width = MIN(pen_room(&pen) - 16, 100);
     title = pen_take(&pen, name_width);
     pen_text(&title, INK_PLAIN, "FUNCTION (");
@@ -133,8 +154,8 @@ void hot_code_draw_functions(struct hot_code *code, const struct task_ref *task,
     pen_text(&pen, INK_PLAIN, " BINARY");
     cursor_fit(cursor, code->functions.count, place.height);
     for (size_t i = cursor->top; i < cursor_end(cursor); i++)
-        draw_function(pane_line(place, cursor, i), &code->functions.entries[i],
-                      profile->setup.stacks, has_ipc, name_width);
+        draw_function(pane_line(place, cursor, i), &code->functions.entries[i], &profile->setup,
+                      has_ipc, parts.part_count, name_width);
 }
 
 /* The name gives way to the address, which tells a function's branches apart. */

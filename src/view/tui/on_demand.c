@@ -31,26 +31,73 @@ void on_demand_hold_sampling(struct on_demand *on_demand)
         on_demand->branches = (struct failure){0};
 }
 
-int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure)
+static int restart_sampling(struct on_demand *on_demand, struct failure *failure)
 {
     struct source *source = on_demand->source;
-    struct sampling_request request = {.stacks = true, .branches = !*on_demand->branches.message};
-
-    if (on_demand->has_stacks)
-        return 0;
-    if (!*on_demand->sampling.message)
-        source->ops->stop_sampling(source);
+    struct sampling_request request = {
+        .event = on_demand->has_topdown ? SAMPLING_TOPDOWN : NULL,
+        .stacks = on_demand->has_stacks,
+        .branches = !on_demand->has_topdown && !*on_demand->branches.message,
+    };
     int error = source->ops->start_sampling(source, &request, failure);
 
-    on_demand->has_stacks = request.stacks = !error;
-    if (!error || !source->ops->start_sampling(source, &request, &on_demand->sampling))
+    if (!error)
         on_demand->sampling = (struct failure){0};
+    return error;
+}
+
+int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure)
+{
+    if (on_demand->has_stacks)
+        return 0;
+    on_demand->has_stacks = true;
+    int error = restart_sampling(on_demand, failure);
+
+    on_demand->has_stacks = !error;
+    if (error)
+        restart_sampling(on_demand, &on_demand->sampling);
+    return error;
+}
+
+void on_demand_borrow_counters(struct on_demand *on_demand)
+{
+    if (!on_demand->borrowers++ && on_demand->source->ops->lend_counters)
+        on_demand->source->ops->lend_counters(on_demand->source, true);
+}
+
+void on_demand_return_counters(struct on_demand *on_demand)
+{
+    if (!--on_demand->borrowers && on_demand->source->ops->lend_counters)
+        on_demand->source->ops->lend_counters(on_demand->source, false);
+}
+
+static void stop_sampling(struct on_demand *on_demand)
+{
+    on_demand->source->ops->stop_sampling(on_demand->source);
+    if (on_demand->has_topdown)
+        on_demand_return_counters(on_demand);
+    on_demand->has_topdown = false;
+}
+
+int on_demand_toggle_topdown(struct on_demand *on_demand, struct failure *failure)
+{
+    int error = 0;
+
+    if (!on_demand->has_topdown) {
+        on_demand_borrow_counters(on_demand);
+        on_demand->has_topdown = true;
+        if (!(error = restart_sampling(on_demand, failure)))
+            return 0;
+    }
+    stop_sampling(on_demand);
+    restart_sampling(on_demand, &on_demand->sampling);
     return error;
 }
 
 void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot)
 {
-    if (!on_demand->sampling_holders || *on_demand->branches.message || !snapshot->profile)
+    if (!on_demand->sampling_holders || *on_demand->branches.message || on_demand->has_topdown ||
+        !snapshot->profile)
         return;
     on_demand->has_had_samples |= snapshot->profile->samples.count > 0;
     /* The first interval began before the sampling did. */
@@ -65,11 +112,8 @@ void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapsh
 
 void on_demand_release_sampling(struct on_demand *on_demand)
 {
-    struct source *source = on_demand->source;
-
-    if (!--on_demand->sampling_holders && source->ops->stop_sampling &&
-        !*on_demand->sampling.message)
-        source->ops->stop_sampling(source);
+    if (!--on_demand->sampling_holders && on_demand->source->ops->stop_sampling)
+        stop_sampling(on_demand);
 }
 
 void on_demand_hold_neighbours(struct on_demand *on_demand, int pid)

@@ -6,11 +6,11 @@
 
 struct on_demand {
     struct source *source;
-    unsigned sampling_holders, neighbours_holders;
+    unsigned sampling_holders, neighbours_holders, borrowers;
     /* Why each couldn't start; empty after a success. */
     struct failure sampling, branches, neighbours;
     /* Since sampling started. */
-    bool has_stacks, has_had_interval, has_had_samples;
+    bool has_stacks, has_topdown, has_had_interval, has_had_samples;
     uint64_t unsampled_ns;
 };
 
@@ -19,6 +19,11 @@ void on_demand_release_sampling(struct on_demand *on_demand);
 /* Restarts a held sampling with stacks, which then stay until its release. On failure it goes on
  * without them. */
 int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure);
+/* Restarts a held sampling with topdown's events, on borrowed counters, or as it was before. */
+int on_demand_toggle_topdown(struct on_demand *on_demand, struct failure *failure);
+/* The source counts no events from the first borrowing to the last return. */
+void on_demand_borrow_counters(struct on_demand *on_demand);
+void on_demand_return_counters(struct on_demand *on_demand);
 /* Call with each interval. Branch records need a hardware event, which some PMUs count without ever
  * interrupting. Sampling then restarts without branch records. */
 void on_demand_review(struct on_demand *on_demand, const struct snapshot *snapshot);

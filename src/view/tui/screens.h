@@ -13,6 +13,7 @@ int top_screen_open(struct screen_stack *stack, const struct tui_options *option
                     struct failure *failure);
 /* One row of a list that is summed by `keys`. */
 void task_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys);
+void tree_screen_open(struct screen_stack *stack, const struct row *row, unsigned keys);
 /* A function of `*profile`, which is read again on request. The cursor starts at `address`, or with
  * 0 at the hottest instruction. `pid` is a live process that maps the code, or 0. */
 void code_screen_open(struct screen_stack *stack, struct profile *const *profile,

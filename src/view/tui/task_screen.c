@@ -131,6 +131,8 @@ static const char *why_no_samples(const struct task_screen *task, enum pane pane
 
     if (stack->timeline.replay && pane == PANE_BRANCHES && recorded && !recorded->setup.branches)
         return "not recorded; 'bpfpmu record -b' does that";
+    if (pane == PANE_BRANCHES && on_demand->has_topdown)
+        return "not while topdown is sampled";
     if (stack->timeline.replay)
         return "no samples in this interval";
     if (*on_demand->sampling.message)
@@ -245,6 +247,16 @@ static bool need_stacks(struct task_screen *task)
     return false;
 }
 
+static void toggle_topdown(struct screen_stack *stack)
+{
+    struct failure failure;
+
+    if (stack->timeline.replay)
+        screen_stack_say(stack, "'bpfpmu record --sample topdown' records that");
+    else if (on_demand_toggle_topdown(&stack->on_demand, &failure))
+        screen_stack_say(stack, "%s", failure.message);
+}
+
 static bool function_key(struct task_screen *task, int key)
 {
     struct hot_code *code = &task->code;
@@ -291,6 +303,9 @@ static bool key(struct screen *screen, int key)
     case TERMINAL_KEY(KEY_BTAB):
         move_focus(task, key == '\t' ? 1 : -1);
         return true;
+    case 'o':
+        toggle_topdown(screen->stack);
+        return true;
     case 'z':
         take_samples(task, &(struct snapshot){0}, true);
         return false; /* so that the totals start again too */
@@ -317,15 +332,11 @@ static void release(struct screen *screen)
 }
 
 static const struct hint hints[] = {
-    {"Esc", "back"},
-    {"Enter", "annotate or open"},
-    {"Tab", "next list"},
-    {"c", "callers"},
-    {"t", "totals"},
-    {"z", "restart"},
-    {"Space", "pause"},
-    {"d", "interval"},
-    {0},
+    {"Esc", "back"},      {"Enter", "annotate or open"},
+    {"Tab", "next list"}, {"c", "callers"},
+    {"t", "totals"},      {"z", "restart"},
+    {"Space", "pause"},   {"d", "interval"},
+    {"o", "topdown"},     {0},
 };
 
 static const struct screen_ops ops = {update, draw, key, release, hints, false};

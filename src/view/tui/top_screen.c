@@ -181,12 +181,13 @@ static void filter_typed(enum prompt_event event, const char *text, void *list)
     task_list_filter(list, event == PROMPT_CANCELLED ? "" : text);
 }
 
-static void open_selected(struct top_screen *top)
+static void open_selected(struct top_screen *top,
+                          void (*open)(struct screen_stack *, const struct row *, unsigned))
 {
     const struct row *row = task_list_choose(top->list);
 
     if (row && row->type == ROW_TASK)
-        task_screen_open(top->screen.stack, row, top->list->keys);
+        open(top->screen.stack, row, top->list->keys);
     else if (row)
         screen_stack_say(top->screen.stack, "That line isn't a task.");
 }
@@ -198,7 +199,10 @@ static bool key(struct screen *screen, int key)
 
     switch (key) {
     case '\n':
-        open_selected(top);
+        open_selected(top, task_screen_open);
+        return true;
+    case 'o':
+        open_selected(top, tree_screen_open);
         return true;
     case '/':
     case TERMINAL_KEY(KEY_F(3)):
@@ -240,8 +244,17 @@ static void release(struct screen *screen)
 }
 
 static const struct hint hints[] = {
-    {"Enter", "open"}, {"/", "filter"},    {"s", "sort"},     {"H", "threads"}, {"g", "group"},
-    {"t", "totals"},   {"Space", "pause"}, {"d", "interval"}, {"r", "reverse"}, {0},
+    {"Enter", "open"},
+    {"/", "filter"},
+    {"s", "sort"},
+    {"H", "threads"},
+    {"g", "group"},
+    {"t", "totals"},
+    {"Space", "pause"},
+    {"d", "interval"},
+    {"r", "reverse"},
+    {"o", "topdown"},
+    {0},
 };
 
 static const struct screen_ops ops = {update, draw, key, release, hints, false};

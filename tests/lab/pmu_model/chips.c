@@ -6,11 +6,13 @@
 static const struct profile {
     unsigned cpi; /* in hundredths; doubled on an E-core */
     unsigned percent[PARTS];
+    unsigned stalls[4]; /* percent of cycles that wait on a load from L1, L2, L3 and DRAM */
 } profiles[PROFILES] = {
-    {100, {20, 10, 40, 30, 4, 8, 30, 20}}, /* the kernel, and all other user code */
-    {50, {60, 5, 15, 20, 10, 4, 5, 5}},
-    {400, {5, 3, 2, 90, 1, 2, 1, 80}},
-    {125, {15, 50, 25, 10, 2, 45, 15, 4}},
+    {100, {20, 10, 40, 30, 4, 8, 30, 20}, {10, 5, 3, 2}}, /* the kernel, and all other user code */
+    {50, {60, 5, 15, 20, 10, 4, 5, 5}, {5}},
+    {400, {5, 3, 2, 90, 1, 2, 1, 80}, {2, 3, 5, 70}},
+    {125, {15, 50, 25, 10, 2, 45, 15, 4}, {4}},
+    {200, {10, 3, 2, 85, 1, 2, 1, 70}, {5, 60, 4, 1}},
 };
 
 static const struct chip chips[] = {
@@ -79,6 +81,17 @@ unsigned raw_percent(const struct pmu *pmu, unsigned class, unsigned part)
     default:
         return percent;
     }
+}
+
+/* Cycles that wait on a load from that level of the caches, or from further away. */
+static uint64_t stalls_from(unsigned level, unsigned class, uint64_t cycles)
+{
+    uint64_t percent = 0;
+
+    for (; level < ARRAY_SIZE(profiles->stalls); level++) {
+        percent += profile_of(class)->stalls[level];
+    }
+    return cycles * percent / 100;
 }
 
 /* An event that isn't listed stays at 0. */
@@ -197,6 +210,14 @@ uint64_t event_rate(const struct pmu *pmu, unsigned class, unsigned event)
         return part[MEMORY];
     case GOLDEN_COVE << 28 | EVENT(0xc2, 0x01, 0):
         return part[HEAVY];
+    case GOLDEN_COVE << 28 | EVENT(0xa6, 0x21, 5):
+        return stalls_from(0, class, cycles);
+    case GOLDEN_COVE << 28 | EVENT(0x47, 0x03, 3):
+        return stalls_from(1, class, cycles);
+    case GOLDEN_COVE << 28 | EVENT(0x47, 0x05, 5):
+        return stalls_from(2, class, cycles);
+    case GOLDEN_COVE << 28 | EVENT(0x47, 0x09, 9):
+        return stalls_from(3, class, cycles);
     }
     return 0;
 }

@@ -21,7 +21,7 @@
 #define COUNTERS (GENERAL + FIXED)
 #define SLOTS_COUNTER (GENERAL + 3)
 #define RECORDS 32
-#define PROFILES 4
+#define PROFILES 5
 /* Class 0 is the kernel, and class 1 + n is user code of profile n. */
 #define CLASSES (1 + PROFILES)
 #define LBR_FROZEN BIT_ULL(58)

@@ -123,13 +123,15 @@ function taskSection() {
 
 function functionSection(profile) {
   const hasIpc = profile.functions.some((entry) => entry.ipc !== null);
+  const hasCounts = profile.functions.some((entry) => entry.counts);
   const about = `By their own share of ${profile.event}.`
-    + (hasIpc ? " IPC is approximate: the counts between two samples go to the second." : "");
+    + (hasIpc && !hasCounts ? " IPC is approximate: the counts between two samples go to the second." : "");
   return section("functions", "Hottest functions", about, table(profile.functions, [
     ["Function", "name", (entry) => titled(entry.name, element("span", "", entry.name))],
     ["File", "name faint", (entry) => entry.file],
     ["Samples", "", (entry) => count(entry.samples)],
     hasIpc && ["IPC", "", (entry) => (entry.ipc === null ? absent() : `~${entry.ipc.toFixed(2)}`)],
+    hasCounts && ["From each event's samples", "name faint", (entry) => titled(entry.counts[0], element("span", "", entry.counts[0]))],
     profile.stacks && ["With callees", "", (entry) => percent(entry.inclusive)],
     ["Own", "", (entry) => percent(entry.share)],
     ["", "wide", (entry) => meter(entry.share)],

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/profile_summary.h"
+#include "analysis/sampled_counts.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -141,7 +142,20 @@ static void add_tasks(json_t *page, const struct export_job *job, const struct s
     ranking_release(&ranking);
 }
 
-/* Depth first, as [depth, name, kind, period, samples, IPC]. */
+/* What several sampled events say of some code, as [words, largest part]; else null. */
+static json_t *counts_data(const struct profile_setup *setup, const struct profile_weight *weight)
+{
+    struct sampled_topdown sampled = sampled_topdown(setup, weight);
+    const struct part *largest = sampled_topdown_largest(&sampled);
+    char *words = sampled_counts_describe(setup, weight);
+    json_t *data =
+        words ? pack("[o s?]", text(words), largest ? largest->name : NULL) : json_null();
+
+    free(words);
+    return data;
+}
+
+/* Depth first, as [depth, name, kind, period, samples, IPC, counts]. */
 static json_t *frames_data(const struct profile *profile, unsigned keys)
 {
     static const char *const kinds[] = {
@@ -155,10 +169,12 @@ static json_t *frames_data(const struct profile *profile, unsigned keys)
     for (const struct call_node *node = &tree->root; (node = call_tree_next(node, wide));) {
         wide = (double)node->total.period >= MIN_FRAME_SHARE * (double)tree->root.total.period;
         if (wide)
-            json_array_append_new(frames, pack("[i o s o o o]", (int)node->depth, text(node->name),
-                                               kinds[node->kind], number(node->total.period),
-                                               number(node->total.samples),
-                                               number(profile_weight_ipc(&node->total))));
+            json_array_append_new(frames,
+                                  pack("[i o s o o o o]", (int)node->depth, text(node->name),
+                                       kinds[node->kind], number(node->total.period),
+                                       number(node->total.samples),
+                                       number(sampled_ipc_number(&profile->setup, &node->total)),
+                                       counts_data(&profile->setup, &node->total)));
     }
     call_tree_free(tree);
     return frames;
@@ -178,11 +194,12 @@ static json_t *profile_data(const struct profile *profile, unsigned keys)
 
         if (entry->self.samples)
             json_array_append_new(
-                functions,
-                pack("{so so so so so so}", "name", text(name), "file",
-                     text(profile_binary_name(entry->function->binary)), "share",
-                     number(entry->share), "inclusive", number(entry->inclusive_share), "samples",
-                     number(entry->self.samples), "ipc", number(profile_weight_ipc(&entry->self))));
+                functions, pack("{so so so so so so so}", "name", text(name), "file",
+                                text(profile_binary_name(entry->function->binary)), "share",
+                                number(entry->share), "inclusive", number(entry->inclusive_share),
+                                "samples", number(entry->self.samples), "ipc",
+                                number(sampled_ipc_number(&profile->setup, &entry->self)), "counts",
+                                counts_data(&profile->setup, &entry->self)));
         free(name);
     }
     free(summary.entries);

@@ -23,11 +23,11 @@ function frameTree(profile) {
   const { period, samples } = profile;
   const root = { name: "all", kind: "task", period, samples, ipc: null, depth: 0, start: 0, children: [] };
   const path = [root];
-  for (const [depth, name, kind, weight, hits, ipc] of profile.frames) {
+  for (const [depth, name, kind, weight, hits, ipc, counts] of profile.frames) {
     const parent = path[depth];
     const elder = parent.children.at(-1);
     const start = elder ? elder.start + elder.period : parent.start;
-    path[depth + 1] = { name, kind, period: weight, samples: hits, ipc, depth: depth + 1, start, parent, children: [] };
+    path[depth + 1] = { name, kind, period: weight, samples: hits, ipc, counts, depth: depth + 1, start, parent, children: [] };
     parent.children.push(path[depth + 1]);
   }
   return root;
@@ -46,14 +46,17 @@ function flameSection(profile) {
   const matching = (frame) =>
     (matches(frame) ? frame.period : frame.children.reduce((sum, child) => sum + matching(child), 0));
   const describe = (frame) => `${frame.name}: ${percent(frame.period / root.period)}, `
-    + `${count(frame.samples)} samples${frame.ipc === null ? "" : `, IPC ~${frame.ipc.toFixed(2)}`}`;
+    + `${count(frame.samples)} samples`
+    + (frame.counts ? `, ${frame.counts[0]}` : frame.ipc === null ? "" : `, IPC ~${frame.ipc.toFixed(2)}`);
+  const bottlenecks = [...new Set(profile.frames.map((frame) => frame[6]?.[1]).filter(Boolean))];
+  const bottleneckColour = (part) => (part ? `color-mix(in srgb, ${partColour(part)} 50%, white)` : "#ddd");
 
   function place(frame, className, left, width) {
     const box = titled(describe(frame), element("div", className, width > 0.02 ? frame.name : null));
     box.classList.toggle("match", Boolean(matches(frame)));
     Object.assign(box.style, {
       left: `${100 * left}%`, width: `${100 * width}%`, top: `${frame.depth * frameHeight}px`,
-      background: frameColour(frame.kind, frame.name),
+      background: bottlenecks.length ? bottleneckColour(frame.counts?.[1]) : frameColour(frame.kind, frame.name),
     });
     box.onclick = () => draw(frame);
     box.onmouseenter = () => { detail.textContent = describe(frame); };
@@ -84,7 +87,9 @@ function flameSection(profile) {
   const kinds = [...new Set(profile.frames.map(([, , kind]) => kind))];
   return section("flame", "Flame graph",
     `Width is the share of ${profile.event}. Click a frame to zoom.`
+      + (bottlenecks.length ? " Colour is the largest part of topdown, with callees; grey has too few samples." : "")
       + (profile.stacks ? "" : " There are no callers here: record with -g for those."),
     element("div", "tools", search, reset, found,
-      legend(kinds.map((kind) => [frameKinds[kind].name, frameColour(kind, "")]))), graph, detail);
+      legend(bottlenecks.length ? bottlenecks.map((part) => [words(part), bottleneckColour(part)])
+        : kinds.map((kind) => [frameKinds[kind].name, frameColour(kind, "")]))), graph, detail);
 }

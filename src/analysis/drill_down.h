@@ -1,0 +1,16 @@
+/* The way down a row's topdown, along the largest part of each level. */
+#pragma once
+
+#include "metric/measure.h"
+
+struct drill_step {
+    const char *part; /* static, or the layout's; NULL if nothing is known */
+    unsigned level;
+    double share;                     /* NAN for a guess at a part that wasn't counted */
+    const struct layout_metric *deep; /* below level 2 */
+};
+
+/* The last part on that way, at level 2 or below. */
+struct drill_step drill_down(const struct measures *measures);
+/* For a run with parts below level 2: what to run next, for the caller to free; or NULL. */
+char *drill_down_advice(const struct measures *measures);
