@@ -13,11 +13,17 @@ def assert_three_to_one(lines, tolerance=0.03):
     assert heavy / (heavy + light) == pytest.approx(0.75, abs=tolerance)
 
 
+def outlast_start(machine):
+    """Milliseconds. An x86 guest's clock is the host's, whose load stretches a program's start."""
+    return 3000 if machine.is_guest and machine.arch == "x86_64" else 200
+
+
 @pytest.mark.everywhere
 def test_finds_the_hot_functions_with_the_default_event(machine):
     # An emulator spends much of a program's first run translating it.
     # On a busy host, QEMU's POWER delivers few overflows, and most inside the next timer interrupt.
     ms, key = (4000, "total_share") if machine.arch == "ppc64le" else (600, "share")
+    ms = max(ms, outlast_start(machine))
     machine.run(f"three_to_one 1; bpfpmu record -g -- three_to_one {ms}")
     lines = report(machine)
     assert lines.one("profile")["samples"] > 50
@@ -81,7 +87,7 @@ def test_stacks_run_from_main_to_the_leaf(machine):
 @pytest.mark.parametrize("rate", ["-F 2000", "-c 500000"])
 def test_a_precise_event_has_the_same_stacks(machine, rate):
     record = f"bpfpmu record --sample cpu-clock:p -g {rate} --"
-    machine.run(f"{record} three_to_one 200")
+    machine.run(f"{record} three_to_one {outlast_start(machine)}")
     lines = report(machine)
     assert lines["function"][0]["function"] == "heavy"
     assert share(lines, "work", "total_share") > 0.6

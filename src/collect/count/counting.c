@@ -317,7 +317,12 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     bool was_blind = fill_statistics(counting, snapshot);
     bool may_lack_tasks = was_blind && (!programs_take_census(counting->programs) || some_cpus);
     uint32_t stamp = counting->programs->control->stamp;
+    bool doubt_migrants = was_blind && (some_cpus || counting->options->keys & KEY_CPU);
+    bool doubt_all = was_blind && stamp - counting->stamp > 1; /* a task changed cgroup */
 
+    /* Hidden switches between strangers aren't counted, unless they are why rows are partial. */
+    if ((doubt_migrants || doubt_all || may_lack_tasks) && !snapshot->lost.hidden_switches)
+        snapshot->lost.hidden_switches = 1;
     cgroup_paths_prune(counting->paths);
     error = entry_reader_collect(counting->reader, interval, &ran, failure);
     attribution_fill(
@@ -328,8 +333,8 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
             .interval = interval,
             .cpu_ns = boundary->cpu_ns,
             .left_asleep = boundary->left_asleep,
-            .doubt_migrants = was_blind && (some_cpus || counting->options->keys & KEY_CPU),
-            .doubt_all = was_blind && stamp - counting->stamp > 1, /* a task changed cgroup */
+            .doubt_migrants = doubt_migrants,
+            .doubt_all = doubt_all,
             .command_pid = counting->command_pid,
             .run_start_ns = counting->run_start_ns + boundary->clock_skew,
             .end_ns = boundary->time_ns + boundary->clock_skew,

@@ -28,7 +28,7 @@ def assert_exact(out, expected, key="comm", beside=0):
         if row["flags"]:
             flagged.add(row[key])
     unattributed = out.unattributed(CALL)
-    assert not flagged or out["unattributed"], out
+    assert not flagged or out.one("end")["lost"]["hidden_switches"], out
     for name in {*found, *expected}:
         due = expected.get(name, 0)
         assert due - (unattributed if name in flagged else 0) <= found[name] <= due, \
