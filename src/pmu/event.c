@@ -33,9 +33,16 @@ static bool find_in_table(struct event *event, const char *name, const struct co
     return core->has_pmu && pmu_encode(&core->pmu, entry->terms, &event->attr);
 }
 
+/* A dot is in most vendors' names, and in none of sysfs. */
+static bool may_be_in_sysfs(const char *name)
+{
+    return !strchr(name, '.');
+}
+
 static bool find_in_sysfs(struct event *event, const char *name, const struct pmu *pmu)
 {
-    return names_take(pmu_events(pmu), name, event->name, sizeof(event->name)) &&
+    return may_be_in_sysfs(name) &&
+           names_take(pmu_events(pmu), name, event->name, sizeof(event->name)) &&
            pmu_encode_event(pmu, event->name, &event->attr, &event->scale);
 }
 
@@ -111,7 +118,7 @@ static bool find_on_core(struct event *event, const char *name, const struct eve
 
 static bool find_on_other_pmus(struct event *event, const char *name, const struct machine *machine)
 {
-    struct names pmus = pmu_list(machine->sysfs);
+    struct names pmus = may_be_in_sysfs(name) ? pmu_list(machine->sysfs) : (struct names){0};
     struct pmu pmu;
     bool found = false;
 
@@ -127,14 +134,21 @@ static bool find_on_other_pmus(struct event *event, const char *name, const stru
 static enum event_meaning meaning_of_code(const struct event *event,
                                           const struct event_context *context)
 {
-    static const char *const names[] = {"cycles", "instructions", "branches", "slots"};
+    static const char *const names[MACHINE_KNOWN_CODES] = {"cycles", "instructions", "branches",
+                                                           "slots"};
+    struct machine *machine = context->machine;
+    struct known_code *codes = machine->known_codes[context->core - machine->cores];
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         struct event known = {0};
 
-        if (find_on_core(&known, names[i], context) && known.attr.type == event->attr.type &&
-            known.attr.config == event->attr.config)
-            return known.meaning;
+        if (!codes[i].looked_up)
+            codes[i] =
+                find_on_core(&known, names[i], context)
+                    ? (struct known_code){true, known.meaning, known.attr.type, known.attr.config}
+                    : (struct known_code){.looked_up = true};
+        if (codes[i].type == event->attr.type && codes[i].config == event->attr.config)
+            return codes[i].meaning;
     }
     return MEANS_OTHER;
 }

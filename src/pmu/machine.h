@@ -18,6 +18,16 @@ struct core {
     unsigned width; /* 0 if unknown */
 };
 
+#define MACHINE_KNOWN_CODES 4
+
+/* pmu/event.c's memory of an event that it compares each of the vendor's with. */
+struct known_code {
+    bool looked_up;
+    int meaning; /* enum event_meaning */
+    uint32_t type;
+    uint64_t config;
+};
+
 struct machine {
     const char *sysfs, *procfs;
     struct core cores[LAYOUT_MAX_KINDS];
@@ -26,6 +36,7 @@ struct machine {
     struct tracefs tracefs;
     const char *event_lists; /* the caller may set it: where the vendors' lists are */
     struct vendor_list *vendor_lists[LAYOUT_MAX_KINDS];
+    struct known_code known_codes[LAYOUT_MAX_KINDS][MACHINE_KNOWN_CODES];
 };
 
 /* NULL paths mean /sys and /proc. */

@@ -100,10 +100,10 @@ int pmu_set_term(const struct pmu *pmu, const char *term, uint64_t value,
         *word = value;
         return 0;
     }
-    if (!names_take(pmu_terms(pmu), term, spelling, sizeof(spelling)))
-        return -ENOENT;
+    char *format = file_read(DEVICES "/%s/format/%s", pmu->sysfs, pmu->name, term);
 
-    char *format = file_read(DEVICES "/%s/format/%s", pmu->sysfs, pmu->name, spelling);
+    if (!format && names_take(pmu_terms(pmu), term, spelling, sizeof(spelling)))
+        format = file_read(DEVICES "/%s/format/%s", pmu->sysfs, pmu->name, spelling);
     int error = format ? spread_bits(format, value, attr) : -ENOENT;
     free(format);
     return error;

@@ -21,10 +21,14 @@ def test_record_says_what_it_samples_and_each_sample_weighs_what_it_took(machine
 
 @pytest.mark.machines("x86_64-6.12")
 def test_the_highest_frequency_is_the_kernels_limit(machine):
-    limit = "/proc/sys/kernel/perf_event_max_sample_rate"
-    machine.run(f"""before=$(cat {limit}); echo 500 >{limit}
+    # The kernel takes a new rate only while it also limits the time that samples take.
+    machine.run("""share=/proc/sys/kernel/perf_cpu_time_max_percent
+        rate=/proc/sys/kernel/perf_event_max_sample_rate
+        old_share=$(cat $share) old_rate=$(cat $rate)
+        echo 25 >$share; echo 500 >$rate
         bpfpmu record -F ' Max' -o fastest -- steps spin=30
-        bpfpmu record -c 20000 -o throttled -- steps spin=30; echo $before >{limit}""")
+        bpfpmu record -c 20000 -o throttled -- steps spin=30
+        echo $old_rate >$rate; echo $old_share >$share""")
     assert machine.run("bpfpmu report -j fastest").json().one("profile")["frequency"] == 500
     assert machine.run("bpfpmu report -j throttled").json().one("profile")["period"] == 2_000_000
 

@@ -27,7 +27,7 @@ def assert_within_errors(report):
 
 @pytest.mark.machines("zen4", "spr")
 def test_short_functions_that_alternate_are_told_apart(machine):
-    machine.run("bpfpmu record --sample topdown -- bottleneck weave 100 2000")
+    machine.run("bpfpmu record --sample topdown -F 3000 -- bottleneck weave 100 2000")
     assert_within_errors(machine.run("bpfpmu report -j").json())
 
 
@@ -44,6 +44,7 @@ def test_with_enough_samples_each_has_its_ipc_and_topdown(machine):
         assert len(shares) >= 4 and worst_points(shares, PROFILES[name]) <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.machines("skl", "adl")
 def test_says_what_it_needs_where_topdown_cannot_be_sampled(machine):
     record = "bpfpmu record --sample topdown {} --duration 0.1"

@@ -52,9 +52,11 @@ def test_every_metric_parses(machine, lists):
 def with_perf(machine, lists, require_lab, tmp_path):
     with require_lab():
         pack_perf(tmp_path / "perf.tar")
+        # Too large to send to a running guest.
+        machine.shut_down()
+        machine.boot([tmp_path / "perf.tar"])
     copy_lists(machine, lists)
-    machine.write("perf.tar", (tmp_path / "perf.tar").read_bytes())
-    machine.run("tar -xf perf.tar && rm perf.tar")
+    machine.run("tar -xf /usr/local/bin/perf.tar")
 
 
 def encode(terms, formats):

@@ -16,6 +16,7 @@
 
 #define BRS_DEFAULT_PERIOD 500009 /* taken branches */
 #define SHORTEST_TIMER_NS 10000   /* the kernel's clocks sample no more often */
+#define USUAL_WIDTH 6             /* slots in a cycle */
 #define INTEL_BRANCHES_CODE 0x00c4
 
 #define NEEDS_FOR_BRANCHES                                                                     \
@@ -260,6 +261,34 @@ static int try_events(struct event_choice *choice, const char *name, const struc
     return fail(failure, ETIME, "can't sample %s: its counter never interrupts", name);
 }
 
+static uint64_t next_prime(uint64_t number)
+{
+    for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
+        if (number % divisor == 0) {
+            number++;
+            divisor = 1;
+        }
+    }
+    return number;
+}
+
+/* To keep a frequency, the kernel adjusts the period at each sample. That locks on to a loop, and
+ * draws every event's samples towards where the time goes, which is the blur that sampling each
+ * event is meant to avoid. So the periods are fixed, from the rate of the cycles. */
+static void fix_periods(struct event_choice *choice, struct event_choice_kind *kind)
+{
+    double cycles = event_trial_rate(choice, kind) / (double)choice->setup.frequency;
+    double half_the_slots = cycles * (choice->setup.topdown.width ?: USUAL_WIDTH) / 2;
+
+    for (size_t i = 0; cycles >= 1 && i <= choice->setup.other_count; i++) {
+        /* Cycles and instructions come first. Equal periods would overflow together. */
+        double period = (i < 2 ? cycles : half_the_slots) * (1 + (double)i / 100);
+
+        kind->attrs[i].freq = false;
+        kind->attrs[i].sample_period = next_prime((uint64_t)period);
+    }
+}
+
 /* The failure to report is the last method's, as that needs the fewest counters. */
 static int try_topdown(struct event_choice *choice, const struct event_need *need,
                        struct failure *failure)
@@ -279,8 +308,11 @@ static int try_topdown(struct event_choice *choice, const struct event_need *nee
         error = try_events(choice, events, need, failure);
         choice->setup.topdown = method;
         free(events);
-        if (!error)
-            return 0;
+        if (error)
+            continue;
+        for (size_t k = 0; choice->setup.frequency && k < choice->kind_count; k++)
+            fix_periods(choice, &choice->kinds[k]);
+        return 0;
     }
 }
 

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 
 #define TRIAL_PERIOD 100000
+#define RATE_NS (5 * NS_PER_MS)
 #define TRIAL_NS (20 * NS_PER_MS)
 
 /* -1 if there is none. */
@@ -143,18 +145,55 @@ static bool interrupts_here(struct perf_event_attr attr)
     return sampled;
 }
 
-/* A kind of core that this thread's cpuset forbids is given the benefit of the doubt. */
+static double rate_here(struct perf_event_attr attr)
+{
+    struct event_reading reading = {0};
+
+    attr.disabled = attr.freq = attr.exclude_user = false;
+    attr.sample_period = 0;
+    int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    uint64_t end = duration_now(CLOCK_THREAD_CPUTIME_ID) + RATE_NS;
+
+    while (fd >= 0 && duration_now(CLOCK_THREAD_CPUTIME_ID) < end)
+        for (volatile int i = 0; i < TRIAL_PERIOD; i++)
+            continue;
+    bool was_read = read(fd, &reading, sizeof(reading)) > 0 && reading.running_ns;
+
+    file_close(fd);
+    return was_read ? (double)reading.count * NS_PER_S / (double)reading.running_ns : 0;
+}
+
+/* Moves this thread to that kind of core. False if its cpuset forbids that. */
+static bool visit(const struct event_choice_kind *kind, struct cpuset *home)
+{
+    *home = (struct cpuset){0};
+    return !sched_getaffinity(0, sizeof(*home), (cpu_set_t *)home) &&
+           !sched_setaffinity(0, sizeof(kind->cpus), (const cpu_set_t *)&kind->cpus);
+}
+
+/* A kind of core that is out of reach is given the benefit of the doubt. */
 static bool interrupts_on(const struct event_choice_kind *kind)
 {
-    struct cpuset allowed = {0};
+    struct cpuset home;
 
-    if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) ||
-        sched_setaffinity(0, sizeof(kind->cpus), (const cpu_set_t *)&kind->cpus))
+    if (!visit(kind, &home))
         return true;
     bool sampled = interrupts_here(kind->attrs[0]);
 
-    sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
+    sched_setaffinity(0, sizeof(home), (cpu_set_t *)&home);
     return sampled;
+}
+
+double event_trial_rate(const struct event_choice *choice, const struct event_choice_kind *kind)
+{
+    struct cpuset home;
+
+    if (!choice->hybrid || !visit(kind, &home))
+        return rate_here(kind->attrs[0]);
+    double rate = rate_here(kind->attrs[0]);
+
+    sched_setaffinity(0, sizeof(home), (cpu_set_t *)&home);
+    return rate;
 }
 
 bool event_trial_interrupts(const struct event_choice *choice, const struct cpuset *cpus)

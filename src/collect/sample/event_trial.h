@@ -11,6 +11,9 @@ int event_trial_fit(const struct event_choice *choice, const struct plan *plan,
  * calling thread samples itself, on a core of each kind among `cpus`. */
 bool event_trial_interrupts(const struct event_choice *choice, const struct cpuset *cpus);
 
+/* How often a second the first event happens on that kind of core, while it is busy; or 0. */
+double event_trial_rate(const struct event_choice *choice, const struct event_choice_kind *kind);
+
 /* The sampler's counter, held during planning so that the counted events leave room for it. The
  * counter is held on the first of `cpus` of each kind, where the plan tries its groups. */
 struct event_trial_room {

@@ -20,12 +20,12 @@ def real_lists():
 def copy_lists(machine, lists):
     """Puts a chip's lists in its guest, for `--event-lists .`, less the uncore's large ones."""
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
         for name in "mapfile.csv", FOLDERS[machine.chip]:
             tar.add(lists / "x86" / name, f"x86/{name}",
                     filter=lambda member: None if "uncore" in member.name else member)
-    machine.write("lists.tar", packed.getvalue())
-    machine.run("tar -xf lists.tar")
+    machine.write("lists.tgz", packed.getvalue())
+    machine.run("tar -xzf lists.tgz")
 
 
 def write_tree(tree, entries):

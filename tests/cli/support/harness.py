@@ -160,14 +160,14 @@ class GuestMachine(Machine):
         self._setup = setup
         self._emulator = self._boot_error = None
 
-    def boot(self):
+    def boot(self, extra_files=()):
         if self._boot_error:
             raise self._boot_error
         if self._emulator and self._emulator.is_running:
             return
         self.shut_down()
         try:
-            self._emulator = Emulator(self._setup)
+            self._emulator = Emulator(self._setup, extra_files)
         except LabError as error:
             self._boot_error = error
             raise
