@@ -7,16 +7,8 @@
 #include "base/text.h"
 #include "metric/formula.h"
 
-/* A smaller part of level 2 isn't worth another run. */
+/* A smaller built-in part isn't worth another run. */
 #define MIN_SHARE 0.1
-
-/* For a CPU whose own level 2 doesn't split the part, but whose vendor's tree does. */
-static const enum part_id usual_children[PART_COUNT] = {
-    [PART_RETIRING] = PART_LIGHT_OPERATIONS,
-    [PART_BAD_SPECULATION] = PART_BRANCH_MISPREDICTS,
-    [PART_FRONTEND_BOUND] = PART_FETCH_LATENCY,
-    [PART_BACKEND_BOUND] = PART_MEMORY_BOUND,
-};
 
 static const struct part_value *largest_built_in(const struct topdown *topdown,
                                                  const struct part *parent)
@@ -26,24 +18,23 @@ static const struct part_value *largest_built_in(const struct topdown *topdown,
     for (size_t i = 0; i < topdown->part_count; i++) {
         const struct part_value *part = &topdown->parts[i];
 
-        if (part->part->parent == parent && (parent || usual_children[part->part - part_tree]) &&
-            (!largest || part->value > largest->value))
+        if (part->part->family == TOPDOWN_SLOTS && part->part->parent == parent &&
+            (parent || !part->part->is_rare) && (!largest || part->value > largest->value))
             largest = part;
     }
     return largest;
 }
 
 /* On a hybrid CPU, of the kind of core that the row spent most cycles on. */
-static struct drill_step step_to_level_2(const struct measures *measures)
+static struct drill_step last_built_in(const struct measures *measures)
 {
     const struct topdown *topdown = &measure_busiest_kind(measures)->topdown;
     const struct part_value *first = topdown->invalid ? NULL : largest_built_in(topdown, NULL);
     const struct part_value *second = first ? largest_built_in(topdown, first->part) : NULL;
+    const struct part_value *last = second ?: first;
 
-    if (second)
-        return (struct drill_step){second->part->name, 2, second->value, NULL};
-    return (struct drill_step){
-        first ? part_tree[usual_children[first->part - part_tree]].name : NULL, 2, NAN, NULL};
+    return last ? (struct drill_step){last->part->name, part_level(last->part), last->value, NULL}
+                : (struct drill_step){0};
 }
 
 /* A part that may as well be 0 isn't a finding. */
@@ -68,7 +59,7 @@ static struct drill_step largest_deep(const struct measures *measures, const cha
 
 struct drill_step drill_down(const struct measures *measures)
 {
-    struct drill_step step = step_to_level_2(measures);
+    struct drill_step step = last_built_in(measures);
 
     for (;;) {
         struct drill_step child = largest_deep(measures, step.part);

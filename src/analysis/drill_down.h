@@ -6,11 +6,11 @@
 struct drill_step {
     const char *part; /* static, or the layout's; NULL if nothing is known */
     unsigned level;
-    double share;                     /* NAN for a guess at a part that wasn't counted */
-    const struct layout_metric *deep; /* below level 2 */
+    double share;
+    const struct layout_metric *deep; /* if it is the vendor's */
 };
 
-/* The last part on that way, at level 2 or below. */
+/* The last part on that way. */
 struct drill_step drill_down(const struct measures *measures);
 /* For a run with parts below level 2: what to run next, for the caller to free; or NULL. */
 char *drill_down_advice(const struct measures *measures);

@@ -18,6 +18,9 @@ static int by_heat(const void *left, const void *right)
         return ORDER(b->self.period, a->self.period);
     if (a->inclusive_period != b->inclusive_period)
         return ORDER(b->inclusive_period, a->inclusive_period);
+    for (size_t i = 0; i < ARRAY_SIZE(a->self.others); i++)
+        if (a->self.others[i].period != b->self.others[i].period)
+            return ORDER(b->self.others[i].period, a->self.others[i].period);
     int order = strcmp(a->function->name, b->function->name);
 
     return order ? order : ORDER(a->function->index, b->function->index);

@@ -1,3 +1,5 @@
+#include <elf.h>
+#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -5,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options/options.h"
@@ -46,19 +49,30 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
+static bool is_program(const char *path, const struct stat *status)
+{
+    char magic[SELFMAG] = "";
+    int fd = S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+
+    file_close(fd);
+    return is_elf;
+}
+
 /* What looks like a path is one, so that a mistyped file is reported as a file. */
 static bool names_recording(const char *argument)
 {
     struct stat status;
 
     if (!stat(argument, &status) && !S_ISDIR(status.st_mode))
-        return true;
+        return !is_program(argument, &status);
     return !strcmp(argument, "-") || strchr(argument, '/') || strcasestr(argument, ".json");
 }
 
 static const char **text_option(struct annotate_options *options, int key, const char *argument)
 {
-    if (key == ARGP_KEY_ARG && !options->request.function && !names_recording(argument))
+    if (key == ARGP_KEY_ARG && !options->request.function &&
+        (options->input || !names_recording(argument)))
         return &options->request.function;
     switch (key) {
     case OPTION_FUNCTION:
@@ -123,7 +137,7 @@ static int read_profile(struct profile **profile, const struct annotate_options 
         source->ops->close(source);
     }
     task_filter_free(filter);
-    if (!result && (!*profile || !(*profile)->samples.count))
+    if (!result && !profile_total(*profile).samples)
         return fail(failure, ENODATA, "'%s' holds no samples%s", path,
                     *profile ? " of those tasks at that time" : ": 'bpfpmu record' takes them");
     return result;

@@ -222,7 +222,8 @@ static void explain_setup(const struct record_options *options, const struct lay
     const struct sampling_request *asked = &options->sampling;
 
     if (options->count.events && !asked->event && layout->event_count &&
-        !layout_has_event(layout, setup->event))
+        !layout_has_event(layout, setup->event) &&
+        !(layout_has_event(layout, "task-clock") && !strcmp(setup->event, "cpu-clock")))
         failure_warn("the samples are of %s%s, as -e only counts; to sample %s, use --sample %s",
                      setup->event, asked->period ? ", and so is the period of -c" : "",
                      layout->events[0].name, layout->events[0].name);

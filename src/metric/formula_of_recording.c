@@ -27,7 +27,8 @@ static struct expression *bind_leaf(const struct expression *leaf, void *context
             event = &layout->events[e];
     if (leaf->kind == EXPRESSION_HAS_EVENT)
         return expression_number(event && !event->missing.text);
-    if (leaf->kind == EXPRESSION_NAME)
+    /* The user's own names hide the others. */
+    if (leaf->kind == EXPRESSION_NAME && (!metric || metric->description || metric->unit))
         bound = event ? expression_leaf(EXPRESSION_NAME, event->name) : formula_builtin(leaf->name);
     if (!bound && metric && leaf->kind == EXPRESSION_NAME) {
         binding->lacks_kind = !metric->formulas[binding->kind];

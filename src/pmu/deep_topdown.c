@@ -5,16 +5,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/method.h"
 #include "base/memory.h"
 #include "pmu/vendor/topdown_tree.h"
 
 #define STOPS_SHORT "topdown stops short of level %u: "
 
-static bool is_built_in(const char *name)
+/* NULL if it is no part of slots in levels 1 and 2. */
+static const struct part *built_in_named(const char *name)
 {
     for (enum part_id id = PART_NONE + 1; id < PART_COUNT; id++)
         if (part_tree[id].family == TOPDOWN_SLOTS && !strcasecmp(part_tree[id].name, name))
-            return true;
+            return &part_tree[id];
+    return NULL;
+}
+
+/* Up to Ice Lake, only the vendor's formulas split the backend and retiring. */
+static bool is_split_already(const struct core *core, const char *name)
+{
+    const struct part *parent = built_in_named(name);
+
+    for (const struct method *const *method = core->model->methods; parent && *method; method++)
+        for (const struct method_event *event = (*method)->events; event->name; event++)
+            if (part_tree[event->part].parent == parent)
+                return true;
     return false;
 }
 
@@ -24,7 +38,7 @@ static int add_part(const struct metric_plan *plan, const struct vendor_list *li
 {
     const struct vendor_metric *parent = vendor_tree_parent(list, vendor);
 
-    if (!parent || vendor_tree_level(vendor) <= BUILT_IN_LEVELS ||
+    if (!parent || is_split_already(plan->context.core, vendor_tree_name(parent)) ||
         layout_find_metric(layout, vendor_tree_name(vendor)))
         return 0;
     int error = add_part(plan, list, parent, layout, failure);
@@ -93,6 +107,7 @@ int metric_plan_add_topdown(const struct metric_plan *plan, const char *part, un
 {
     struct machine *machine = plan->context.machine;
     const struct vendor_list *first = machine_vendor_list(machine, machine->cores);
+    struct metric_plan of_kind = *plan;
     bool found = false;
     int error = 0;
 
@@ -106,11 +121,17 @@ int metric_plan_add_topdown(const struct metric_plan *plan, const char *part, un
             continue;
         found = true;
         note_depth(layout, list, split, level, part);
-        error = add_children(plan, list, split, layout, failure);
+        of_kind.context.core = &machine->cores[k];
+        /* So that the part's siblings show whether it is the largest. */
+        if (vendor_tree_level(split) == BUILT_IN_LEVELS && vendor_tree_parent(list, split))
+            error = add_children(&of_kind, list, vendor_tree_parent(list, split), layout, failure);
+        error = error ?: add_children(&of_kind, list, split, layout, failure);
     }
-    if (found)
+    const struct part *built_in = part ? built_in_named(part) : NULL;
+
+    if (found || (built_in && !built_in->parent && level <= BUILT_IN_LEVELS))
         return error;
-    if (part && !is_built_in(part) && vendor_tree_find(first, "retiring"))
+    if (part && !built_in && vendor_tree_find(first, "retiring"))
         return fail_unknown_part(first, part, failure);
     layout_add_note(layout, STOPS_SHORT "%s", BUILT_IN_LEVELS + 1,
                     first->missing ?: "the vendor's lists have no such level for this CPU");

@@ -77,3 +77,15 @@ def test_two_tasks_on_a_cpu_each_get_the_cache_that_they_wait_for(machine, requi
         topdown = out.one("row", comm=name)["topdown"]
         assert [topdown[f"{cache}_bound"] for cache in ("l1", "l2", "l3", "dram")] == approx(
             due, abs=0.03)
+
+
+@pytest.mark.machines("icl")
+def test_the_vendor_splits_what_the_built_in_level_2_does_not(machine, require_lab):
+    """The model has none of this chip's events for memory stalls, so its backend is all core."""
+    with require_lab():
+        copy_lists(machine, real_lists())
+    machine.run("bottleneck spin memory 100000 & "
+                "bpfpmu stat --td-level 3 --event-lists . -p $! --duration 1 -j -o out")
+    topdown = machine.json("out").one("row")["topdown"]
+    assert [topdown["memory_bound"], topdown["core_bound"]] == approx([0, 0.9], abs=0.03)
+    assert "divider" in topdown and "dram_bound" not in topdown

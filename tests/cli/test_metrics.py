@@ -26,7 +26,7 @@ METRICS = [
     metric("toy_cpi", "TOY.CLOCKS / instructions if has_event(TOY.CLOCKS) else TOY.ABSENT"),
     metric("bandwidth", "64 * UNC_TOY.READS / duration_time", MetricGroup="Mem"),
     metric("power", "power@energy\\-pkg@"), metric("loop", "1 + loop"), metric("broken", "1 +"),
-    metric("tsc_hz", "msr@tsc@ / duration_time")]
+    metric("tsc_hz", "msr@tsc@ / duration_time"), metric("cpus", "cpu_ns / TSC")]
 
 
 @pytest.fixture
@@ -81,11 +81,20 @@ def test_a_metric_that_cannot_be_had_says_why(toy):
     assert "no task can be charged" in refused.stderr
 
 
-def test_a_rate_of_the_time_stamp_counter_goes_by_the_tasks_own_time(toy):
+def test_a_vendors_time_stamp_counter_runs_while_the_task_sleeps(toy):
     if toy.machine.run("test -e /sys/bus/event_source/devices/msr", status=None).status:
         pytest.skip("this machine has no msr PMU")
-    [described] = toy.stat("true", "-M tsc_hz").one("header")["metrics"]
-    assert described["formulas"] == ["msr@tsc@ / (cpu_ns / 1000000000)"]
+    out = toy.stat("steps spin=20 sleep=200", "-M 'tsc_hz, cpus, own = msr@tsc@ / cpu_ns'")
+    total = out.one("total")
+    assert total["metrics"]["tsc_hz"] == approx(1e9 * total["metrics"]["own"])
+    assert total["metrics"]["cpus"] * total["metrics"]["own"] == approx(
+        total["cpu_ns"] / total["interval_ns"])
+
+
+def test_the_users_own_name_hides_an_event_or_a_column(machine):
+    machine.run("bpfpmu record --no-samples -M 'cs=2, faults=3, a=cs*faults' -- true")
+    total = machine.run("bpfpmu report -j -M b=cs+faults").json().one("total")
+    assert total["metrics"] == {"cs": 2, "faults": 3, "a": 6, "b": 5}
 
 
 def test_tables_and_csv_show_and_sort_by_a_metric(toy):

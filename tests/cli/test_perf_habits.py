@@ -37,7 +37,9 @@ def test_a_user_is_a_target(machine):
     machine.run(f"""mkfifo ready
         setpriv --reuid {UNUSED_UID} sh -c 'echo; while :; do sleep 0.02; done' >ready &
         read line <ready
-        bpfpmu stat -u {UNUSED_UID} --duration 1 --by comm -j -o out""")
+        bpfpmu stat -u {UNUSED_UID} --duration 1 --by comm -j -o out
+        echo $! >pid; bpfpmu stat -u root --duration 0.2 -j -o roots""")
+    assert not machine.json("roots").where("row", pid=int(machine.read("pid")))
     out = machine.json("out")
     assert out.one("header")["target"] == f"user {UNUSED_UID}"
     assert {row["comm"] for row in out["row"]} == {"sh", "sleep"}
@@ -59,6 +61,7 @@ def test_stdio_and_a_bare_function_are_accepted(machine):
     name = machine.run("bpfpmu report -j").json()["function"][0]["function"]
     assert machine.run("bpfpmu report --stdio").stdout == machine.run("bpfpmu report").stdout
     usual = machine.run(f"bpfpmu annotate --function {name}").stdout
+    machine.run(f"cp /bin/true {name}")
     for arguments in f"--stdio {name}", f"bpfpmu.jsonl {name}", f"{name} -i bpfpmu.jsonl":
         assert machine.run(f"bpfpmu annotate {arguments}").stdout == usual
     assert "%CPU" in machine.run("bpfpmu top --stdio --replay bpfpmu.jsonl").stdout

@@ -88,5 +88,13 @@ def test_each_event_has_its_own_samples(machine, options):
 
 
 def test_a_bad_list_is_refused(machine):
-    for events, words in ("faults,faults", "twice"), (",".join(["cs"] * 9), "at most 8"):
+    for events, words in ("faults,faults", "twice"), (",".join(["cs"] * 9), "at most 8"), (
+            "faults,cpu-clock -c 100", "nanoseconds for cpu-clock"):
         assert words in machine.run(f"bpfpmu record --sample {events} true", status=2).stderr
+
+
+def test_a_first_event_with_no_samples_leaves_the_order_to_the_next(machine):
+    machine.run("bpfpmu record --sample emulation-faults,cpu-clock -- three_to_one 300")
+    assert machine.run("bpfpmu report -j").json()["function"][0]["function"] == "heavy"
+    for command in "report --format folded", "annotate":
+        assert "no samples" in machine.run(f"bpfpmu {command}", status=1).stderr

@@ -92,6 +92,8 @@ def test_the_tree_of_a_task_goes_down_a_level_at_a_time(machine, terminal, backg
     terminal.wait(r"l2_bound +(9|10)\.", rf"--sample toy.loads:p -p {pid}")
     terminal.press("Enter")
     terminal.wait_selected(r"mem_latency +(39|40|41)\.")
+    terminal.press("End", "Enter", "Enter")
+    terminal.wait(r"divider +[12]\.", without="dram_bound")
     terminal.press("Escape")
     terminal.wait(r"chaser .* 0\.(49|50|51)\+? .* 7[45]\.\d")
 

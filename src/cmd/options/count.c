@@ -40,7 +40,7 @@ static const struct argp_option count_table[] = {
     {"all", 'a', NULL, 0, "Every task, with one line for those outside this PID namespace", 0},
     {"pid", 'p', "PID,...", 0, "These processes and their descendants, present and future", 0},
     {"tid", 't', "TID,...", 0, "These threads", 0},
-    {"uid", 'u', "USER", 0, "The processes that this user has now, as with -p", 0},
+    {"uid", 'u', "USER", 0, "The processes that this user has now, and all they start", 0},
     {"cgroup", 'G', "PATH", 0, "A cgroup and all below it: a name, or a full path", 0},
     {"container", OPTION_CONTAINER, "ID", 0, "A container, by ID prefix or name", 0},
     {"cpu", 'C', "LIST", 0, "Only these CPUs, as in 0-3,8", 0},

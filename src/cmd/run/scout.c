@@ -8,8 +8,9 @@
 
 #define LOOK_US 300000
 
-/* The largest part of `level`, for the caller to free. A failure comes again in the run itself. */
-static char *look(const struct live_options *options, unsigned level)
+/* The largest part that is below `*level` and can be split, for the caller to free, and its level.
+ * A failure comes again in the run itself. */
+static char *look(const struct live_options *options, unsigned *level)
 {
     struct failure ignored;
     struct source *source;
@@ -24,8 +25,9 @@ static char *look(const struct live_options *options, unsigned level)
         measure_row(&measures, source->layout, snapshot->total, snapshot->interval_ns);
         struct drill_step step = drill_down(&measures);
 
-        if (step.level == level && (!step.deep || step.deep->has_children))
+        if (step.level > *level && (!step.deep || step.deep->has_children))
             part = memory_strdup(step.part);
+        *level = step.level;
         snapshot_free(snapshot);
     }
     source->ops->close(source);
@@ -40,10 +42,10 @@ char *scout_largest_part(const struct live_options *options)
     brief.events = NULL;
     brief.metrics = NULL;
     brief.sampling = NULL;
-    for (int level = BUILT_IN_LEVELS; level < options->topdown_level; level++) {
-        brief.topdown_level = level;
+    brief.topdown_level = BUILT_IN_LEVELS;
+    for (unsigned level = 0; (int)level + 1 < options->topdown_level;) {
         brief.topdown_part = part;
-        char *deeper = look(&brief, level);
+        char *deeper = look(&brief, &level);
 
         if (!deeper)
             break;

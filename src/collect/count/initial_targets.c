@@ -121,7 +121,8 @@ int initial_targets_new(struct initial_targets **out, const struct target *targe
 
     initial->procfs = procfs;
     initial->threads = target->tid_count;
-    initial->descendants = !initial->threads && !target->no_inherit;
+    /* A user's processes are all named already, and their children may be another's. */
+    initial->descendants = !initial->threads && !target->no_inherit && !target->user;
     initial->pids = htab_create_alloc(64, hash_pid, htab_eq_pointer, NULL, memory_new, free);
     for (size_t i = 0; i < target->pid_count + target->tid_count; i++) {
         int error =

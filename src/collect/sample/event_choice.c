@@ -189,6 +189,12 @@ static int add_kind(struct event_choice *choice, const struct sampling_event *ev
             return error;
         if (is_clock(attr))
             keep_within_timer(&own, need->options->procfs);
+        if (choice->setup.other_count && own.period != rate->period)
+            return fail_usage(failure,
+                              "-c %" PRIu64
+                              " is in nanoseconds for %s, which needs at least %" PRIu64
+                              "; give that, or -F",
+                              rate->period, events[i].name, own.period);
         own.branches &= i == 0;
         added->attrs[i] = sampling_attr(*attr, &own, need->request->branch_filter);
         added->attrs[i].aux_watermark = i;

@@ -64,8 +64,8 @@ static int read_part(const json_t *part, struct layout_metric *metric, struct fa
     metric->threshold = json_number_value(json_object_get(part, "threshold"));
     metric->sample_event = copy_text(part, "sample");
     metric->has_children = json_is_true(json_object_get(part, "has_children"));
-    if (!metric->parent || level <= BUILT_IN_LEVELS || level > MAX_LEVEL)
-        return fail(failure, EINVAL, "a part needs a parent, and a level from 3 to %d", MAX_LEVEL);
+    if (!metric->parent || level < BUILT_IN_LEVELS || level > MAX_LEVEL)
+        return fail(failure, EINVAL, "a part needs a parent, and a level from 2 to %d", MAX_LEVEL);
     /* Advice makes a command of it. */
     if (metric->sample_event && fnmatch("+([a-z0-9_.:])", metric->sample_event, FNM_EXTMATCH))
         return fail(failure, EINVAL, "a part's \"sample\" isn't an event's name");

@@ -36,7 +36,6 @@ static const char *parent_of(const struct metric_table *table, const struct metr
     return table->layout->metrics[metric->index].parent;
 }
 
-/* A part that this CPU lacks is left out, unless the vendor's tree goes through it. */
 static void list_below(struct tree_screen *tree, const char *parent, unsigned level)
 {
     const struct metric_table *table = tree->table;
@@ -44,15 +43,22 @@ static void list_below(struct tree_screen *tree, const char *parent, unsigned le
     for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
          metric++) {
         if (metric->level != level || metric->kind != ALL_KINDS ||
-            !text_equal(parent_of(table, metric), parent) || tree->line_count == table->count)
+            (metric->part && metric->missing) || !text_equal(parent_of(table, metric), parent))
             continue;
-        size_t before = tree->line_count;
-
+        if (tree->line_count == table->count)
+            return;
         tree->lines[tree->line_count++] = metric;
         list_below(tree, metric->part ? metric->part->name : metric->name, level + 1);
-        if (metric->missing && metric->part && tree->line_count == before + 1)
-            tree->line_count = before;
     }
+}
+
+/* Keys can come before the next drawing, so the cursor must be on a line at once. */
+static void select_part(struct tree_screen *tree, const char *part)
+{
+    for (size_t i = 0; i < tree->line_count; i++)
+        if (text_equal(tree->lines[i]->name, part))
+            tree->cursor.at = i;
+    cursor_fit(&tree->cursor, tree->line_count, (int)tree->cursor.page);
 }
 
 static void forget(struct tree_screen *tree)
@@ -96,6 +102,7 @@ static void open_tree(struct tree_screen *tree, const char *part)
     tree->sum = row_new(layout, ROW_TOTAL);
     tree->sum->who.pid = tree->task->who.pid;
     list_below(tree, NULL, 1);
+    select_part(tree, split);
     if (tree->detail) {
         tree->cursor.follows = false;
         return;
@@ -163,11 +170,8 @@ static void draw(struct screen *screen)
     }
     measure_row(&measures, tree->table->layout, tree->sum, tree->interval_ns);
     y = draw_notes(y, tree, &measures);
-    const char *largest = drill_down(&measures).part;
-
-    for (size_t i = 0; !tree->cursor.follows && i < tree->line_count; i++)
-        if (text_equal(tree->lines[i]->name, largest))
-            tree->cursor.at = i;
+    if (!tree->cursor.follows)
+        select_part(tree, drill_down(&measures).part);
     cursor_fit(&tree->cursor, tree->line_count, LINES - 1 - y);
     for (size_t i = tree->cursor.top; i < cursor_end(&tree->cursor); i++)
         draw_line(pen_line(y++, i == tree->cursor.at ? INK_SELECTED : INK_PLAIN), tree->lines[i],
@@ -185,8 +189,7 @@ static bool key(struct screen *screen, int key)
     else if (!tree->detail)
         screen_stack_say(screen->stack, "A recording has only what --td-part split");
     else
-        open_tree(tree, tree->lines[tree->cursor.at]->level > 1 ? tree->lines[tree->cursor.at]->name
-                                                                : NULL);
+        open_tree(tree, tree->lines[tree->cursor.at]->name);
     return true;
 }
 
@@ -217,5 +220,5 @@ void tree_screen_open(struct screen_stack *stack, const struct row *row, unsigne
     screen_stack_push(stack, &tree->screen, &ops);
     on_demand_borrow_counters(&stack->on_demand);
     /* One level below what the list has. */
-    open_tree(tree, step.share > 0 ? step.part : NULL);
+    open_tree(tree, step.part);
 }
