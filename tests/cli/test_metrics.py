@@ -26,7 +26,7 @@ METRICS = [
     metric("toy_cpi", "TOY.CLOCKS / instructions if has_event(TOY.CLOCKS) else TOY.ABSENT"),
     metric("bandwidth", "64 * UNC_TOY.READS / duration_time", MetricGroup="Mem"),
     metric("power", "power@energy\\-pkg@"), metric("loop", "1 + loop"), metric("broken", "1 +"),
-    metric("tsc_hz", "msr@tsc@ / duration_time"), metric("cpus", "cpu_ns / TSC")]
+    metric("tsc_hz", "msr@tsc\\,cpu=cpu_core@ / duration_time"), metric("cpus", "cpu_ns / TSC")]
 
 
 @pytest.fixture

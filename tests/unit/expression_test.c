@@ -53,6 +53,7 @@ static void operators_bind_as_in_the_vendors_lists(void **state)
         {" 1e3+.5E-0\r\n", 1000.5},
         {"4k_pages + 0x10", 24},
         {"a\\-b + cpu@a\\,b\\=1@k", 14},
+        {"msr@tsc\\,cpu=x@", 14},
         {"1 + 1 > 1 & 2 < 1 | 1 ^ 0", 1},
         {"1 + 2 if 0 else 3 if a else 4", 3},
         {"MIN(3, ab) + max(3, ab) + d_ratio(5, 0)", 5},

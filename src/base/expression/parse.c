@@ -55,13 +55,17 @@ static struct expression *join(struct parser *parser, enum expression_kind kind,
                ?: complain(parser, "it gets too long or too deep");
 }
 
+/* Between a PMU's two '@', an equals sign needs no backslash. */
 static size_t word_length(const char *text)
 {
     const char *end = text;
+    bool in_terms = false;
 
-    while (isalnum((unsigned char)*end) || (*end && strchr("_.:@?", *end)) ||
-           (*end == '\\' && end[1]))
+    while (isalnum((unsigned char)*end) || (*end && strchr(in_terms ? "_.:@?=" : "_.:@?", *end)) ||
+           (*end == '\\' && end[1])) {
+        in_terms ^= *end == '@';
         end += *end == '\\' ? 2 : 1;
+    }
     return end - text;
 }
 

@@ -300,7 +300,7 @@ static void add_sample(struct writer *writer, const struct profile_sample *sampl
                        struct protobuf *labels)
 {
     struct protobuf list = {0};
-    size_t label_size = labels->size;
+    size_t label_size = labels->size, function = sample->stack->location->function->index;
 
     /* Fields come in any order, so the rest goes after the labels and is cut off again. */
     for (const struct profile_stack *frame = sample->stack; frame;
@@ -317,8 +317,7 @@ static void add_sample(struct writer *writer, const struct profile_sample *sampl
         protobuf_varint(&list, sample->weight.others[i].period);
     for (size_t i = 0; i < writer->parts.part_count; i++)
         protobuf_varint(&list,
-                        llround((double)sample->weight.period *
-                                writer->shares[sample->stack->location->function->index][i]));
+                        llround((double)sample->weight.period * writer->shares[function][i]));
     protobuf_nest(labels, SAMPLE_VALUES, &list);
     protobuf_bytes(&writer->message, FIELD_SAMPLE, labels->bytes, labels->size);
     labels->size = label_size;
