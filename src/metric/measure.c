@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "metric/formula.h"
 #include "metric/scaling.h"
 
 #define SEVERAL_KINDS "this ran on several kinds of core, and each has its own topdown"
@@ -241,8 +242,15 @@ double measure_worst_error(const struct measures *measures, unsigned flag)
     for (size_t e = 0; e < layout->event_count; e++) {
         struct value value = measure_event(layout, measures->row, e, NULL);
 
-        if (value.flags & flag)
+        if (value.flags & flag && !layout->events[e].implied)
             error = fmax(error, value.error);
+    }
+    for (size_t i = 0; i < layout->metric_count; i++) {
+        struct value value = formula_value(&layout->metrics[i], measures);
+
+        /* A part's is a share of the whole, as for the built-in ones. */
+        if (value.flags & flag)
+            error = fmax(error, value.error * (layout->metrics[i].parent ? fabs(value.number) : 1));
     }
     for (size_t k = 0; k < layout->kind_count; k++)
         if (measures->kinds[k].topdown_flags & flag & FLAG_SCALED)

@@ -35,8 +35,8 @@ void measure_row(struct measures *measures, const struct layout *layout, const s
 unsigned measure_strict_flags(const struct measures *measures);
 /* Whether outputs give the value's error. Older recordings have none for what is scaled. */
 bool measure_has_error(struct value value);
-/* The largest error among the row's counts and IPC that have `flag`, and for FLAG_SCALED its
- * topdown. */
+/* The largest error among the row's counts, metrics and IPC that have `flag`, and for FLAG_SCALED
+ * its topdown. */
 double measure_worst_error(const struct measures *measures, unsigned flag);
 
 /* The kind of core on which the row spent most cycles. */

@@ -38,6 +38,16 @@ def test_a_running_target_gets_the_children_of_its_largest_part(toy, counts, lev
     assert set(deep_parts(toy.machine.json("out").one("row"))) == parts
 
 
+def test_the_vendor_splits_what_the_built_in_level_2_does_not(toy):
+    toy.machine.run(f"""{toy.workload("-r 0 -s 5", app=DIVIDER)} &
+        bpfpmu stat {toy.option} --td-level 3 -p $! --duration 1 -j -o out""",
+                    env={"BPFPMU_CPUID": "GenuineIntel-6-6A"})
+    out = toy.machine.json("out")
+    assert {part["name"] for part in out.one("header")["metrics"]} == {
+        "memory_bound", "core_bound", "divider"}
+    assert out.one("row")["topdown"]["core_bound"] == approx(0.65, abs=0.05)
+
+
 def test_the_advice_names_what_to_sample_and_what_to_split_even_from_a_recording(toy):
     work = toy.workload(chaser={event: 60 * count for event, count in CHASER.items()},
                         divider={event: 60 * count for event, count in DIVIDER.items()})
@@ -77,15 +87,3 @@ def test_two_tasks_on_a_cpu_each_get_the_cache_that_they_wait_for(machine, requi
         topdown = out.one("row", comm=name)["topdown"]
         assert [topdown[f"{cache}_bound"] for cache in ("l1", "l2", "l3", "dram")] == approx(
             due, abs=0.03)
-
-
-@pytest.mark.machines("icl")
-def test_the_vendor_splits_what_the_built_in_level_2_does_not(machine, require_lab):
-    """The model has none of this chip's events for memory stalls, so its backend is all core."""
-    with require_lab():
-        copy_lists(machine, real_lists())
-    machine.run("bottleneck spin memory 100000 & "
-                "bpfpmu stat --td-level 3 --event-lists . -p $! --duration 1 -j -o out")
-    topdown = machine.json("out").one("row")["topdown"]
-    assert [topdown["memory_bound"], topdown["core_bound"]] == approx([0, 0.9], abs=0.03)
-    assert "divider" in topdown and "dram_bound" not in topdown

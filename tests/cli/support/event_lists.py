@@ -29,9 +29,10 @@ def copy_lists(machine, lists):
 
 
 def write_tree(tree, entries):
-    """A Linux source tree whose only list holds those entries, and is for MADE_UP_CPU."""
+    """A Linux source tree whose only list holds those entries, for MADE_UP_CPU or Ice Lake."""
     files = {"Makefile": "VERSION = 9\nPATCHLEVEL = 1\n", "LICENSES/preferred/GPL-2.0": "Terms\n",
-             "tools/perf/pmu-events/arch/x86/mapfile.csv": "Toy-6-[12],v1,toy,core\n",
+             "tools/perf/pmu-events/arch/x86/mapfile.csv":
+                 "Toy-6-[12],v1,toy,core\nGenuineIntel-6-6A,v1,toy,core\n",
              "tools/perf/pmu-events/arch/x86/toy/all.json": json.dumps(entries)}
     for name, text in files.items():
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +65,8 @@ def toy_topdown(machine):
           for name in ("l1", "l2", "latency", "divider")),
         {"EventName": "TOY.LOADS", "EventCode": "0x1"},
         part("retiring", 1, "none"), part("backend_bound", 1, "none"),
-        part("memory_bound", 2, "backend_bound"), part("core_bound", 2, "backend_bound"),
+        part("memory_bound", 2, "backend_bound", "topdown\\-mem\\-bound / slots"),
+        part("core_bound", 2, "backend_bound", "topdown\\-be\\-bound / slots - tma_memory_bound"),
         part("l2_bound", 3, "memory_bound", "(TOY.L1 - TOY.L2) / cycles"),
         part("dram_bound", 3, "memory_bound", "TOY.L2 / cycles",
              PublicDescription="Waits. Sample with: TOY.LOADS_PS. Related metrics: none"),
