@@ -46,6 +46,7 @@ struct source_ops {
     void (*service)(struct source *source);
     /* Whether all the tasks of -p or -t have ended. */
     bool (*target_ended)(struct source *source);
+    /* Ends any sampling that is running, even if it then fails. */
     int (*start_sampling)(struct source *source, const struct sampling_request *request,
                           struct failure *failure);
     void (*stop_sampling)(struct source *source);

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "analysis/advice.h"
 #include "base/duration.h"
 #include "model/row.h"
+
+/* cmocka has its own. */
+#undef fail
+#include <cmocka.h>
 
 static const struct advice_evidence plenty = {NS_PER_S, 1, 0};
 

@@ -16,7 +16,7 @@ static int start_sampling(struct source *source, const struct sampling_request *
                           struct failure *failure)
 {
     (void)source;
-    assert_false(pmu.sampling);
+    pmu.sampling = false;
     if (request->branches && pmu.refuses_branches) {
         failure_format(failure, false, "no branch hardware");
         return -ENOENT;

@@ -72,8 +72,8 @@ static void shares_follow_the_period_and_recursion_counts_once(void **state)
     struct profile *profile = profile_new();
 
     (void)state;
-    add(profile, 1, "mrrr", (struct profile_weight){1, 300, 100, 200});
-    add(profile, 2, "ml", (struct profile_weight){9, 100, 0, 0});
+    add(profile, 1, "mrrr", (struct profile_weight){1, 300, 100, 200, {{0}}});
+    add(profile, 2, "ml", (struct profile_weight){9, 100, 0, 0, {{0}}});
     struct function_summary summary = profile_summarize_functions(profile);
 
     assert_int_equal(summary.count, 3);
@@ -99,8 +99,8 @@ static void merging_filters_tasks_and_refuses_another_event(void **state)
     (void)state;
     part->setup = (struct profile_setup){.event = "cycles"};
     part->lost.incomplete = 3;
-    add(part, 1, "ma", (struct profile_weight){1, 10, 0, 0});
-    add(part, 2, "mb", (struct profile_weight){2, 20, 0, 0});
+    add(part, 1, "ma", (struct profile_weight){1, 10, 0, 0, {{0}}});
+    add(part, 2, "mb", (struct profile_weight){2, 20, 0, 0, {{0}}});
     assert_true(profile_merge(sum, part, is_second, NULL) &&
                 profile_merge(sum, part, is_second, NULL));
     part->setup = (struct profile_setup){.event = "cpu-clock"};
@@ -145,7 +145,7 @@ static struct profile *random_profile(int variety)
             stack = profile_add_stack(profile, stack, random_location(profile, variety));
         profile_add_sample(
             profile, who, stack,
-            &(struct profile_weight){1, 1000000 + random() % 1000000, random() % 500, 0});
+            &(struct profile_weight){1, 1000000 + random() % 1000000, random() % 500, 0, {{0}}});
         profile_add_branch(profile, who, from, to,
                            &(struct profile_outcomes){9, random() % 5, 4, random(), 9});
         if (profile_is_range(from, to))
@@ -228,7 +228,7 @@ static void long_names_are_cut_and_written_once(void **state)
 
         assert_int_equal(strlen(location->function->name), PROFILE_MAX_NAME - 1);
         profile_add_sample(profile, thread(profile, 1), profile_add_stack(profile, NULL, location),
-                           &(struct profile_weight){1, 1, 0, 0});
+                           &(struct profile_weight){1, 1, 0, 0, {{0}}});
     }
     char *first = to_text(dictionary, profile), *second = to_text(dictionary, profile);
 
@@ -265,7 +265,7 @@ static void damage_is_refused_by_its_key(void **state)
     struct profile *dictionary = profile_new();
 
     (void)state;
-    add(profile, 1, "ab", (struct profile_weight){1, 1, 0, 0});
+    add(profile, 1, "ab", (struct profile_weight){1, 1, 0, 0, {{0}}});
     char *sound = to_text(dictionary, profile);
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
