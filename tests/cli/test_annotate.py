@@ -129,7 +129,7 @@ def test_names_library_calls_in_a_function_that_only_calls(machine, program):
     ("bpfpmu annotate --function 'main(int)::inner'", 1, "no function named"),
     ("bpfpmu annotate --module libc.so.6", 1, "no function was sampled in libc.so.6"),
     ("bpfpmu annotate --comm nobody", 1, "no samples of those tasks"),
-    ("bpfpmu annotate bpfpmu.jsonl main", 2, "--function"),
+    ("bpfpmu annotate bpfpmu.jsonl main more", 2, "--function"),
     ("bpfpmu annotate --binary /bin/sh", 1, "no recorded file has its build ID"),
     ("bpfpmu annotate >/dev/full", 1, "No space left"),
     ("rm annotated; mkfifo annotated; bpfpmu annotate", 1, "not a regular file"),

@@ -14,8 +14,8 @@ QUICK = "--all-user"
 
 
 def three_equal_tasks(cpu):
-    spins = "".join(f"bottleneck spin {name} {round(CYCLES / profile.cpi)} & "
-                    for name, profile in PROFILES.items())
+    spins = "".join(f"bottleneck spin {name} {round(CYCLES / PROFILES[name].cpi)} & "
+                    for name in ("fast", "memory", "branchy"))
     return f"taskset -c {cpu} sh -c '{spins} wait'"
 
 

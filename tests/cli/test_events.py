@@ -46,7 +46,7 @@ def test_naming_a_tracepoint_leaves_no_mount(machine):
     ("-e page_faults", "did you mean page-faults?"),
     ("-e sys_enter_getppid", f"did you mean {GETPPID}?"),
     ("-e syscalls:sys_entr_getppid", f"did you mean {GETPPID}?"),
-    ("-e qqqqqqqq", "'bpfpmu doctor --events' lists them"),
+    ("-e qqqqqqqq", "'bpfpmu list' has them all"),
     ("-e softwre/config=2/", "unknown PMU 'softwre'; did you mean software?"),
     ("-e software/confug=2/", "unknown software event or term 'confug'"),
     ("-e software/config=-1/", "bad value '-1'"),
