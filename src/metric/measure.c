@@ -114,17 +114,21 @@ static double fill_margins(struct kind_measures *measures, const struct core_kin
     return largest / whole;
 }
 
-/* What a pinned count is multiplied by to cover the time that cycles do. The two differ where one
- * stopped and the other went on, and a remainder would then take the missing slots. */
+/* What a count is multiplied by to cover the time that pinned cycles do. The two differ where one
+ * stopped and the other went on, and a remainder would then take the missing slots. A rotating
+ * count has been scaled up to all of the time, the gaps of the cycles included. */
 static double factor_to_match_cycles(const struct core_kind *kind, const struct row *row,
                                      size_t counter)
 {
     const struct reading *readings = &row->readings[kind->first_reading];
 
-    if (kind->cycles < 0 || kind->counters[kind->cycles].rotates ||
-        kind->counters[counter].rotates || !readings[counter].running_ns)
+    if (kind->cycles < 0 || kind->counters[kind->cycles].rotates || !readings[counter].running_ns)
         return 1;
-    return (double)readings[kind->cycles].running_ns / (double)readings[counter].running_ns;
+    const struct reading *cycles = &readings[kind->cycles];
+    uint64_t covered_ns =
+        kind->counters[counter].rotates ? cycles->enabled_ns : readings[counter].running_ns;
+
+    return covered_ns ? (double)cycles->running_ns / (double)covered_ns : 1;
 }
 
 /* Returns the flags of all the kind's counters. */

@@ -172,6 +172,18 @@ static void a_counter_that_stopped_alone_gives_its_slots_to_no_other_part(void *
     assert_non_null(column("backend_bound").missing);
 }
 
+static void a_gap_in_every_counter_leaves_a_rotating_part_as_it_was(void **state)
+{
+    (void)state;
+    start(1);
+    layout->kinds[0].counters[MADE_FETCH_BUBBLES].rotates = true;
+    double whole = column("frontend_bound").number;
+
+    for (size_t c = 0; c < layout->kinds[0].counter_count; c++)
+        stop_halfway(c);
+    assert_value("frontend_bound", whole, FLAG_PARTIAL | FLAG_SCALED);
+}
+
 static void a_spinning_task_with_395_instructions_is_implausible(void **state)
 {
     (void)state;
@@ -362,6 +374,7 @@ int main(void)
         TEST(a_counter_that_never_ran_is_not_measured),
         TEST(a_pinned_counter_with_a_gap_is_partial_and_unscaled),
         TEST(a_counter_that_stopped_alone_gives_its_slots_to_no_other_part),
+        TEST(a_gap_in_every_counter_leaves_a_rotating_part_as_it_was),
         TEST(a_spinning_task_with_395_instructions_is_implausible),
         TEST(a_filter_on_cycles_explains_a_low_count_however_it_is_spelled),
         TEST(more_slots_retired_than_there_were_is_invalid_and_not_clamped),
