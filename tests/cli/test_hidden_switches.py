@@ -18,8 +18,8 @@ def hiding(one_in):
     return {"BPFPMU_HIDE_SWITCHES": str(one_in)}
 
 
-def assert_usage_is_the_kernels(machine, options, one_in):
-    reaped = machine.run(f"bpfpmu stat -j -o out {options} -- {UNLIKE_TASKS}", env=hiding(one_in))
+def assert_usage_is_the_kernels(machine, options, one_in, tasks=UNLIKE_TASKS):
+    reaped = machine.run(f"bpfpmu stat -j -o out {options} -- {tasks}", env=hiding(one_in))
     out = machine.json("out")
     assert out.one("end")["lost"]["hidden_switches"] >= (20 if one_in else 0)
     assert len(reaped.stdout.splitlines()) == 3
@@ -39,7 +39,10 @@ def test_times_switches_and_faults_are_those_of_getrusage(machine, options, one_
 
 @pytest.mark.machines("x86_64-5.10", "arm64")
 def test_other_kernels_agree_with_getrusage_too(machine):
-    assert_usage_is_the_kernels(machine, "-e cs -I 100", 5)
+    """With no second thread: getrusage lacks the end of a thread's exit, and a busy host can hold
+    up an emulated CPU for milliseconds just then."""
+    tasks = UNLIKE_TASKS.replace("thread [ spin=80 ]", "spin=80")
+    assert_usage_is_the_kernels(machine, "-e cs -I 100", 5, tasks)
 
 
 @pytest.mark.machines("host", "x86_64-6.12")

@@ -68,7 +68,7 @@ static void reap(void)
 
     while (!waitid(P_ALL, 0, &child, WEXITED | WNOWAIT)) {
         /* A child tells its parent before it has finished, and its usage would lack the rest. */
-        usleep(20000);
+        usleep(100000);
         wait4(child.si_pid, NULL, 0, &used);
         printf("%d %.0f %ld %ld\n", child.si_pid,
                (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
