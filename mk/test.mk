@@ -33,10 +33,10 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	$(CC) $(WORKLOAD_FLAGS) $(TARGET_CFLAGS) $(TARGET_LDFLAGS) -o $@ $<
 
 # Binding a symbol on its first call would add a thousand instructions to the loop's.
-$(BUILD)/workloads/known_loop: WORKLOAD_FLAGS += -Wl,-z,now
+$(BUILD)/workloads/known_loop $(BUILD)/workloads/calls: WORKLOAD_FLAGS += -Wl,-z,now
 
 # As distributions build, but with every call kept. GCC 12 makes no tables for RISC-V unless asked.
-$(BUILD)/workloads/frames: WORKLOAD_FLAGS += -fomit-frame-pointer -fasynchronous-unwind-tables \
+$(BUILD)/workloads/frames $(BUILD)/workloads/waits: WORKLOAD_FLAGS += -fomit-frame-pointer -fasynchronous-unwind-tables \
 	-fno-optimize-sibling-calls -fno-builtin-labs
 
 # The x86 PMU model chooses a profile by the address of the code.

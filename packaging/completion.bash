@@ -18,7 +18,7 @@ _bpfpmu_values() {
     --format) ARGP_HELP_FMT=rmargin=999 "$3" "$2" --help 2>/dev/null |
         sed -n 's/^ *--format=FORMAT//; T; s/or an export:\| or \|[,;]/ /g; p' ;;
     --sort | --require) "$3" "$2" --help 2>/dev/null | sed -n '/^Columns/,$s/^  \([a-z0-9_]\+\) .*/\1/p' ;;
-    --show) echo tasks functions callers binaries branches ;;
+    --show) echo tasks functions callers binaries branches causes ;;
     -e | --event | --sample) _bpfpmu_names "$3" events ;;
     -M | --metrics) _bpfpmu_names "$3" metrics ;;
     -u | --uid) compgen -u ;;

@@ -1,4 +1,4 @@
-/* The kernel fields that only the sampling program reads. */
+/* The kernel fields that only the programs which take stacks and registers read. */
 #pragma once
 
 #include <linux/types.h>
@@ -33,7 +33,7 @@ struct pt_regs {
     unsigned long ip, bp, ax, bx, di; /* x86 */
     __u64 pc, regs[31];               /* arm64 */
     unsigned long epc, s0, ra;        /* RISC-V */
-    unsigned long nip;                /* POWER */
+    unsigned long nip, link, gpr[32]; /* POWER */
     unsigned long cp0_epc;            /* MIPS */
 };
 

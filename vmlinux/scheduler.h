@@ -4,7 +4,6 @@
 
 #include "vmlinux/vmlinux.h"
 
-#define TASK_RUNNING 0
 #define MAX_RT_PRIO 100
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -6,7 +6,11 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+#define TASK_NEW 0x800
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 
@@ -58,7 +62,7 @@ struct pid {
 };
 
 struct rq {
-    __u64 nr_switches;
+    __u64 nr_switches, clock;
     struct list_head cfs_tasks;
 };
 
@@ -92,7 +96,12 @@ struct task_struct {
     struct css_set *cgroups;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
     struct task_struct *task;
 };
 

@@ -13,7 +13,8 @@ __u64 census_entry[MAX_ENTRY_SIZE / sizeof(__u64)];
 __u64 census_serial;
 
 /* The entry is whole before it is inserted, as the task may be running by then. */
-static __always_inline void census_enter(struct control *control, struct task_struct *task)
+static __always_inline void census_enter(struct control *control, struct task_struct *task,
+                                         __u64 cgroup)
 {
     struct task_entry *entry = (struct task_entry *)census_entry;
 
@@ -21,6 +22,9 @@ static __always_inline void census_enter(struct control *control, struct task_st
         return;
     control->census_room--;
     identity_read(&entry->who, control, task);
+    entry->who.cgroup = cgroup;
+    /* Had it run since the start, it would have an entry. */
+    sleep_sums_start(entry, task, sleep_state_of(task_state(task, false)), control->start_ns);
     totals_read(&entry->end, task, false);
     entry->start = entry->end;
     entry->ran.task = (__u64)task;
@@ -52,7 +56,7 @@ static __always_inline void census_visit(struct control *control, struct task_st
     struct task_entry *entry = entry_find((__u64)task);
 
     if (!entry)
-        census_enter(control, task);
+        census_enter(control, task, cgroup);
     else if (control->interval > 1)
         census_check(control, entry, task, cgroup);
 }

@@ -23,15 +23,8 @@ static __always_inline struct task_struct *current_task(void)
     return (struct task_struct *)bpf_get_current_task();
 }
 
-static __always_inline bool task_is_dead(struct task_struct *task, bool direct)
-{
-    if (bpf_core_field_exists(task->__state))
-        return FIELD(direct, task, __state) & TASK_DEAD;
-    return FIELD(direct, (struct task_struct___old *)task, state) & TASK_DEAD;
-}
-
-static __always_inline int handle_switch(struct task_struct *prev, struct task_struct *next,
-                                         bool direct)
+static __always_inline int handle_switch(bool preempt, struct task_struct *prev,
+                                         struct task_struct *next, bool direct)
 {
     struct change change = {.prev = prev, .next = next, .switching = true, .direct = direct};
 
@@ -42,14 +35,20 @@ static __always_inline int handle_switch(struct task_struct *prev, struct task_s
     if (setup.hide_one_in && bpf_get_prandom_u32() % setup.hide_one_in == 0)
         return 0;
     __u64 timed_from = cpu->until_timed-- ? 0 : bpf_ktime_get_ns();
-    bool is_dead = task_is_dead(prev, direct);
+    __u32 state = task_state(prev, direct);
+    bool is_dead = state & TASK_DEAD;
     struct task_entry *entry;
 
     cpu->statistics.switches++;
     if (!cpu->busy && (is_dead || !switch_quietly(&change)))
         slice_change(&change, is_dead);
-    if (is_dead && (entry = entry_find((__u64)prev)))
+    if (TIMES_SLEEP && !preempt && state != TASK_RUNNING && (entry = entry_find((__u64)prev)))
+        sleep_sums_add(entry, prev, sleep_state_of(state), run_queue_clock(prev, direct), direct);
+    if (is_dead && (entry = entry_find((__u64)prev))) {
+        /* Its times hold all that it ran and waited after its exit. */
+        entry->ended_ns = bpf_ktime_get_ns();
         entry_close(entry, change.control);
+    }
     if (timed_from) {
         cpu->until_timed = TIMED_EVERY - 1;
         cpu->statistics.timed_switches++;
@@ -61,14 +60,36 @@ static __always_inline int handle_switch(struct task_struct *prev, struct task_s
 SEC("tp_btf/sched_switch")
 int BPF_PROG(switch_direct, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-    return handle_switch(prev, next, true);
+    return handle_switch(preempt, prev, next, true);
 }
 
 /* For a kernel without its own BTF, or whose JIT can't follow kernel pointers. */
 SEC("raw_tp/sched_switch")
 int BPF_PROG(switch_probed, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-    return handle_switch(prev, next, false);
+    return handle_switch(preempt, prev, next, false);
+}
+
+static __always_inline int handle_wakeup(struct task_struct *task, bool direct)
+{
+    struct task_entry *entry = TIMES_SLEEP ? entry_find((__u64)task) : NULL;
+
+    if (entry && has_slept(&sleep_sums_of(entry)->last, task, direct))
+        sleep_sums_add(entry, task, SLEEP_AWAKE, run_queue_clock(task, direct), direct);
+    return 0;
+}
+
+/* Only with --off-cpu. Unlike sched_waking, this never fires while the task is leaving its CPU. */
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(wakeup_direct, struct task_struct *task)
+{
+    return handle_wakeup(task, true);
+}
+
+SEC("raw_tp/sched_wakeup")
+int BPF_PROG(wakeup_probed, struct task_struct *task)
+{
+    return handle_wakeup(task, false);
 }
 
 /* Ends the running task's slice and begins another. The loader runs this program on each watched
@@ -265,6 +286,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
     if (!control)
         return 0;
+    if (TIMES_SLEEP && entry)
+        sleep_sums_add(entry, task, SLEEP_AWAKE, 0, false);
     if (entry)
         entry->ended_ns = bpf_ktime_get_ns();
     if (target_is_tasks()) {
@@ -327,7 +350,10 @@ int BPF_PROG(after_rename, struct task_struct *task, const char *name)
     if (!entry || !change_prepare(&change))
         return 0;
     if (rename_is_exec(task)) {
+        if (TIMES_SLEEP)
+            sleep_sums_add(entry, task, SLEEP_AWAKE, 0, false);
         entry_ship_or_lose(entry, &change);
+        sleep_sums_start(entry, task, SLEEP_AWAKE, 0);
         identity_read(&entry->who, change.control, task);
         entry->who.image++; /* as the kernel is about to */
         note_forget(BPF_CORE_READ(task, pid));

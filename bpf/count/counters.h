@@ -1,5 +1,5 @@
-/* Reads this CPU's counters into cpu->delta. A baseline, the value at the last read, belongs to the
- * CPU and not to a task, so no value from one CPU is ever subtracted from another's. */
+/* Reads this CPU's counters into a state's `delta`. A baseline, the value at the last read, belongs
+ * to the CPU and not to a task, so no value from one CPU is ever subtracted from another's. */
 #pragma once
 
 #include "bpf/count/maps.h"
@@ -20,79 +20,80 @@ static __always_inline kind_t *kind_of(struct cpu_state *cpu)
 }
 
 /* Returns `value`, which is negative if the read failed. */
-static __always_inline __u64 channel_advance(struct cpu_state *cpu, __u64 channel, __u64 value)
+static __always_inline __u64 channel_advance(struct counter_state *state, __u64 channel,
+                                             __u64 value)
 {
-    cpu->delta[channel] = value - cpu->baseline[channel];
-    cpu->baseline[channel] = value;
+    state->delta[channel] = value - state->baseline[channel];
+    state->baseline[channel] = value;
     return value;
 }
 
 /* perf's clock differs from the programs', so a group that ran throughout gets exactly the time
  * since the last read. perf's times stop while a group is off, so the loader flags such changes. */
-static __always_inline __u64 leader_read_timed(struct cpu_state *cpu, __u32 first_event,
+static __always_inline __u64 leader_read_timed(struct counter_state *state, __u32 first_event,
                                                __u64 group, __u64 channel)
 {
     struct bpf_perf_event_value value;
     long error = bpf_perf_event_read_value(&counter_events, (__u32)(first_event + channel + 1),
                                            &value, sizeof(value));
-    __u64 enabled = value.enabled - cpu->baseline_enabled[group];
+    __u64 enabled = value.enabled - state->baseline_enabled[group];
 
-    cpu->baseline_enabled[group] = value.enabled;
-    channel_advance(cpu, channel, value.running);
-    channel_advance(cpu, channel + 1, value.counter);
-    if (enabled && cpu->delta[channel] == enabled && !(cpu->changing_groups | cpu->changed_groups))
-        cpu->delta[channel] = cpu->delta[CHANNEL_ENABLED];
+    state->baseline_enabled[group] = value.enabled;
+    channel_advance(state, channel, value.running);
+    channel_advance(state, channel + 1, value.counter);
+    if (enabled && state->delta[channel] == enabled &&
+        !(state->changing_groups | state->changed_groups))
+        state->delta[channel] = state->delta[CHANNEL_ENABLED];
     return (__s32)error;
 }
 
-static __always_inline void group_square(struct cpu_state *cpu, kind_t *kind, __u64 group)
+static __always_inline void group_square(struct counter_state *state, kind_t *kind, __u64 group)
 {
     __u64 channel = kind->groups[group].channel, count = kind->groups[group].count;
-    __u64 squares = kind->groups[group].squares, running = cpu->delta[channel] | 1;
+    __u64 squares = kind->groups[group].squares, running = state->delta[channel] | 1;
 
     for (__u64 i = 0; i < count; i++) {
-        __u64 delta = cpu->delta[channel + 1 + i];
+        __u64 delta = state->delta[channel + 1 + i];
 
-        cpu->delta[squares + i] = (delta << (SQUARES_SHIFT + 8)) / running * delta >> 8;
+        state->delta[squares + i] = (delta << (SQUARES_SHIFT + 8)) / running * delta >> 8;
     }
 }
 
-static __always_inline void group_read(struct cpu_state *cpu, __u32 first_event, kind_t *kind,
+static __always_inline void group_read(struct counter_state *state, __u32 first_event, kind_t *kind,
                                        __u64 group)
 {
     __u64 channel = kind->groups[group].channel, last = channel + kind->groups[group].count;
     __u64 next = channel + 1, values = 0;
 
     if (kind->groups[group].mode == GROUP_PINNED)
-        cpu->delta[channel] = cpu->delta[CHANNEL_ENABLED];
+        state->delta[channel] = state->delta[CHANNEL_ENABLED];
     else if (kind->groups[group].mode == GROUP_CLOCKED)
         next = channel;
     else
-        values = leader_read_timed(cpu, first_event, group, next++ - 1);
+        values = leader_read_timed(state, first_event, group, next++ - 1);
 
     for (; next <= last; next++)
         values |= channel_advance(
-            cpu, next, bpf_perf_event_read(&counter_events, (__u32)(first_event + next)));
+            state, next, bpf_perf_event_read(&counter_events, (__u32)(first_event + next)));
 
-    if (cpu->failed[group] | values >> 63) {
-        cpu->failed[group] = values >> 63;
+    if (state->failed[group] | values >> 63) {
+        state->failed[group] = values >> 63;
         for (next = channel; next <= last; next++)
-            *(volatile __u64 *)&cpu->delta[next] = 0;
+            *(volatile __u64 *)&state->delta[next] = 0;
     }
     if (kind->groups[group].mode != GROUP_PINNED)
-        group_square(cpu, kind, group);
+        group_square(state, kind, group);
 }
 
-static __always_inline void counters_read(struct cpu_state *cpu, __u32 cpu_number, kind_t *kind,
-                                          __u64 now)
+static __always_inline void counters_read(struct counter_state *state, __u32 cpu_number,
+                                          kind_t *kind, __u64 now)
 {
-    cpu->statistics.reads++;
-    cpu->delta[CHANNEL_ENABLED] = now - cpu->read_ns;
-    cpu->read_ns = now;
+    state->delta[CHANNEL_ENABLED] = now - state->read_ns;
+    state->read_ns = now;
     for (__u64 group = 0; group < kind->group_count; group++)
-        group_read(cpu, cpu_number * setup.event_stride, kind, group);
+        group_read(state, cpu_number * setup.event_stride, kind, group);
     if (setup.rotates)
-        cpu->changed_groups = cpu->changing_groups;
+        state->changed_groups = state->changing_groups;
 }
 
 /* The first read in a while is slow, which would cost a short stretch a few percent of its cycles.
@@ -104,10 +105,10 @@ static __always_inline __u64 counters_warm(__u32 cpu_number, kind_t *kind)
     return bpf_ktime_get_ns();
 }
 
-static __always_inline void counters_add(__u64 *block, struct cpu_state *cpu, kind_t *kind)
+static __always_inline void counters_add(__u64 *block, struct counter_state *state, kind_t *kind)
 {
     __u64 channels = kind->channel_count;
 
     for (__u64 i = 0; i < channels; i++)
-        block[i] += cpu->delta[i];
+        block[i] += state->delta[i];
 }

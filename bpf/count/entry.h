@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/count/identity.h"
-#include "bpf/count/totals.h"
+#include "bpf/count/sleep.h"
 
 const volatile __u64 blank_entry[MAX_ENTRY_SIZE / sizeof(__u64)] = {};
 
@@ -56,6 +56,7 @@ static __always_inline struct task_entry *entry_open(struct control *control,
         return NULL;
     }
     identity_read(&entry->who, control, task);
+    sleep_sums_start(entry, task, SLEEP_AWAKE, 0);
     entry->ran.task = key;
     entry->paused = true;
     return entry;

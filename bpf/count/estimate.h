@@ -72,7 +72,8 @@ static __always_inline void measured_stretch_add(__u64 *block, struct cpu_state 
     unread->measured_slices += slices;
     unread->measured_ns += ns;
     for (__u64 i = 0; i < channels; i++) {
-        block[BLOCK_MEASURED(channels) + i] += cpu->delta[i];
-        block[BLOCK_SQUARES(channels) + i] += cpu->delta[i] * cpu->delta[i] / slices;
+        block[BLOCK_MEASURED(channels) + i] += cpu->counters.delta[i];
+        block[BLOCK_SQUARES(channels) + i] +=
+            cpu->counters.delta[i] * cpu->counters.delta[i] / slices;
     }
 }

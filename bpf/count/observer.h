@@ -32,9 +32,10 @@ static __always_inline bool running_task_counts(struct cpu_state *cpu, __u64 *cy
         return false;
     *cycles = bpf_perf_event_read(&counter_events, (__u32)(first + cycles_channel));
     *instructions = bpf_perf_event_read(&counter_events, (__u32)(first + instructions_channel));
-    if ((__s64)(*cycles | *instructions | cpu->baseline[cycles_channel]) < 0)
+    if ((__s64)(*cycles | *instructions | cpu->counters.baseline[cycles_channel]) < 0)
         return false;
-    *cycles += (entry ? entry->cycles : 0) - cpu->baseline[cycles_channel];
-    *instructions += (entry ? entry->instructions : 0) - cpu->baseline[instructions_channel];
+    *cycles += (entry ? entry->cycles : 0) - cpu->counters.baseline[cycles_channel];
+    *instructions +=
+        (entry ? entry->instructions : 0) - cpu->counters.baseline[instructions_channel];
     return true;
 }

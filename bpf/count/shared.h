@@ -6,6 +6,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/count/sleep_mark.h"
+
 #define MAX_KINDS 4
 #define MAX_GROUPS 24
 #define MAX_COUNTERS 32
@@ -49,6 +51,7 @@ struct kind_setup {
     __u32 block; /* this kind's offset in task_entry.blocks, in words */
     __u32 channel_count, group_count;
     __u32 cycles, instructions; /* their channels, or 0 if not counted */
+    __u32 cycles_time;          /* the channel with the running time of the cycles */
     struct group_setup groups[MAX_GROUPS];
 };
 
@@ -71,7 +74,7 @@ struct setup {
     __u8 inherit, nested_namespace, count_idle, count_outside;
     __u8 track_cgroups, has_controller, estimate, has_counters;
     __u8 rows_by_thread, rows_by_process, rows_by_cgroup, rows_by_cpu;
-    __u8 rotates, padding;
+    __u8 rotates, times_sleep;
     __u16 hide_one_in; /* for tests: so many switches have one that the program ignores */
     struct kind_setup kinds[MAX_KINDS];
 };
@@ -93,7 +96,8 @@ struct control {
     __u32 table_is_full; /* an entry couldn't be opened, and none has been deleted since */
     __u32 census_room, padding; /* how many more entries a census may open */
     __u64 collected_serial[2];  /* the last entry read so far, by the parity of its interval */
-    __u64 rest_of_line[6];
+    __u64 start_ns;             /* of the first interval, on the programs' clock */
+    __u64 rest_of_line[5];
     __s64 born __attribute__((aligned(64))); /* living targets that were forked during the run */
 };
 
@@ -209,6 +213,16 @@ struct cpu_statistics {
     __u64 blind_spots; /* times that a whole slice may have passed unseen */
 };
 
+/* What reading a CPU's counters keeps from one read to the next. */
+struct counter_state {
+    __u64 read_ns;
+    __u8 changing_groups; /* set by the loader between two turns */
+    __u8 changed_groups;  /* `changing_groups` at the last read */
+    __u8 padding[6];
+    __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
+    __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
+};
+
 struct cpu_state {
     /* What a quiet switch reads comes first, so as to touch few cache lines. */
     __u8 busy;     /* split_slice(), which can be preempted, is running */
@@ -225,26 +239,24 @@ struct cpu_state {
     __u8 kind, spare;
     __u32 max_lag_ns;   /* the longest that the scheduler goes without a tick */
     __u64 clock_offset; /* from the scheduler's clock to ktime */
-    __u64 read_ns, read_switch, pace_start_ns, pace_start_switch, random;
+    __u64 read_switch, pace_start_ns, pace_start_switch, random;
     struct totals totals;      /* of the task at hand; here because the stack is small */
     struct totals unlisted[2]; /* what targets did while they had no entry; by parity */
     __u64 serial;
     __u64 switches_missed;  /* the kernel's count of the CPU's switches, less the programs' */
     __u64 left_asleep_into; /* the last interval that began without a flush of this CPU */
     __u32 group_turn;       /* the loader's number for the turn, unique across CPUs */
-    __u8 changing_groups;   /* set by the loader between two turns */
-    __u8 changed_groups;    /* `changing_groups` at the last read */
-    __u8 padding[2];
+    __u32 padding;
     struct piece pieces[OWNER_STRANGER + 1];
-    __u8 failed[MAX_GROUPS]; /* the group's last read failed, so it has no baseline */
-    __u64 baseline[MAX_CHANNELS], delta[MAX_CHANNELS], baseline_enabled[MAX_GROUPS];
-    __u64 rest_of_line[3];
+    struct counter_state counters;
+    __u64 rest_of_line[2];
     struct account accounts[2][ACCOUNT_COUNT]
         __attribute__((aligned(64))); /* by the interval's parity */
 };
 
-#define MAX_ENTRY_SIZE \
-    (sizeof(struct task_entry) + MAX_KINDS * BLOCK_WORDS(MAX_CHANNELS) * sizeof(__u64))
+#define MAX_ENTRY_SIZE                                                                   \
+    (sizeof(struct task_entry) + MAX_KINDS * BLOCK_WORDS(MAX_CHANNELS) * sizeof(__u64) + \
+     sizeof(struct sleep_sums))
 
 _Static_assert(sizeof(struct task_entry) == 296, "no hidden padding");
 _Static_assert(sizeof(struct cpu_state) % 64 == 0, "CPUs share no cache line");

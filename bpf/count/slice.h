@@ -117,7 +117,7 @@ static __always_inline void stretch_charge(const struct change *change, kind_t *
     struct cpu_state *cpu = change->cpu;
     __u64 slices = cpu->statistics.switches - cpu->stretch_start_switch;
 
-    counters_add(block, cpu, kind);
+    counters_add(block, &cpu->counters, kind);
     reads->slices += slices;
     reads->ns += ns;
     if (!ESTIMATES)
@@ -143,7 +143,8 @@ static __always_inline void counters_charge(const struct change *change, struct 
 
     if (unread)
         moment->now = counters_warm(change->cpu_number, kind);
-    counters_read(cpu, change->cpu_number, kind, moment->now);
+    cpu->statistics.reads++;
+    counters_read(&cpu->counters, change->cpu_number, kind, moment->now);
     if (owner == OWNER_STRANGER)
         return;
     CLAMP_FOR_VERIFIER(index, ACCOUNT_COUNT - 1);
@@ -151,7 +152,8 @@ static __always_inline void counters_charge(const struct change *change, struct 
     struct account *account = &cpu->accounts[interval & 1][index];
     bool to_entry = entry && index == OWNER_TARGET;
 
-    pieces_add(cpu, owner, &account->reads, to_entry ? entry : NULL, cpu->delta[CHANNEL_ENABLED]);
+    pieces_add(cpu, owner, &account->reads, to_entry ? entry : NULL,
+               cpu->counters.delta[CHANNEL_ENABLED]);
     if (index == ACCOUNT_POOL) {
         /* A stretch that a flush cuts has a slice that no switch has ended yet. */
         unread_of(account->block, kind)->slices += cpu->statistics.switches - cpu->read_switch;
@@ -159,14 +161,14 @@ static __always_inline void counters_charge(const struct change *change, struct 
             entry->reads.were_pooled = true;
     }
     if (index >= ACCOUNT_POOL || to_entry)
-        counters_add(account->block, cpu, kind);
+        counters_add(account->block, &cpu->counters, kind);
     if (index >= ACCOUNT_POOL)
         return;
     stretch_charge(change, kind, to_entry ? &entry->reads : &account->reads,
                    to_entry ? entry->blocks + kind->block : account->block, unread, ns);
     if (to_entry) {
-        entry->cycles += cpu->delta[kind->cycles];
-        entry->instructions += cpu->delta[kind->instructions];
+        entry->cycles += cpu->counters.delta[kind->cycles];
+        entry->instructions += cpu->counters.delta[kind->instructions];
     }
 }
 

@@ -1,6 +1,7 @@
 /* Blames the time that targets spend ready to run on whatever their CPU ran meanwhile, or on the
  * CPU limit (a cgroup's quota) that held them back. The work at a switch doesn't grow with the
  * number of waiters. A wait that is under way when watching starts counts from then. */
+#include "bpf/count/sleep.h"
 #include "bpf/neighbours/blame.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -33,7 +34,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     cpu->running = (__u64)next;
     cpu->stretch_ns = 0;
 
-    __u32 state = preempted ? TASK_RUNNING : task_state(prev);
+    __u32 state = preempted ? TASK_RUNNING : task_state(prev, false);
 
     if (state == TASK_DEAD)
         bpf_map_delete_elem(&waiters, &prev);
@@ -140,7 +141,7 @@ int answer_roll(struct bpf_raw_tracepoint_args *context)
     struct wait_cpu *cpu = watched_cpu(number);
 
     if (!cpu || (__u64)task == bpf_get_current_task() || task_cpu(task) != number ||
-        task_state(task) != TASK_RUNNING)
+        task_state(task, false) != TASK_RUNNING)
         return 0;
     wake(task);
     /* Another CPU may have taken the task meanwhile. */

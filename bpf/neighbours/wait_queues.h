@@ -33,13 +33,6 @@ static __always_inline __s64 ledger_settle(__u64 *ledger, __u64 now, __u64 *wait
     return (__s64)owed >> WAITER_BITS;
 }
 
-static __always_inline __u32 task_state(struct task_struct *task)
-{
-    if (bpf_core_field_exists(task->__state))
-        return BPF_CORE_READ(task, __state);
-    return BPF_CORE_READ((struct task_struct___old *)task, state);
-}
-
 static __always_inline __u32 task_cpu(struct task_struct *task)
 {
     struct task_struct___queued *queued = (void *)task;

@@ -6,30 +6,13 @@
 #include "bpf/sample/unwind.h"
 
 #define THREAD_SLOTS 8192
-#define PROCESS_SLOTS 4096
 #define MAX_IPC 16
 #define LOWEST_CONTEXT_MARK ((__u64)-4095) /* PERF_CONTEXT_MAX */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Caches, which need no cleaning when a task ends. A collision costs a sample its IPC, or sends a
- * notice twice. */
+/* A cache, which needs no cleaning when a task ends. A collision costs a sample its IPC. */
 volatile struct last_counts last_counts[THREAD_SLOTS] = {};
-__u64 announced[PROCESS_SLOTS] = {};
-
-#define TRY_PC(field)        \
-    if (HAS_REGISTER(field)) \
-    return REGISTER(field)
-
-static __always_inline __u64 program_counter(void *regs)
-{
-    TRY_PC(ip);
-    TRY_PC(pc);
-    TRY_PC(epc);
-    TRY_PC(nip);
-    TRY_PC(cp0_epc);
-    return 0;
-}
 
 static __always_inline bool is_target(struct control *control, struct cpu_state *cpu,
                                       struct task_struct *task)
@@ -40,15 +23,6 @@ static __always_inline bool is_target(struct control *control, struct cpu_state 
     if (cpu->slice.task == (__u64)task)
         return cpu->slice.owner == OWNER_TARGET;
     return task_owner(control, task, &cgroup, false) == OWNER_TARGET;
-}
-
-static __always_inline void announce(const struct sample_value *sample)
-{
-    __u64 process = mix(sample->who.process_id, sample->who.image);
-    __u64 *slot = &announced[process % PROCESS_SLOTS];
-
-    if (*slot != process && notify(sample->who.pid, process, sample->first_ns))
-        *slot = process;
 }
 
 static __always_inline void read_counts(struct sample_value *sample, struct cpu_state *cpu)
@@ -97,14 +71,13 @@ static __always_inline void follow_frame_pointers(void *context, struct sample_v
 }
 
 /* The registers with which the task left user mode, or NULL. */
-static __always_inline void *user_registers(void *context, struct scratch *scratch,
-                                            struct task_struct___sampled *task)
+static __always_inline void *user_registers(void *context, struct task_struct___sampled *task)
 {
     void *stack = BPF_CORE_READ(task, stack);
     __u64 user_pc[1] = {};
 
     if (!user_registers_at && walk(context, user_pc, 1, BPF_F_USER_STACK))
-        user_registers_seek(&scratch->walk, stack, user_pc[0]);
+        user_registers_seek(stack, user_pc[0]);
     return user_registers_at ? stack + user_registers_at : NULL;
 }
 
@@ -114,15 +87,12 @@ static __always_inline void unwind_user_stack(void *context, const struct tables
     struct sample_value *sample = (struct sample_value *)scratch->sample;
     struct task_struct___sampled *task = (void *)bpf_get_current_task();
     void *regs = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, regs);
-    struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-    /* There is none in a kernel thread, at the end of an exit, or in the middle of an exec. */
-    if (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ||
-        !BPF_CORE_READ(mm, start_code)) {
+    scratch->walk.first_sp = user_stack_start(task);
+    if (!scratch->walk.first_sp) {
         sample->end = STACK_WHOLE;
         return;
     }
-    scratch->walk.first_sp = BPF_CORE_READ(mm, start_stack);
     if (scratch->walk.first_sp >> 32 == 0) { /* a 32-bit program */
         follow_frame_pointers(context, sample);
         sample->end = STACK_CUT;
@@ -130,13 +100,13 @@ static __always_inline void unwind_user_stack(void *context, const struct tables
     }
     /* A precise sample's address doesn't go with its other registers. */
     if (sample->kernel_depth || sample_options.precise)
-        regs = user_registers(context, scratch, task);
+        regs = user_registers(context, task);
     if (!regs) {
         sample->end = STACK_BROKEN;
         return;
     }
     walk_start(&scratch->walk, regs);
-    sample->end = unwind(scratch, tables);
+    sample->end = unwind(scratch, tables->cpu);
 }
 
 static __always_inline void read_stack(void *context, const struct tables *tables,

@@ -119,7 +119,7 @@ struct sample_state {
 };
 
 /* A notice wakes the loader at a process's first sample, to open the process's files while they
- * exist. A PID of 0 means that a table is half full. */
+ * exist. A PID of 0 only wakes it, as when a table is half full. */
 struct sample_notice {
     __u64 time_ns;
     __s32 pid;

@@ -10,8 +10,11 @@
 
 #include "bpf/sample/shared.h"
 
+#define PROCESS_SLOTS 4096
+
 const volatile struct sample_options sample_options = {};
 struct sample_state sample_state = {};
+__u64 announced[PROCESS_SLOTS] = {}; /* a collision only sends a notice twice */
 
 /* The loader sets their sizes, and reads them through mapped memory. */
 struct mapped_array {
@@ -65,6 +68,15 @@ static __always_inline bool notify(__s32 pid, __u32 image, __u64 now)
     struct sample_notice notice = {.time_ns = now, .pid = pid, .image = image};
 
     return bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0;
+}
+
+static __always_inline void announce(const struct sample_value *sample)
+{
+    __u64 process = mix(sample->who.process_id, sample->who.image);
+    __u64 *slot = &announced[process % PROCESS_SLOTS];
+
+    if (*slot != process && notify(sample->who.pid, process, sample->first_ns))
+        *slot = process;
 }
 
 /* Has the loader empty the tables early, so that their size needn't depend on the interval. */

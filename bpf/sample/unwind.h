@@ -2,6 +2,7 @@
  * the loader a copy of the rest of the stack, from which the loader learns what to give. */
 #pragma once
 
+#include "bpf/sample/registers.h"
 #include "bpf/sample/scratch.h"
 #include "bpf/sample/tables.h"
 #include "bpf/sample/unwind_step.h"
@@ -9,7 +10,6 @@
 
 #include <bpf/bpf_core_read.h>
 
-#define RED_ZONE 128 /* below x86's stack pointer, where a function may keep registers */
 #define NO_WINDOW 1
 #define CROWDED_COPY_PAGES 4
 #define SMALLEST_KERNEL_STACK 8192
@@ -94,9 +94,6 @@ static __always_inline __u64 code_word(void *memory, __u64 address)
     return word;
 }
 
-#define HAS_REGISTER(field) bpf_core_field_exists(((struct pt_regs *)0)->field)
-#define REGISTER(field) BPF_CORE_READ((struct pt_regs *)regs, field)
-
 static __always_inline void walk_start(struct unwind_walk *walk, void *regs)
 {
     walk->interrupted = true;
@@ -125,8 +122,7 @@ static __always_inline void walk_start(struct unwind_walk *walk, void *regs)
 /* The user registers are at the top of the kernel stack, whose size and padding depend on how the
  * kernel was built. The right place is the one that holds `user_pc`. The helper that knows it came
  * only in Linux 5.15. */
-static __always_inline void user_registers_seek(struct unwind_walk *walk, void *stack,
-                                                __u64 user_pc)
+static __always_inline void user_registers_seek(void *stack, __u64 user_pc)
 {
 #pragma nounroll
     for (__u64 size = SMALLEST_KERNEL_STACK; size <= LARGEST_KERNEL_STACK; size *= 2) {
@@ -134,13 +130,24 @@ static __always_inline void user_registers_seek(struct unwind_walk *walk, void *
         for (__u64 padding = 0; padding <= LARGEST_STACK_PADDING; padding += sizeof(__u64)) {
             __u64 place = size - padding - bpf_core_type_size(struct pt_regs);
 
-            walk_start(walk, stack + place);
-            if (walk->pc == user_pc) {
+            if (program_counter(stack + place) == user_pc) {
                 user_registers_at = place;
                 return;
             }
         }
     }
+}
+
+/* 0 where there is no user stack: in a kernel thread, at the end of an exit, or inside an exec. */
+static __always_inline __u64 user_stack_start(void *any_task)
+{
+    struct task_struct___sampled *task = any_task;
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+    return BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ||
+                   !BPF_CORE_READ(mm, start_code)
+               ? 0
+               : BPF_CORE_READ(mm, start_stack);
 }
 
 /* A page that isn't in memory proves nothing. Another library's first page would be. */
@@ -280,7 +287,7 @@ __noinline int unwind_send_copy(__u32 cpu_number)
 }
 
 /* Adds the frames from the scratch's walk on. STACK_NEEDS_LOADER means that the sample was sent. */
-static __always_inline enum stack_end unwind(struct scratch *scratch, const struct tables *tables)
+static __always_inline enum stack_end unwind(struct scratch *scratch, const struct sample_cpu *cpu)
 {
     struct sample_value *sample = (struct sample_value *)scratch->sample;
     int end = STACK_OPEN;
@@ -292,7 +299,7 @@ static __always_inline enum stack_end unwind(struct scratch *scratch, const stru
         end = unwind_frame();
     if (end == STACK_OPEN)
         return STACK_CUT;
-    if (end != STACK_NEEDS_LOADER || !unwind_send_copy(tables->cpu->number - 1))
+    if (end != STACK_NEEDS_LOADER || !unwind_send_copy(cpu->number - 1))
         return end;
     if (scratch->walk.interrupted)
         frame_add(sample, &scratch->walk, false);

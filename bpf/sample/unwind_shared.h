@@ -95,6 +95,7 @@ struct unwind_walk {
     volatile __u64 low, high;
 };
 
+#define RED_ZONE 128 /* below x86's stack pointer, where a function may keep registers */
 #define COPY_PAGE 4096
 #define COPY_PAGES 16
 

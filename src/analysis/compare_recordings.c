@@ -175,7 +175,8 @@ int compare_recordings_new(struct recording_comparison **result,
         commands &= sources[side]->layout->target_is_command;
     }
     for (const struct metric *metric = plain_metrics; metric->name; metric++)
-        if (metric->traits & TRAIT_COMPARED)
+        if (metric->traits & TRAIT_COMPARED && metric_applies(metric, sources[OLD]->layout) &&
+            metric_applies(metric, sources[NEW]->layout))
             add_column(comparison, metric);
     add_column(comparison, &instructions_metric);
     add_column(comparison, &ipc_metric);

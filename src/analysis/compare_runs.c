@@ -108,8 +108,9 @@ static int bind_gate(struct run_comparison *comparison, const struct layout *lay
     if (series < 0)
         return fail_usage(failure,
                           "the gate on %s can't be checked: these runs have no such metric; use "
-                          "time, a numeric column of stat, or an event given with -e",
-                          gate->metric);
+                          "time, a numeric column of stat, or an event given with -e%s",
+                          gate->metric,
+                          layout->region_count > 1 ? ", after FUNCTION: if there are several" : "");
     gate->change = find_or_add_change(comparison, series);
     return check_gate(comparison, gate, failure);
 }

@@ -9,7 +9,9 @@
 
 /* One metric over the runs. */
 struct run_values {
-    char *name; /* as in JSON */
+    char *name;         /* as in JSON; where there are several regions, after "REGION:" */
+    const char *column; /* the end of `name`, without a region */
+    size_t scope;       /* where there are regions, the first that has its region's name */
     enum metric_unit unit;
     enum metric_group group;
     const char *label; /* static, or NULL */
@@ -30,7 +32,9 @@ struct runs {
 /* What a table calls the series: "time", "CPU time", "retiring". */
 const char *series_label(const struct run_values *series);
 
-/* Has a series for the wall-clock time, and for each number that the layout's totals have. */
+/* Has a series for the wall-clock time, and for each number that the layout's totals have.
+ * Where there are regions, those numbers are theirs. Regions of one name are summed, as two builds
+ * of a program each have their own. */
 struct runs *runs_new(const struct layout *layout);
 void runs_free(struct runs *runs);
 /* `run` is the sum of one run's intervals. */

@@ -47,6 +47,15 @@ struct htab *memory_id_table(void)
     return htab_create_alloc(64, hash_id, same_id, free, memory_new, free);
 }
 
+void *memory_id_entry(struct htab *table, uint64_t id, size_t size)
+{
+    void **slot = htab_find_slot(table, &id, INSERT);
+
+    if (!*slot)
+        *slot = memcpy(memory_new(1, size), &id, sizeof(id));
+    return *slot;
+}
+
 char *memory_strdup(const char *text)
 {
     return text ? memory_check(strdup(text)) : NULL;

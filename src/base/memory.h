@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -24,6 +25,8 @@ void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
 /* A hash table that frees its entries. Each starts with a 64-bit ID, which a search can be given
  * alone. */
 struct htab *memory_id_table(void);
+/* Finds the entry of such a table, or adds one of `size` bytes that is zero but for its ID. */
+void *memory_id_entry(struct htab *table, uint64_t id, size_t size);
 /* NULL stays NULL. */
 char *memory_strdup(const char *text);
 char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -160,12 +160,17 @@ static void check_together(const struct parsing *parsing, unsigned argument_coun
         options->max_runs = options->min_runs > DEFAULT_RUNS ? options->min_runs : DEFAULT_RUNS;
     if (options->min_runs > options->max_runs)
         options_refuse("--min-runs is more than --max-runs");
+    for (size_t i = 0; i < count->live.region_count; i++)
+        if (!strchr(count->regions[i].start, ':'))
+            options_refuse("two commands have no one program, so give BINARY:%s",
+                           count->regions[i].start);
     if (!compares_recordings(options)) {
         if (parsing->for_recordings || options->range.from.anchor || options->range.to.anchor)
             options_refuse("--by, --limit, --totals, --per-second, --from and --to are for two "
                            "recordings, and these are commands");
     } else if (parsing->for_commands || count_options_have_target(count) || count->live.events ||
-               count->live.metrics || count->require || count->duration_ns) {
+               count->live.metrics || count->live.off_cpu || count->live.region_count ||
+               count->require || count->duration_ns) {
         options_refuse("gates, runs, targets and events are for two commands, and these are "
                        "recordings");
     }
@@ -179,7 +184,7 @@ static error_t parse_compare(int key, char *arg, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->range;
-        state->child_inputs[1] = &options->count;
+        state->child_inputs[1] = state->child_inputs[3] = &options->count;
         state->child_inputs[2] = &options->view;
         return 0;
     case OPTION_CONFIDENCE:
@@ -252,15 +257,19 @@ static int compare_recordings(const struct compare_options *options)
 
 int compare_main(int argc, char **argv)
 {
-    static const struct argp_child children[] = {
-        {.argp = &range_argp}, {.argp = &count_argp}, {.argp = &format_argp}, {0}};
+    static const struct argp_child children[] = {{.argp = &range_argp},
+                                                 {.argp = &count_argp},
+                                                 {.argp = &format_argp},
+                                                 {.argp = &regions_argp},
+                                                 {0}};
     static const struct argp argp = {
         .options = compare_table,
         .parser = parse_compare,
         .args_doc = "'OLD COMMAND' 'NEW COMMAND'\nOLD.jsonl NEW.jsonl",
         .doc = "Run two commands in turn until it is clear whether they differ, or show what "
                "changed most between two recordings."
-               "\vA gate's METRIC is time, a numeric column of stat, or an event. The exit status "
+               "\vA gate's METRIC is time, a numeric column of stat, or an event; with --function "
+               "it is the function's. The exit status "
                "is 1 if a gate trips, and 125 if a command fails or a gate can't be checked.",
         .children = children,
     };

@@ -208,6 +208,8 @@ static error_t parse_record(int key, char *arg, struct argp_state *state)
         options->recorder.max_bytes = parse_size("--max-size", arg, RECORDER_MIN_BYTES);
         return 0;
     case ARGP_KEY_SUCCESS:
+        options->sampling.sleeps = options->count.live.off_cpu && !options->no_samples;
+        options->sampling.stacks |= options->sampling.sleeps;
         check_together(options);
         return 0;
     default:

@@ -21,9 +21,12 @@ enum {
     OPTION_INLINE,
     OPTION_NO_INLINE,
     OPTION_STDIO,
+    OPTION_OFF_CPU,
+    OPTION_IDLE,
+    OPTION_NO_IDLE,
 };
 
-#define PART_NAMES "tasks, functions, callers, binaries and branches"
+#define PART_NAMES "tasks, functions, callers, binaries, branches and causes"
 
 struct report_options {
     const char *input, *pids, *tids;
@@ -34,6 +37,7 @@ struct report_options {
     enum inlining inlining; /* of stacks; INLINING_ALL is for every part */
     struct debug_search *search;
     struct definitions metrics;
+    bool off_cpu, has_idle_choice;
 };
 
 static const struct argp_option option_table[] = {
@@ -50,6 +54,11 @@ static const struct argp_option option_table[] = {
     {"inline", OPTION_INLINE, NULL, 0,
      "List inlined functions too, as callers and exported stacks do", 0},
     {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave inlined functions out of all of them", 0},
+    {"off-cpu", OPTION_OFF_CPU, NULL, 0, "Weigh everything by time off the CPU, and add its causes",
+     0},
+    {"idle", OPTION_IDLE, NULL, 0, "With it, count idle threads too, as all but tables and HTML do",
+     0},
+    {"no-idle", OPTION_NO_IDLE, NULL, 0, "Leave them out of every format", 0},
     {"metrics", 'M', "LIST", 0, "A column for each NAME=EXPRESSION over the recorded events", 0},
     {"format", VIEW_OPTION_FORMAT, "FORMAT", 0, NULL, 0},
     {"json", 'j', NULL, 0, "The same as --format json", 0},
@@ -74,7 +83,8 @@ static char *filter_help(int key, const char *text, void *input)
 
 static unsigned part_named(const char *name)
 {
-    static const char *const names[] = {"tasks", "functions", "callers", "binaries", "branches"};
+    static const char *const names[] = {"tasks",   "causes",   "functions",
+                                        "callers", "binaries", "branches"};
 
     for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
         if (name && strcasecmp(name, names[bit]) == 0)
@@ -96,6 +106,24 @@ static void take_share_order(struct print_options *print)
         print->sort = NULL;
 }
 
+/* The page shows both sides, with or without --off-cpu. */
+static void check_off_cpu(struct report_options *options)
+{
+    const struct format *format = options->view.print.format;
+    bool is_page = format->export && format->needs == EXPORT_ROWS;
+
+    options->off_cpu |= options->parts & REPORT_CAUSES;
+    if (options->has_idle_choice && !options->off_cpu && !is_page)
+        options_refuse("--idle and --no-idle go with --off-cpu");
+    if (options->off_cpu &&
+        (options->parts & REPORT_BRANCHES || (format->export && format->needs == EXPORT_BRANCHES)))
+        options_refuse("a sleeping task takes no branches, so --off-cpu can't go with those");
+    if (!options->has_idle_choice &&
+        ((!format->for_people && !is_page) || options->view.print.function))
+        options->view.print.idle = IDLE_KEPT;
+    options->export.idle = options->view.print.idle;
+}
+
 static void check_options(struct report_options *options)
 {
     const struct format *format = options->view.print.format;
@@ -114,7 +142,8 @@ static void check_options(struct report_options *options)
     if (format->one_table && options->parts & (options->parts - 1))
         options_refuse("CSV holds one table: give --show one of " PART_NAMES);
     if (format->one_table && !options->parts)
-        options->parts = REPORT_TASKS;
+        options->parts = options->off_cpu ? REPORT_CAUSES : REPORT_TASKS;
+    check_off_cpu(options);
     options->view.print.advice = true;
     options->export.format = format;
     options->export.title = options->input;
@@ -163,6 +192,14 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
     case OPTION_INLINE:
     case OPTION_NO_INLINE:
         options->inlining = key == OPTION_INLINE ? INLINING_ALL : INLINING_NONE;
+        return 0;
+    case OPTION_OFF_CPU:
+        options->off_cpu = true;
+        return 0;
+    case OPTION_IDLE:
+    case OPTION_NO_IDLE:
+        options->view.print.idle = key == OPTION_IDLE ? IDLE_KEPT : IDLE_LEFT_OUT;
+        options->has_idle_choice = true;
         return 0;
     case OPTION_STDIO:
         return 0;
@@ -219,9 +256,13 @@ static int check_sums(const struct sums *sums, const struct report_options *opti
     bool filters = options->pids || options->tids || options->view.comm;
 
     /* A task that was summed as "other" for lack of room still has its samples. */
-    if (filters && !sums->has_chosen_task && !(profile && profile->samples.count))
+    if (filters && !sums->has_chosen_task &&
+        !(profile && profile->samples.count + profile->sleeps.count))
         return fail(failure, ESRCH, "no task that ran in %s'%s' matches -p, -t or --comm",
                     options->range.from.anchor || options->range.to.anchor ? "that part of " : "",
+                    options->input);
+    if (options->off_cpu && !(profile && profile->setup.sleeps))
+        return fail(failure, ENOENT, "'%s' holds no sleeps: `bpfpmu record --off-cpu` takes them",
                     options->input);
     if ((options->parts & ~REPORT_TASKS || options->view.print.by_total) && !profile)
         return fail(failure, ENOENT, "'%s' holds no samples: `bpfpmu record` takes them",
@@ -268,6 +309,15 @@ static void add_debug_names(struct sums *sums, const struct report_options *opti
                      "sampled binaries, which --debug-dir can point to");
 }
 
+static void weigh_by_sleep(struct profile **profile, enum idle_choice idle)
+{
+    struct profile *recorded = *profile;
+
+    if (recorded)
+        *profile = sleeps_as_samples(recorded, idle);
+    profile_free(recorded);
+}
+
 static int write_sums(struct sums *sums, const struct report_options *options,
                       struct failure *failure)
 {
@@ -278,6 +328,10 @@ static int write_sums(struct sums *sums, const struct report_options *options,
     if (error)
         return error;
     add_debug_names(sums, options);
+    if (options->off_cpu && !(sums->exporter && options->export.format->needs == EXPORT_ROWS)) {
+        weigh_by_sleep(&sums->profile, options->view.print.idle);
+        weigh_by_sleep(&sums->with_inlined, options->view.print.idle);
+    }
     struct report_profiles profiles = {sums->profile,
                                        sums->with_inlined ? sums->with_inlined : sums->profile};
 

@@ -68,7 +68,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->count;
+        state->child_inputs[0] = state->child_inputs[1] = &options->count;
         error = http_parse_address(&options->address, DEFAULT_LISTEN, &failure);
         break;
     case OPTION_LISTEN:
@@ -217,7 +217,7 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
 
 int serve_main(int argc, char **argv)
 {
-    const struct argp_child children[] = {{.argp = &count_argp}, {0}};
+    const struct argp_child children[] = {{.argp = &count_argp}, {.argp = &regions_argp}, {0}};
     const struct argp argp = {
         .options = serve_option_list,
         .parser = parse_option,

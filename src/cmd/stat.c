@@ -55,6 +55,8 @@ static void check_together(const struct stat_options *options)
         options_refuse("-r needs a command to repeat, as in 'bpfpmu stat -r 10 -- COMMAND'");
     if (options->runs && (batch->interval_ns || batch->neighbours))
         options_refuse("-r gives means over whole runs, so it can't go with -I or --neighbours");
+    if (batch->neighbours && batch->count.live.region_count && batch->view.print.format->one_table)
+        options_refuse("CSV holds one table: give --neighbours or the functions, or use -j");
     if (batch->neighbours && !names_tasks)
         options_refuse("--neighbours needs a target to be neighbours of: -p, -t, -G, --container "
                        "or a command");
@@ -69,6 +71,7 @@ static error_t parse_stat(int key, char *arg, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = state->child_inputs[1] = &batch->count;
         state->child_inputs[2] = state->child_inputs[3] = &batch->view;
+        state->child_inputs[4] = &batch->count;
         return 0;
     case 'I':
         batch->interval_ns = options_time("-I", arg, NS_PER_MS);
@@ -97,11 +100,9 @@ static error_t parse_stat(int key, char *arg, struct argp_state *state)
 
 int stat_main(int argc, char **argv)
 {
-    static const struct argp_child children[] = {{.argp = &count_argp},
-                                                 {.argp = &command_argp},
-                                                 {.argp = &rows_argp},
-                                                 {.argp = &format_argp},
-                                                 {0}};
+    static const struct argp_child children[] = {{.argp = &count_argp},   {.argp = &command_argp},
+                                                 {.argp = &rows_argp},    {.argp = &format_argp},
+                                                 {.argp = &regions_argp}, {0}};
     static const struct argp argp = {
         .options = stat_table,
         .parser = parse_stat,

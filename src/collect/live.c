@@ -12,6 +12,7 @@
 #include "collect/count/counting.h"
 #include "collect/count/setup.h"
 #include "collect/neighbours.h"
+#include "collect/regions/regions.h"
 #include "collect/sample/sampler.h"
 
 struct detail {
@@ -28,6 +29,7 @@ struct live {
     struct counting *counting;
     struct sampler *sampler;
     struct neighbours_watch *neighbours;
+    struct regions *regions;
     uint64_t loader_cpu_ns; /* as of the last interval */
 };
 
@@ -49,15 +51,27 @@ static void fill_loader_cost(struct live *live, struct cost *cost)
     free(sizes);
 }
 
+static void identify_containers(struct live *live, struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        containers_identify(live->containers, snapshot, &snapshot->rows[i]->who);
+}
+
 static int live_next(struct source *source, struct snapshot **out, struct failure *failure)
 {
     struct live *live = live_of(source);
     struct snapshot *snapshot = snapshot_new(live->layout);
+
+    if (live->regions)
+        regions_end_interval(live->regions);
     int error = counting_collect(live->counting, snapshot, failure);
 
+    if (!error && live->regions)
+        error = regions_collect(live->regions, snapshot, failure);
     if (!error && live->options->keys & KEY_CONTAINER) {
-        for (size_t i = 0; i < snapshot->row_count; i++)
-            containers_identify(live->containers, snapshot, &snapshot->rows[i]->who);
+        identify_containers(live, snapshot);
+        for (size_t i = 0; i < live->layout->region_count; i++)
+            identify_containers(live, snapshot->regions[i]);
         containers_prune(live->containers);
     }
     if (!error && live->sampler)
@@ -153,6 +167,7 @@ static int live_open_detail(struct source *source, struct source **out, int pid,
     *options = *live_of(source)->options;
     options->events = NULL;
     options->metrics = NULL;
+    options->off_cpu = false;
     options->topdown_level = BUILT_IN_LEVELS;
     options->topdown_part = part;
     detail->pid = pid ?: options->target.command_pid;
@@ -178,6 +193,7 @@ static void live_close(struct source *source)
 
     live_stop_neighbours(source);
     live_stop_sampling(source);
+    regions_close(live->regions);
     counting_close(live->counting);
     containers_free(live->containers);
     layout_free(live->layout);
@@ -223,6 +239,18 @@ static char *describe_target(const struct target *target, bool nested_namespace)
     return memory_strdup(target->some_cpus ? "the chosen CPUs" : "the machine");
 }
 
+/* Setting the probes is slow, so the first interval starts again afterwards. */
+static int open_regions(struct live *live, const char *cgroup, struct failure *failure)
+{
+    struct snapshot *dropped = NULL;
+    int result =
+        regions_open(&live->regions, live->counting, live->options, cgroup, live->layout, failure)
+            ?: live_next(&live->source, &dropped, failure);
+
+    snapshot_free(dropped);
+    return result < 0 ? result : 0;
+}
+
 int live_open(struct source **source, const struct live_options *options, struct failure *failure)
 {
     const struct target *target = &options->target;
@@ -239,10 +267,12 @@ int live_open(struct source **source, const struct live_options *options, struct
                                    .fd = epoll_create1(EPOLL_CLOEXEC)};
     if (target->container)
         error = containers_find(live->containers, target->container, &container_cgroup, failure);
+    const char *cgroup = container_cgroup ? container_cgroup : target->cgroup;
+
     if (!error)
-        error = counting_open(&live->counting, options,
-                              container_cgroup ? container_cgroup : target->cgroup, live->layout,
-                              failure);
+        error = counting_open(&live->counting, options, cgroup, live->layout, failure);
+    if (!error && options->region_count)
+        error = open_regions(live, cgroup, failure);
     if (!error)
         error = poll_on(live, counting_fd(live->counting), failure);
     free(container_cgroup);

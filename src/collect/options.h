@@ -22,6 +22,12 @@ struct target {
     struct cpuset cpus;
 };
 
+/* Code to count inside. Each name is as typed: [BINARY:]NAME, or [BINARY:]PROVIDER:PROBE. */
+struct region_request {
+    const char *start;
+    const char *end; /* NULL for the returns of the function `start` */
+};
+
 struct live_options {
     struct target target;
     const char *events, *topdown_part, *topdown_method; /* as in struct plan_request */
@@ -32,6 +38,9 @@ struct live_options {
     /* Every key that rows will be summed by. Reads that no key needs are skipped. */
     unsigned keys;
     bool estimate; /* --accuracy auto */
+    bool off_cpu;
+    const struct region_request *regions;
+    size_t region_count;
     unsigned max_tasks;
     const struct sampling_request *sampling; /* if known in advance, to keep it a counter */
     const char *sysfs, *procfs, *btf, *event_lists;

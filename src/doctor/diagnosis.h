@@ -5,9 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/name_list.h"
 #include "base/reason.h"
 #include "base/warnings.h"
-#include "pmu/name_list.h"
 
 enum check_status {
     CHECK_OK,

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "metric/formula.h"
+#include "metric/per_call.h"
 
 #define NO_TASK "this row isn't one task"
 #define NO_THREADS "threads aren't told apart in this row"
@@ -57,6 +58,10 @@ static struct value tasks_value(const struct metric *metric, const struct measur
 
 static struct value usage_value(const struct metric *metric, const struct measures *measures)
 {
+    if (!metric_applies(metric, measures->layout))
+        return value_absent(metric->traits & TRAIT_OFF_CPU
+                                ? "it needs --off-cpu"
+                                : "only --function and --between give it");
     if (metric->traits & TRAIT_NEEDS_WAIT && measures->layout->wait_missing.text)
         return value_absent(measures->layout->wait_missing.text);
     if (metric->traits & TRAIT_NEEDS_SPLIT && measure_split_missing(measures->row))
@@ -66,6 +71,8 @@ static struct value usage_value(const struct metric *metric, const struct measur
     struct value value =
         measure_usage(measures->row, usage_get(&measures->row->usage, metric->index));
 
+    if (metric->traits & TRAIT_LESS_PROBES)
+        value = per_call_doubt(value, measures->row->usage.probe_ns);
     if (metric->unit == UNIT_PERCENT)
         value.number = 100 * value.number / (double)measures->interval_ns;
     return value;
@@ -161,10 +168,17 @@ const struct metric plain_metrics[] = {
     {PLACE("namespace", "NAMESPACE", "the pod's namespace", pod_namespace, KEYS_OF_PLACE)},
     {COLUMN("tasks", "TASKS", "threads that ran", UNIT_COUNT, GROUP_USAGE, 55),
      .value = tasks_value, .traits = TRAIT_NEEDS_THREADS},
+    {STORED(calls, "CALLS", "outermost calls that ended", UNIT_COUNT, 0, TRAIT_REGION | TRAIT_MAIN)},
+    {STORED(unfinished_calls, "UNFINISHED", "calls whose end wasn't seen", UNIT_COUNT, OPTIONAL,
+            TRAIT_REGION)},
+    {STORED(wall_ns, "WALL", "time inside calls, on a CPU or off it", UNIT_NS, 0,
+            TRAIT_REGION | TRAIT_MAIN | TRAIT_LESS_PROBES), .label = "wall time"},
+    {STORED(probe_ns, "PROBES", "the probes' time, which was taken off", UNIT_NS, OPTIONAL,
+            TRAIT_REGION)},
     {USAGE("cpu_percent", "%CPU", "CPU use; 100 is one CPU", UNIT_PERCENT, 0, cpu_ns),
      .traits = TRAIT_LEADS},
-    {STORED(cpu_ns, "TIME", "time on a CPU", UNIT_NS, 20, TRAIT_MAIN | TRAIT_COMPARED),
-     .label = "CPU time"},
+    {STORED(cpu_ns, "TIME", "time on a CPU", UNIT_NS, 20,
+            TRAIT_MAIN | TRAIT_COMPARED | TRAIT_LESS_PROBES), .label = "CPU time"},
     {STORED(user_ns, "USER", "CPU time in user mode", UNIT_NS, 70, TRAIT_NEEDS_SPLIT),
      .label = "user time"},
     {STORED(system_ns, "SYS", "CPU time in the kernel", UNIT_NS, 70, TRAIT_NEEDS_SPLIT),
@@ -173,6 +187,10 @@ const struct metric plain_metrics[] = {
             TRAIT_NEEDS_WAIT | TRAIT_LEADS | TRAIT_COMPARED), .label = "wait"},
     {USAGE("wait_percent", "%WAIT", "waiting; 100 is one thread's worth", UNIT_PERCENT, OPTIONAL,
            wait_ns), .traits = TRAIT_NEEDS_WAIT},
+    {STORED(sleep_ns, "SLEEP", "time asleep, with --off-cpu", UNIT_NS, 0,
+            TRAIT_OFF_CPU | TRAIT_LEADS | TRAIT_MAIN | TRAIT_COMPARED), .label = "sleep"},
+    {STORED(blocked_ns, "BLOCKED", "uninterruptible sleep, with --off-cpu", UNIT_NS, 0,
+            TRAIT_OFF_CPU | TRAIT_LEADS | TRAIT_MAIN | TRAIT_COMPARED), .label = "blocked"},
     {STORED(switches, "CSW", "context switches", UNIT_COUNT, OPTIONAL, 0)},
     {COLUMN("voluntary_switches", "VCSW", "times that it went to sleep", UNIT_COUNT, GROUP_USAGE,
             30), .value = voluntary_value, .traits = TRAIT_ADDITIVE},
@@ -243,15 +261,23 @@ char *metric_help(void)
     char *text = NULL;
 
     for (const struct metric *metric = plain_metrics; metric->name; metric++)
-        describe(&text, *metric);
+        if (!(metric->traits & TRAIT_REGION))
+            describe(&text, *metric);
     describe(&text, ipc_metric);
     for (enum part_id id = PART_NONE + 1; id < PART_COUNT; id++)
         if (part_tree[id].family == TOPDOWN_SLOTS)
             describe(&text, metric_for_part(&part_tree[id]));
     text_append(&text, "",
                 "Also each event and metric as typed, cpi_stack.PART, stalls.PART, and on a\n"
-                "hybrid CPU KIND.ipc and KIND.PART, as in cpu_atom.ipc.\n");
+                "hybrid CPU KIND.ipc and KIND.PART, as in cpu_atom.ipc. A region of\n"
+                "--function or --between adds calls, wall_ns and per_call.FIGURE.\n");
     return text;
+}
+
+bool metric_applies(const struct metric *metric, const struct layout *layout)
+{
+    return (!(metric->traits & TRAIT_OFF_CPU) || layout->off_cpu) &&
+           (!(metric->traits & TRAIT_REGION) || layout->region);
 }
 
 struct value metric_value(const struct metric *metric, const struct measures *measures)

@@ -21,6 +21,7 @@ enum metric_group {
     GROUP_TOPDOWN, /* of any family */
     GROUP_FORMULA, /* of -M */
     GROUP_EVENT,
+    GROUP_PER_CALL, /* of a region */
 };
 
 /* What the views need to know of a column, so that none has to test its name. */
@@ -34,6 +35,9 @@ enum metric_trait {
     TRAIT_LEADS = 1 << 6,         /* on the screen, comes before topdown */
     TRAIT_MAIN = 1 << 7,          /* usage that a comparison of runs shows unasked */
     TRAIT_COMPARED = 1 << 8,      /* usage that a comparison of recordings shows */
+    TRAIT_OFF_CPU = 1 << 9,       /* a column only with --off-cpu */
+    TRAIT_REGION = 1 << 10,       /* a column only of a region */
+    TRAIT_LESS_PROBES = 1 << 11,  /* in a region, the probes' time has been taken off it */
 };
 
 struct metric {
@@ -83,6 +87,8 @@ char *metric_help(void);
 /* The names of the columns that can be measured, joined by commas, for the caller to free. */
 char *metric_names(const struct metric_table *table);
 
+/* Whether rows of this layout have the column at all. */
+bool metric_applies(const struct metric *metric, const struct layout *layout);
 /* Of any column that isn't UNIT_TEXT. */
 struct value metric_value(const struct metric *metric, const struct measures *measures);
 /* The same for one column of many rows: skips the counters where the column needs none. */

@@ -40,6 +40,7 @@ struct rollup {
     uint64_t snapshot_count;
     htab_t sums, members;
     struct sum other, total;
+    struct rollup *regions[LAYOUT_MAX_REGIONS];
 };
 
 const char *rollup_key_name(unsigned bit)
@@ -115,6 +116,8 @@ struct rollup *rollup_new(const struct layout *layout, unsigned keys)
     rollup->keys = keys;
     rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free, memory_new, free);
     rollup->members = memory_id_table();
+    for (size_t i = 0; i < layout->region_count; i++)
+        rollup->regions[i] = rollup_new(layout->regions[i].layout, keys);
     rollup_clear(rollup);
     return rollup;
 }
@@ -126,10 +129,20 @@ int rollup_filter(struct rollup *rollup, const char *comm_pattern, struct failur
     char reason[128];
 
     rollup->filters = comm_pattern && !error;
+    for (size_t i = 0; !error && i < rollup->layout->region_count; i++)
+        rollup_filter(rollup->regions[i], comm_pattern, failure);
     if (!error)
         return 0;
     regerror(error, &rollup->comm_pattern, reason, sizeof(reason));
     return fail_usage(failure, "--comm: '%s' isn't a regular expression: %s", comm_pattern, reason);
+}
+
+/* The regions' results belong to their own rollups. */
+static void free_result(struct rollup *rollup)
+{
+    if (rollup->result)
+        memset(rollup->result->regions, 0, sizeof(rollup->result->regions));
+    snapshot_free(rollup->result);
 }
 
 void rollup_free(struct rollup *rollup)
@@ -140,7 +153,9 @@ void rollup_free(struct rollup *rollup)
         regfree(&rollup->comm_pattern);
     htab_delete(rollup->sums);
     htab_delete(rollup->members);
-    snapshot_free(rollup->result);
+    free_result(rollup);
+    for (size_t i = 0; i < LAYOUT_MAX_REGIONS; i++)
+        rollup_free(rollup->regions[i]);
     free(rollup);
 }
 
@@ -148,7 +163,9 @@ void rollup_clear(struct rollup *rollup)
 {
     htab_empty(rollup->sums);
     htab_empty(rollup->members);
-    snapshot_free(rollup->result);
+    free_result(rollup);
+    for (size_t i = 0; i < rollup->layout->region_count; i++)
+        rollup_clear(rollup->regions[i]);
     rollup->result = snapshot_new(rollup->layout);
     rollup->other = (struct sum){0};
     rollup->total = (struct sum){.row = rollup->result->total};
@@ -324,6 +341,8 @@ void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
     result->interval_ns += snapshot->interval_ns;
     losses_add(&result->lost, &snapshot->lost);
     cost_add(&result->cost, &snapshot->cost);
+    for (size_t i = 0; i < rollup->layout->region_count; i++)
+        rollup_add(rollup->regions[i], snapshot->regions[i]);
 }
 
 static int settle_end(void **slot, void *context)
@@ -338,5 +357,7 @@ static int settle_end(void **slot, void *context)
 const struct snapshot *rollup_result(struct rollup *rollup)
 {
     htab_traverse_noresize(rollup->sums, settle_end, NULL);
+    for (size_t i = 0; i < rollup->layout->region_count; i++)
+        rollup->result->regions[i] = (struct snapshot *)rollup_result(rollup->regions[i]);
     return rollup->result;
 }

@@ -8,6 +8,7 @@
 #include "arch/method.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "metric/per_call.h"
 
 static struct metric *add_metric(struct metric_table *table, const struct metric *metric)
 {
@@ -23,23 +24,26 @@ static const char *keep_name(struct metric_table *table, char *name)
 }
 
 /* A thread is always one task, and a CPU's row doesn't know its tasks. */
-static bool says_nothing(const struct metric *metric, unsigned keys)
+static bool says_nothing(const struct metric *metric, const struct metric_table *table)
 {
+    unsigned keys = table->keys;
+
     if (metric->traits & TRAIT_NEEDS_THREADS)
         return (keys & KEY_THREAD) || keys == KEY_CPU;
-    return keys == KEY_CPU && metric->traits & TRAIT_NEEDS_SPLIT;
+    return (keys == KEY_CPU || table->layout->region) && metric->traits & TRAIT_NEEDS_SPLIT;
 }
 
 static void add_plain_metrics(struct metric_table *table)
 {
     for (size_t i = 0; plain_metrics[i].name; i++) {
-        if (plain_metrics[i].keys && !(plain_metrics[i].keys & table->keys))
+        if ((plain_metrics[i].keys && !(plain_metrics[i].keys & table->keys)) ||
+            !metric_applies(&plain_metrics[i], table->layout))
             continue;
         struct metric *metric = add_metric(table, &plain_metrics[i]);
 
         if (metric->traits & TRAIT_NEEDS_WAIT)
             metric->missing = table->layout->wait_missing.text;
-        if (says_nothing(metric, table->keys))
+        if (says_nothing(metric, table))
             metric->priority = METRIC_OPTIONAL;
     }
 }
@@ -117,6 +121,21 @@ static void add_event_metrics(struct metric_table *table)
     }
 }
 
+static void add_per_call_metrics(struct metric_table *table)
+{
+    const struct layout *layout = table->layout;
+
+    for (const struct metric *metric = per_call_metrics; metric->name; metric++)
+        add_metric(table, metric)->missing = per_call_missing(metric, layout);
+    for (size_t e = 0; e < layout->event_count; e++) {
+        struct metric metric = per_call_metric_for_event(layout, e);
+
+        metric.name = keep_name(table, memory_printf(PER_CALL_PREFIX "%s", metric.name));
+        metric.heading = keep_name(table, memory_printf("%s/call", metric.heading));
+        add_metric(table, &metric);
+    }
+}
+
 struct metric_table *metric_table_new(const struct layout *layout, unsigned keys)
 {
     struct metric_table *table = memory_new(1, sizeof(*table));
@@ -135,6 +154,8 @@ struct metric_table *metric_table_new(const struct layout *layout, unsigned keys
         add_metric(table, &metric);
     }
     add_event_metrics(table);
+    if (layout->region)
+        add_per_call_metrics(table);
     return table;
 }
 

@@ -33,6 +33,11 @@ void layout_free(struct layout *layout)
         free(layout->notes[i]);
     for (size_t i = 0; i < layout->metric_count; i++)
         layout_metric_release(&layout->metrics[i]);
+    for (size_t i = 0; i < layout->region_count; i++) {
+        free(layout->regions[i].name);
+        free(layout->regions[i].binary);
+        free(layout->regions[i].layout);
+    }
     free(layout->metrics);
     free(layout->events);
     free(layout->notes);
@@ -145,4 +150,15 @@ int layout_add_metric(struct layout *layout, struct layout_metric *metric, struc
     layout->metrics = memory_resize(layout->metrics, layout->metric_count + 1, sizeof(*metric));
     layout->metrics[layout->metric_count++] = *metric;
     return 0;
+}
+
+void layout_add_region(struct layout *layout, const char *name, const char *binary)
+{
+    assert(layout->region_count < LAYOUT_MAX_REGIONS);
+    struct region *region = &layout->regions[layout->region_count++];
+
+    *region = (struct region){memory_strdup(name), memory_strdup(binary), layout_new()};
+    *region->layout = *layout;
+    region->layout->note_count = region->layout->region_count = 0;
+    region->layout->region = region;
 }

@@ -12,6 +12,7 @@
 #define DEEPEST_LEVEL 6
 #define LAYOUT_MAX_KINDS 4
 #define LAYOUT_MAX_COUNTERS 32 /* on one kind of core */
+#define LAYOUT_MAX_REGIONS 8
 
 struct counter {
     char *name;   /* unique on its kind: the event as typed, or the name that formulas use */
@@ -53,12 +54,19 @@ struct layout_metric {
     bool has_children;
 };
 
+/* Code that is counted apart: the inside of a function, or what lies between two probes. */
+struct region {
+    char *name, *binary;
+    struct layout *layout; /* of its rows; borrows all that it points to from the run's */
+};
+
 struct layout {
     char *arch, *cpu_model; /* "x86_64", "GenuineIntel-6-8F" */
     char *target;           /* in words: "the machine", "process 812" */
     bool target_is_command;
     unsigned cpu_count; /* watched at the start */
     bool user_only, kernel_only;
+    bool off_cpu; /* rows have their time asleep and blocked */
     struct core_kind kinds[LAYOUT_MAX_KINDS];
     size_t kind_count;
     size_t reading_count; /* the counters of all kinds */
@@ -69,6 +77,9 @@ struct layout {
     struct reason ipc_missing, topdown_missing, wait_missing;
     char **notes; /* one line each, for the user: a step down, a caveat */
     size_t note_count;
+    struct region regions[LAYOUT_MAX_REGIONS];
+    size_t region_count;
+    const struct region *region; /* in a region's layout, that region */
 };
 
 struct layout *layout_new(void);
@@ -82,6 +93,8 @@ void layout_add_event(struct layout *layout, const char *name, const struct reas
 void layout_add_note(struct layout *layout, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool layout_has_event(const struct layout *layout, const char *name);
+/* Call once the layout has all its events and metrics. */
+void layout_add_region(struct layout *layout, const char *name, const char *binary);
 
 /* Takes what `metric` owns. Fails on a name that is taken, and past what a header line can hold. */
 int layout_add_metric(struct layout *layout, struct layout_metric *metric, struct failure *failure);

@@ -27,12 +27,18 @@ const struct profile_loss_kind profile_loss_kinds[] = {
     LOSS(undelivered, "Precise samples that the kernel didn't deliver"),
     LOSS(stopped_ms,
          "Milliseconds, at most, in which a CPU's sampler was stopped (shares may be skewed)"),
+    LOSS(sleeps, "Sleeps lost to a full table (raise --max-tasks)"),
 };
 
 const char *const binary_type_names[] = {
     [BINARY_FILE] = "file",
     [BINARY_KERNEL] = "kernel",
     [BINARY_ANONYMOUS] = "anonymous",
+};
+
+const char *const waker_kind_names[] = {
+    [WAKER_UNKNOWN] = "unknown", [WAKER_NONE] = "none",   [WAKER_TASK] = "task",
+    [WAKER_OUTSIDE] = "outside", [WAKER_TIMER] = "timer", [WAKER_INTERRUPT] = "interrupt",
 };
 
 static const char *const ending_marks[ENDINGS] = {
@@ -59,7 +65,7 @@ struct finder {
 struct profile_lookup {
     htab_t strings;
     struct finder binaries, functions, locations, stacks, threads, samples, branches, ranges;
-    struct finder claims, gaps, late_names;
+    struct finder claims, gaps, late_names, sleeps;
 };
 
 /* A name at one level of detail, and the function that has it alone, if any. */
@@ -140,6 +146,7 @@ void profile_free(struct profile *profile)
     finder_release(&lookup->ranges, profile->ranges.items);
     finder_release(&lookup->gaps, profile->gaps.items);
     finder_release(&lookup->late_names, profile->late_names.items);
+    finder_release(&lookup->sleeps, profile->sleeps.items);
     finder_release(&lookup->claims, NULL);
     htab_delete(lookup->strings);
     free(lookup);
@@ -346,6 +353,21 @@ void profile_add_range(struct profile *profile, const struct profile_thread *thr
     range->count += count;
 }
 
+void profile_add_sleep(struct profile *profile, const struct profile_sleep *sleep)
+{
+    struct profile_waker waker = sleep->waker;
+
+    waker.comm = text_pool_keep(profile->lookup->strings, waker.comm);
+    struct profile_sleep *sum =
+        find_or_add(profile, sleeps,
+                    KEY(sleep->thread->index, sleep->stack->index, WORD(waker.comm),
+                        (uint64_t)waker.pid << 32 | waker.kind << 1 | sleep->is_blocked));
+
+    *sum = (struct profile_sleep){sum->index, sleep->is_blocked, sleep->thread, sleep->stack,
+                                  waker,      sum->amounts};
+    sleep_amounts_add(&sum->amounts, &sleep->amounts);
+}
+
 const struct profile_gap *profile_add_gap(struct profile *profile, int pid, enum name_gap cause)
 {
     struct profile_gap *gap = find_or_add(profile, gaps, KEY(pid));
@@ -421,6 +443,21 @@ void profile_count_endings(const struct profile *profile, uint64_t samples[ENDIN
 
         samples[ending_of(profile, sample->stack)] += sample->weight.samples;
     }
+}
+
+double profile_whole_share(const struct profile *profile)
+{
+    uint64_t whole = 0, all = 0;
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile->samples.items[i];
+        uint64_t weight =
+            profile_is_off_cpu(&profile->setup) ? sample->weight.period : sample->weight.samples;
+
+        all += weight;
+        whole += ending_of(profile, sample->stack) == ENDING_WHOLE ? weight : 0;
+    }
+    return (double)whole / (double)(all ?: 1);
 }
 
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end)

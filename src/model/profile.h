@@ -15,6 +15,7 @@
 #define PROFILE_MAX_NAME 4096 /* bytes; a longer name or path is cut */
 #define PROFILE_UNKNOWN "[unknown]"
 #define PROFILE_ANONYMOUS "[anon]"
+#define PROFILE_OFF_CPU "off-cpu"        /* the event of a profile that is made from sleeps */
 #define PROFILE_UNKNOWN_AT "[unknown 0x" /* then where a nameless function starts, and "]" */
 #define PROFILE_NO_COUNTER                                                                      \
     "no counter is free for sampling, so the samples are of cpu-clock, which misses code that " \
@@ -118,6 +119,41 @@ struct profile_sample {
     struct profile_weight weight;
 };
 
+enum waker_kind {
+    WAKER_UNKNOWN,
+    WAKER_NONE, /* the sleep was still going on */
+    WAKER_TASK,
+    WAKER_OUTSIDE, /* a task outside the PID namespace */
+    WAKER_TIMER,
+    WAKER_INTERRUPT,
+    WAKER_KINDS,
+};
+
+extern const char *const waker_kind_names[WAKER_KINDS];
+
+struct profile_waker {
+    enum waker_kind kind;
+    int pid;          /* of a task; else 0 */
+    const char *comm; /* of its thread; else "" */
+};
+
+struct sleep_amounts {
+    uint64_t ns;
+    uint64_t count;      /* of those that ended */
+    uint64_t variance;   /* of the time, in square microseconds, where short sleeps were sampled */
+    uint64_t earlier_ns; /* of those that ended, what earlier intervals hold with no waker */
+};
+
+/* The time that one thread was off the CPU with one stack, until one waker. */
+struct profile_sleep {
+    uint32_t index;
+    bool is_blocked;
+    const struct profile_thread *thread;
+    const struct profile_stack *stack;
+    struct profile_waker waker;
+    struct sleep_amounts amounts;
+};
+
 struct profile_outcomes {
     uint64_t count;
     uint64_t mispredicts, predicted; /* the hardware may say neither */
@@ -170,6 +206,7 @@ struct profile_losses {
     uint64_t throttles;   /* times that the kernel paused sampling as too costly */
     uint64_t undelivered; /* precise samples that the kernel dropped, or sent past the program */
     uint64_t stopped_ms;  /* in which the event didn't run: at most, and summed over the CPUs */
+    uint64_t sleeps;      /* a map or ring was full */
 };
 
 /* A member of struct profile_losses: its key in JSON, and its words in a report. */
@@ -194,6 +231,7 @@ struct profile_setup {
     bool some_branches; /* only some sorts were recorded, so the code between them isn't known */
     bool unwound;       /* by table, so that a stack without a mark is whole */
     bool no_counter;    /* no counter was free, so the default event became cpu-clock */
+    bool sleeps;        /* were recorded too */
 };
 
 #define PROFILE_TABLE(type)  \
@@ -215,6 +253,7 @@ struct profile {
     PROFILE_TABLE(profile_range) ranges;    /* likewise */
     PROFILE_TABLE(profile_gap) gaps;        /* one per PID */
     PROFILE_TABLE(profile_late_name) late_names;
+    PROFILE_TABLE(profile_sleep) sleeps;
     struct profile_lookup *lookup;
 };
 
@@ -261,6 +300,8 @@ void profile_add_branch(struct profile *profile, const struct profile_thread *th
 void profile_add_range(struct profile *profile, const struct profile_thread *thread,
                        const struct profile_location *start, const struct profile_location *end,
                        uint64_t count);
+/* `sleep` needs no index, and its waker's name is copied. */
+void profile_add_sleep(struct profile *profile, const struct profile_sleep *sleep);
 
 typedef bool (*profile_filter)(const struct identity *who, void *context);
 
@@ -273,6 +314,8 @@ bool profile_merge(struct profile *sum, const struct profile *part, profile_filt
 void profile_losses_add(struct profile_losses *sum, const struct profile_losses *losses);
 void profile_weight_add(struct profile_weight *sum, const struct profile_weight *weight);
 void profile_outcomes_add(struct profile_outcomes *sum, const struct profile_outcomes *outcomes);
+void sleep_amounts_add(struct sleep_amounts *sum, const struct sleep_amounts *amounts);
+bool profile_is_off_cpu(const struct profile_setup *setup);
 /* In these, `event` numbers the sampled events from 0. */
 const char *profile_setup_event(const struct profile_setup *setup, size_t event);
 struct event_weight profile_weight_of(const struct profile_weight *weight, size_t event);
@@ -300,6 +343,8 @@ bool profile_awaits_name(const struct profile_function *function);
 enum stack_ending profile_marked_ending(const struct profile_function *function);
 /* Sums the samples by the ending of their stacks. */
 void profile_count_endings(const struct profile *profile, uint64_t samples[ENDINGS]);
+/* Of the samples, or off the CPU of the time, as one sleep can outweigh thousands. */
+double profile_whole_share(const struct profile *profile);
 /* Whether code can run straight from `start` to `end`. */
 bool profile_is_range(const struct profile_location *start, const struct profile_location *end);
 /* Of all the samples. Accepts NULL. */

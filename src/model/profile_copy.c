@@ -109,6 +109,17 @@ const struct profile_thread *profile_copy_thread(struct profile_copy *copier,
     return entry->copy;
 }
 
+/* A waker is only named, so no filter leaves it out. */
+static void merge_sleep(struct profile_copy *copier, struct profile_sleep sleep,
+                        const struct profile_thread *thread)
+{
+    if (!thread)
+        return;
+    sleep.thread = thread;
+    sleep.stack = profile_copy_stack(copier, sleep.stack);
+    profile_add_sleep(copier->to, &sleep);
+}
+
 /* `threads` holds the copy of each of the part's threads, or NULL for one left out. */
 static void merge_tables(struct profile_copy *copier, const struct profile *part,
                          const struct profile_thread **threads)
@@ -128,6 +139,8 @@ static void merge_tables(struct profile_copy *copier, const struct profile *part
                                profile_copy_location(copier, branch->from),
                                profile_copy_location(copier, branch->to), &branch->outcomes);
     }
+    for (size_t i = 0; i < part->sleeps.count; i++)
+        merge_sleep(copier, *part->sleeps.items[i], threads[part->sleeps.items[i]->thread->index]);
     for (size_t i = 0; i < part->gaps.count; i++)
         profile_add_gap(copier->to, part->gaps.items[i]->pid, part->gaps.items[i]->cause);
     for (size_t i = 0; i < part->ranges.count; i++) {
@@ -152,6 +165,7 @@ bool profile_copy_merge(struct profile_copy *copier, const struct profile *part,
     if (!profile_setup_same_events(&sum->setup, &part->setup))
         return false;
     sum->setup.stacks |= part->setup.stacks;
+    sum->setup.sleeps |= part->setup.sleeps;
     sum->setup.unwound &= part->setup.unwound;
     sum->setup.branches |= part->setup.branches;
     sum->setup.some_branches |= part->setup.some_branches;

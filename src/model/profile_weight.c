@@ -79,3 +79,16 @@ void profile_weight_set(struct profile_weight *weight, const struct profile_setu
         weight->instructions = profile_weight_of(weight, instructions).period;
     }
 }
+
+void sleep_amounts_add(struct sleep_amounts *sum, const struct sleep_amounts *amounts)
+{
+    sum->ns += amounts->ns;
+    sum->count += amounts->count;
+    sum->variance += amounts->variance;
+    sum->earlier_ns += amounts->earlier_ns;
+}
+
+bool profile_is_off_cpu(const struct profile_setup *setup)
+{
+    return !strcmp(setup->event, PROFILE_OFF_CPU);
+}

@@ -1,6 +1,7 @@
 #include "model/row.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +11,21 @@
 
 struct row *row_new(const struct layout *layout, enum row_type type)
 {
-    struct row *row = memory_new(1, sizeof(*row) + layout->reading_count * sizeof(struct reading));
+    struct row *row = memory_new(1, sizeof(*row) + layout->reading_count * sizeof(struct reading) +
+                                        (layout->region ? sizeof(struct call_lengths) : 0));
 
     row->type = type;
     return row;
+}
+
+struct call_lengths *row_call_lengths(const struct row *row, const struct layout *layout)
+{
+    return (struct call_lengths *)(row->readings + layout->reading_count);
+}
+
+bool row_calls_are_too_short(const struct row *row)
+{
+    return row->usage.wall_ns < 2 * row->usage.probe_ns;
 }
 
 uint64_t usage_get(const struct usage *usage, size_t offset)
@@ -32,9 +44,16 @@ void row_add(struct row *sum, const struct row *row, const struct layout *layout
         sum->readings[i].count += row->readings[i].count;
         sum->readings[i].enabled_ns += row->readings[i].enabled_ns;
         sum->readings[i].running_ns += row->readings[i].running_ns;
-        sum->readings[i].variance += row->readings[i].variance;
+        /* A region's errors come from one measurement of the probes, so they add up in full. */
+        sum->readings[i].variance +=
+            row->readings[i].variance +
+            (layout->region ? 2 * sqrt(sum->readings[i].variance * row->readings[i].variance) : 0);
         sum->readings[i].squares += row->readings[i].squares;
     }
+    if (!layout->region)
+        return;
+    histogram_merge(&row_call_lengths(sum, layout)->ns, &row_call_lengths(row, layout)->ns);
+    histogram_merge(&row_call_lengths(sum, layout)->cycles, &row_call_lengths(row, layout)->cycles);
 }
 
 size_t row_pool_length(const char *comm)
@@ -54,6 +73,15 @@ const char *row_type_name(enum row_type type)
     };
 
     return names[type];
+}
+
+const char *row_line_type(const struct row *row, const struct layout *layout)
+{
+    if (!layout->region)
+        return row_type_name(row->type);
+    return row->type == ROW_TASK    ? "region"
+           : row->type == ROW_OTHER ? "region_other"
+                                    : "region_total";
 }
 
 const char *row_comm(const struct row *row, unsigned keys)

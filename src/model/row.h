@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/histogram.h"
 #include "model/identity.h"
 #include "model/layout.h"
 
@@ -41,7 +42,7 @@ enum row_flag {
 /* A number with either flag says nothing about the program. */
 #define FLAGS_UNTRUSTED (FLAG_IMPLAUSIBLE | FLAG_INVALID)
 
-/* What the scheduler counts. Every member is a uint64_t that adds up, and has a column in
+/* What is counted without a PMU. Every member is a uint64_t that adds up, and has a column in
  * metric/metric.c. JSON gives the members in this order. */
 struct usage {
     uint64_t cpu_ns, wait_ns;
@@ -50,6 +51,10 @@ struct usage {
     uint64_t involuntary_switches, migrations;
     uint64_t faults; /* minor and major */
     uint64_t major_faults;
+    uint64_t sleep_ns, blocked_ns; /* with --off-cpu */
+    /* The rest is of a region. Only the calls that ended have added to its figures. */
+    uint64_t calls, unfinished_calls, wall_ns;
+    uint64_t probe_ns; /* what has been taken off cpu_ns and wall_ns for the probes */
 };
 
 /* One counter on one kind of core. enabled_ns is 0 if the row didn't run there. */
@@ -76,6 +81,21 @@ struct row {
     struct reading readings[]; /* layout->reading_count of them */
 };
 
+/* The probes' cost is measured on an empty function, and taken off a region's figures. */
+#define ROW_PROBE_COST_ERROR                                             \
+    0.5 /* of that cost, as another first instruction costs more or less \
+         */
+#define ROW_SLIGHT_PROBE_COST 0.01 /* of a figure, which then gets no mark */
+
+/* How long a region's calls took. These follow the readings of its rows. */
+struct call_lengths {
+    struct histogram ns, cycles;
+};
+
+struct call_lengths *row_call_lengths(const struct row *row, const struct layout *layout);
+/* Whether its calls are so short that the doubt about the probes' cost swamps them. */
+bool row_calls_are_too_short(const struct row *row);
+
 /* The member at `offset`. */
 uint64_t usage_get(const struct usage *usage, size_t offset);
 
@@ -90,6 +110,8 @@ size_t row_pool_length(const char *comm);
 char *row_name(const struct row *row, unsigned keys);
 /* The "type" in JSON: "row", "idle", "total". */
 const char *row_type_name(enum row_type type);
+/* The same, but "region", "region_other" and "region_total" in a region's layout. */
+const char *row_line_type(const struct row *row, const struct layout *layout);
 /* The "comm": the thread's name where the keys tell thread names apart, and otherwise the
  * process's. */
 const char *row_comm(const struct row *row, unsigned keys);

@@ -32,6 +32,8 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->total);
     profile_free(snapshot->profile);
     neighbours_free(snapshot->neighbours);
+    for (size_t i = 0; i < LAYOUT_MAX_REGIONS; i++)
+        snapshot_free(snapshot->regions[i]);
     htab_delete(snapshot->strings);
     free(snapshot);
 }

@@ -34,11 +34,13 @@ struct snapshot {
     struct cost cost;
     struct profile *profile;       /* while sampling */
     struct neighbours *neighbours; /* while watching for neighbours */
-    struct htab *strings;          /* a text pool, for the rows' identities */
+    /* One for each of the layout's regions, with the calls that ended in the interval. */
+    struct snapshot *regions[LAYOUT_MAX_REGIONS];
+    struct htab *strings; /* a text pool, for the rows' identities */
 };
 
 struct snapshot *snapshot_new(const struct layout *layout);
-/* Frees the rows, profile and neighbours too. */
+/* Frees the rows, profile, neighbours and regions too. */
 void snapshot_free(struct snapshot *snapshot);
 /* Takes the row. */
 void snapshot_add_row(struct snapshot *snapshot, struct row *row);

@@ -20,6 +20,8 @@ struct sampling_request {
     const char *event;          /* a list; NULL: cycles, else cpu-clock */
     uint64_t frequency, period; /* at most one of the two is set */
     bool stacks, branches;
+    bool sleeps;            /* with their stacks, which `stacks` must ask for too */
+    int sleeps_pid;         /* the process whose sleeps are wanted; 0 for every target */
     uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_ bits; 0 for all branches */
     enum call_graph call_graph;
     uint64_t unwind_bytes; /* the cap on unwind tables, or 0 for SAMPLING_UNWIND_BYTES */

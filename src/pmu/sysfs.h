@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "pmu/name_list.h"
+#include "base/name_list.h"
 #include "pmu/syntax.h"
 
 struct pmu {

@@ -2,7 +2,7 @@
  * that nothing is left behind. */
 #pragma once
 
-#include "pmu/name_list.h"
+#include "base/name_list.h"
 #include "pmu/syntax.h"
 
 struct tracefs {

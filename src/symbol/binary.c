@@ -156,6 +156,11 @@ int binary_fd(const struct binary *binary)
     return binary->file->fd;
 }
 
+const struct elf_file *binary_elf_file(const struct binary *binary)
+{
+    return binary->file;
+}
+
 const struct instruction_set *binary_instruction_set(const struct binary *binary)
 {
     return instruction_set_for(binary->file->header.e_machine, binary->file->header.e_flags);
@@ -180,15 +185,53 @@ bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *a
     return false;
 }
 
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+    for (size_t i = 0; i < binary->segment_count; i++) {
+        const struct segment *segment = &binary->segments[i];
+
+        if (address - segment->address < segment->size) {
+            *offset = address - segment->address + segment->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool binary_is_in_plt(const struct binary *binary, uint64_t address)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    const char *name;
+
+    while ((section = elf_file_next_section(binary->file, section, &header, &name)))
+        if (address - header.sh_addr < header.sh_size && elf_file_is_plt(name))
+            return true;
+    return false;
+}
+
+static struct symtab *read_symbols(struct binary *binary, struct symtab *symtab)
+{
+    struct elf_file *debug = find_debug(binary);
+
+    elf_symbols_read(symtab, binary->file, debug, binary->nameless);
+    elf_file_close(debug);
+    return symtab;
+}
+
 const struct symtab *binary_symbols(struct binary *binary)
 {
-    if (!binary->symbols) {
-        struct elf_file *debug = find_debug(binary);
-
-        binary->symbols = elf_symbols_read(binary->file, debug, binary->nameless);
-        elf_file_close(debug);
-    }
+    if (!binary->symbols)
+        binary->symbols = read_symbols(binary, symtab_new());
     return binary->symbols;
+}
+
+struct symtab *binary_read_all_names(struct binary *binary)
+{
+    struct symtab *symtab = symtab_new();
+
+    symtab_keep_aliases(symtab);
+    return read_symbols(binary, symtab);
 }
 
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address)
@@ -229,4 +272,9 @@ size_t binary_inlined_at(struct binary *binary, uint64_t address,
     if (!lines_of(binary))
         return 0;
     return line_table_inlined(binary->lines, address, calls, BINARY_MAX_INLINED);
+}
+
+bool binary_has_inlined(struct binary *binary, const char *name, uint64_t address)
+{
+    return lines_of(binary) && line_table_has_inlined(binary->lines, name, address);
 }

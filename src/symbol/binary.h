@@ -47,13 +47,18 @@ bool binary_has_code(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* The descriptor stays the binary's. */
 int binary_fd(const struct binary *binary);
+const struct elf_file *binary_elf_file(const struct binary *binary);
 const struct instruction_set *binary_instruction_set(const struct binary *binary);
 /* The segments, in the order of their addresses. */
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
+bool binary_is_in_plt(const struct binary *binary, uint64_t address);
 
 /* The functions, PLT stubs included ("puts@plt"). Read at the first call. */
 const struct symtab *binary_symbols(struct binary *binary);
+/* The same with every alias, for the caller to free. */
+struct symtab *binary_read_all_names(struct binary *binary);
 /* The function that holds `address`, or NULL. One that has no symbol is named after its start, as
  * PROFILE_UNKNOWN_AT says. */
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
@@ -64,3 +69,5 @@ bool binary_source_line(struct binary *binary, uint64_t address, const char **fi
 /* The functions that were inlined at `address`, the innermost first, and how many there are. */
 size_t binary_inlined_at(struct binary *binary, uint64_t address,
                          struct inlined_call calls[BINARY_MAX_INLINED]);
+/* As line_table_has_inlined. False without debug information. */
+bool binary_has_inlined(struct binary *binary, const char *name, uint64_t address);

@@ -128,6 +128,11 @@ bool elf_file_has_dwarf(const struct elf_file *file)
            elf_file_section_named(file, ".zdebug_info", &header);
 }
 
+bool elf_file_is_plt(const char *section)
+{
+    return !strncmp(section, ".plt", 4) || !strcmp(section, ".iplt");
+}
+
 bool elf_file_is_build_id(const char *text)
 {
     size_t length = text ? strspn(text, "0123456789abcdef") : 0;

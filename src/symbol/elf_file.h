@@ -31,6 +31,8 @@ void *elf_file_copy_section(const struct elf_file *file, const GElf_Shdr *header
 /* False for a separate debug file, which only describes its code. */
 bool elf_file_has_code(const struct elf_file *file);
 bool elf_file_has_dwarf(const struct elf_file *file);
+/* Whether a section of that name holds the stubs that lead to other files. */
+bool elf_file_is_plt(const char *section);
 
 /* Whether untrusted text, or NULL, is a build ID in hex, and so is safe in a path. */
 bool elf_file_is_build_id(const char *text);

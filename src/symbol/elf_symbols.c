@@ -201,7 +201,7 @@ static void add_stubs(struct symtab *symtab, const struct elf_file *file)
         return;
     qsort(slots.items, slots.count, sizeof(struct slot), compare_slots);
     while ((section = elf_file_next_section(file, section, &header, &name))) {
-        if (!strncmp(name, ".plt", 4) || !strcmp(name, ".iplt"))
+        if (elf_file_is_plt(name))
             add_stubs_of(symtab, set, &slots, section, &header);
     }
     free(slots.items);
@@ -218,10 +218,9 @@ static void add_what_stripping_left(struct symtab *symtab, const struct elf_file
     go_symbols_add(symtab, file);
 }
 
-struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_file *debug,
-                                struct frame_ranges *ranges)
+void elf_symbols_read(struct symtab *symtab, const struct elf_file *file,
+                      const struct elf_file *debug, struct frame_ranges *ranges)
 {
-    struct symtab *symtab = symtab_new();
     bool is_stripped = !add_table_of_type(symtab, debug, SHT_SYMTAB, NULL) &&
                        !add_table_of_type(symtab, file, SHT_SYMTAB, NULL);
 
@@ -230,5 +229,39 @@ struct symtab *elf_symbols_read(const struct elf_file *file, const struct elf_fi
     add_table_of_type(symtab, file, SHT_DYNSYM, is_stripped ? ranges : NULL);
     symtab_sort(symtab);
     add_stubs(symtab, file);
-    return symtab;
+}
+
+static bool has_only_obsolete_names(const struct elf_file *file, uint64_t address)
+{
+    GElf_Shdr header;
+    Elf_Data *versions = elf_file_section_data(section_of_type(file, SHT_GNU_versym, &header));
+    Elf_Data *data = elf_file_section_data(section_of_type(file, SHT_DYNSYM, &header));
+    unsigned names = 0, obsolete = 0;
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        names += symbol.st_value == address;
+        obsolete += symbol.st_value == address && is_obsolete("", versions, i);
+    }
+    return names && obsolete == names;
+}
+
+struct symbol_details elf_symbols_details(const struct elf_file *file, uint64_t address)
+{
+    struct symbol_details details = {.is_obsolete = has_only_obsolete_names(file, address)};
+    GElf_Shdr header;
+    Elf_Scn *table =
+        section_of_type(file, SHT_SYMTAB, &header) ?: section_of_type(file, SHT_DYNSYM, &header);
+    Elf_Data *data = elf_file_section_data(table);
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        if (symbol.st_value != address || GELF_ST_TYPE(symbol.st_info) == STT_SECTION)
+            continue;
+        details.is_function |= GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
+        details.is_resolver |= GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+        if (file->header.e_machine == EM_PPC64 && PPC64_LOCAL_ENTRY_OFFSET(symbol.st_other))
+            details.local_entry = PPC64_LOCAL_ENTRY_OFFSET(symbol.st_other);
+    }
+    return details;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 /* Real DWARF shrinks to about a third, but a small damaged file could ask for gigabytes. */
 #define MAX_COMPRESSION 64
@@ -192,4 +193,29 @@ size_t line_table_inlined(struct line_table *table, uint64_t address, struct inl
     if (!unit->inlined)
         unit->inlined = inline_tree_new(&unit->entry, &table->range_budget);
     return inline_tree_find(unit->inlined, address, calls, room);
+}
+
+static int stop_at_first(Dwarf_Die *instance, void *context)
+{
+    (void)instance, (void)context;
+    return DWARF_CB_ABORT;
+}
+
+static int stop_if_inlined(Dwarf_Die *function, void *name)
+{
+    return text_equal(dwarf_diename(function), name) && dwarf_func_inline(function) > 0 &&
+                   dwarf_func_inline_instances(function, stop_at_first, NULL) == DWARF_CB_ABORT
+               ? DWARF_CB_ABORT
+               : DWARF_CB_OK;
+}
+
+bool line_table_has_inlined(struct line_table *table, const char *name, uint64_t address)
+{
+    const struct unit *only = unit_at(table, address);
+
+    for (struct unit *unit = table->units; unit < table->units + table->unit_count; unit++)
+        if ((!address || unit == only) &&
+            dwarf_getfuncs(&unit->entry, stop_if_inlined, (void *)name, 0) > 0)
+            return true;
+    return false;
 }

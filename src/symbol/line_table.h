@@ -18,3 +18,6 @@ bool line_table_find(struct line_table *table, uint64_t address, const char **pa
 /* As inline_tree_find. */
 size_t line_table_inlined(struct line_table *table, uint64_t address, struct inlined_call *calls,
                           size_t room);
+/* Whether a function of that bare name was inlined anywhere: in the unit that holds `address`, or
+ * with 0 in any unit. */
+bool line_table_has_inlined(struct line_table *table, const char *name, uint64_t address);

@@ -1,6 +1,7 @@
 #include "symbol/symtab.h"
 
 #include <obstack.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct symtab {
     size_t count, capacity;
     struct obstack strings;
     const char *last_origin; /* symbols of one origin come together, and share the string */
+    bool keeps_aliases;
 };
 
 static void *allocate_chunk(long size)
@@ -32,6 +34,11 @@ struct symtab *symtab_new(void)
 
     obstack_specify_allocation(&symtab->strings, 0, 1, allocate_chunk, free);
     return symtab;
+}
+
+void symtab_keep_aliases(struct symtab *symtab)
+{
+    symtab->keeps_aliases = true;
 }
 
 void symtab_free(struct symtab *symtab)
@@ -58,6 +65,7 @@ void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t lim
         .symbol = {symbol->address, symbol->size, keep(symtab, symbol->name), symtab->last_origin},
         .limit = limit,
         .rank = rank,
+        .outer = -1,
     };
 }
 
@@ -109,7 +117,8 @@ void symtab_sort(struct symtab *symtab)
     if (!symtab->count)
         return;
     qsort(symtab->entries, symtab->count, sizeof(struct symtab_entry), compare_entries);
-    drop_aliases_and_inner_labels(symtab);
+    if (!symtab->keeps_aliases)
+        drop_aliases_and_inner_labels(symtab);
     for (size_t i = 0; i < symtab->count; i++) {
         struct symtab_entry *entry = &symtab->entries[i];
         uint64_t end = entry->limit;
@@ -135,4 +144,11 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
     }
     int index = covering(symtab, (int)low - 1, address);
     return index < 0 ? NULL : &symtab->entries[index].symbol;
+}
+
+void symtab_visit(const struct symtab *symtab,
+                  void (*visit)(const struct symbol *symbol, void *context), void *context)
+{
+    for (size_t i = 0; i < symtab->count; i++)
+        visit(&symtab->entries[i].symbol, context);
 }

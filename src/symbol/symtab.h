@@ -15,6 +15,8 @@ struct symbol {
 struct symtab;
 
 struct symtab *symtab_new(void);
+/* Has symtab_sort keep every name of an address, for symtab_visit. Call before adding. */
+void symtab_keep_aliases(struct symtab *symtab);
 void symtab_free(struct symtab *symtab);
 /* Copies the strings. A size of 0 reaches to the next symbol, but not past `limit`. Of several
  * symbols at one address, the highest `rank` stays. */
@@ -25,3 +27,5 @@ void symtab_sort(struct symtab *symtab);
 /* The innermost symbol that covers `address`, or NULL. The symbol lives as long as the table. A
  * NULL table counts as empty. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
+void symtab_visit(const struct symtab *symtab,
+                  void (*visit)(const struct symbol *symbol, void *context), void *context);

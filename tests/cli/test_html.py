@@ -119,3 +119,15 @@ def test_the_flame_graph_zooms_and_searches(machine):
     assert "width: 100%" in frames["usual_target"].get("style")
     assert frames["usual_target"].get("class") == "match"
     assert text(page.all("flame", "span[@class='faint']")[0]) == "20.0% matches"
+
+
+def test_on_and_off_the_cpu_stand_side_by_side(machine):
+    machine.run(f"cp {ROOT}/tests/recordings/off-cpu.jsonl bpfpmu.jsonl")
+    page = Page(machine)
+    assert [section.get("id") for section in page.root.findall(".//div[@class='pair']/section")] \
+        == ["flame", "off-cpu"]
+    titles = [frame.get("title", "") for frame in page.all("off-cpu", "div[@class='flame']/div")]
+    assert any(re.match(r"wait_for_lock: [\d.]+%, [\d.]+ ms", title) for title in titles)
+    assert not any("wait_for_work" in title for title in titles)
+    assert [text(cell) for cell in page.all("causes", "tr")[2]][:2] == ["lock", "waiter"]
+    assert "Asleep" in map(text, page.all("tasks", "th"))

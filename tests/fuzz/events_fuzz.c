@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "pmu/name_list.h"
+#include "base/name_list.h"
 #include "pmu/syntax.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

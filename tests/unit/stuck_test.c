@@ -39,7 +39,8 @@ static struct outcome after_freeze(enum made_counter frozen, uint64_t step)
         struct measures measures;
 
         for (enum made_counter counter = 0; counter < MADE_MISSES; counter++)
-            cpu.baseline[FIRST_CHANNEL + counter] = 1000 + (counter == frozen ? 0 : second * step);
+            cpu.counters.baseline[FIRST_CHANNEL + counter] =
+                1000 + (counter == frozen ? 0 : second * step);
         made_counts(row, 0, ROW_CYCLES, 2);
         if (frozen != NONE_FROZEN)
             row->readings[frozen].count = 0;

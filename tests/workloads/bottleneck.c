@@ -2,6 +2,7 @@
  * profile: fast, memory, branchy or cache. Tasks take the names of their profiles.
  *   bottleneck spin PROFILE MILLIONS        that many instructions
  *   bottleneck mix MILLIONS                 that many in the first three, 10 million at a time
+ *   bottleneck nest MILLIONS                as mix, through functions that can be probed
  *   bottleneck weave MILLIONS LENGTH        the same, LENGTH at a time
  *   bottleneck pingpong A B ROUNDS LENGTH   two processes take turns of LENGTH instructions
  *   bottleneck short COUNT LENGTH           children of each profile, one after another
@@ -40,6 +41,10 @@ FUNCTION(".memory", "spin_memory", REPEAT(NOPS(48)));
 FUNCTION(".cache", "spin_cache", REPEAT(NOPS(48)));
 FUNCTION(".branchy", "leaf", NOPS(7) "ret");
 FUNCTION(".branchy", "spin_branchy", REPEAT(NOPS(20) "call leaf\n" NOPS(19)));
+/* A probe on the first instruction of a spin would fire in every turn. */
+FUNCTION(".fast", "work_fast", "call spin_fast\nret");
+FUNCTION(".memory", "work_memory", "call spin_memory\nret");
+void work_fast(long loops), work_memory(long loops);
 
 /* The C library's code would run in another profile. */
 static inline __attribute__((always_inline)) long call(long number, long a, const void *b, long c)
@@ -121,6 +126,15 @@ static void mix(char **words)
     alternate(atol(words[0]), 10 * MILLION);
 }
 
+static void nest(char **words)
+{
+    for (long done = 0; done < atol(words[0]); done += 10) {
+        work_fast(10 * MILLION / LOOP_LENGTH);
+        work_memory(10 * MILLION / LOOP_LENGTH);
+        spin_branchy(10 * MILLION / LOOP_LENGTH);
+    }
+}
+
 static void weave(char **words)
 {
     alternate(atol(words[0]), atol(words[1]));
@@ -194,7 +208,8 @@ int main(int argc, char **argv)
     } modes[] = {{"spin", 2, spin},         {"mix", 1, mix},
                  {"pingpong", 4, pingpong}, {"short", 2, short_children},
                  {"naps", 3, naps},         {"freeze", 1, freeze},
-                 {"tally", 0, tally},       {"weave", 2, weave}};
+                 {"tally", 0, tally},       {"weave", 2, weave},
+                 {"nest", 1, nest}};
 
     for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
         if (argc == 2 + modes[i].words && !strcmp(argv[1], modes[i].name)) {

@@ -25,6 +25,7 @@ enum {
     OPTION_ALL_USER,
     OPTION_ALL_KERNEL,
     OPTION_ACCURACY,
+    OPTION_OFF_CPU,
     OPTION_REQUIRE,
     OPTION_DURATION,
     OPTION_LEAVE_COUNTERS,
@@ -57,6 +58,8 @@ static const struct argp_option count_table[] = {
      "How to measure topdown: auto, plain, slots or stalls", 0},
     {"all-user", OPTION_ALL_USER, NULL, 0, "Count events in user mode only", 0},
     {"all-kernel", OPTION_ALL_KERNEL, NULL, 0, "Count events in kernel mode only", 0},
+    {"off-cpu", OPTION_OFF_CPU, NULL, 0,
+     "Add the time asleep and blocked; record adds where, and why", 0},
     {"accuracy", OPTION_ACCURACY, "exact|auto", 0,
      "auto estimates on a CPU that switches too fast, and is the default for top", 0},
     {"require", OPTION_REQUIRE, "METRIC,...", 0, "Fail if these are unmeasured or implausible", 0},
@@ -233,6 +236,9 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         live->estimate = text_is_word(arg, "auto");
         if (!live->estimate && !text_is_word(arg, "exact"))
             options_refuse("--accuracy takes exact or auto, not '%s'", arg);
+        return 0;
+    case OPTION_OFF_CPU:
+        live->off_cpu = true;
         return 0;
     case OPTION_REQUIRE:
         if (!arg[strspn(arg, ", \t\r\n")])

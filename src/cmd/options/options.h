@@ -18,6 +18,7 @@ struct count_options {
     char *events;                 /* the joined list that live.events points to */
     char *largest_part;           /* what live.topdown_part points to, if it wasn't named */
     struct definitions metrics;   /* and live.metrics, if there are any */
+    struct region_request regions[LAYOUT_MAX_REGIONS]; /* and live.regions */
 };
 
 /* How rows are summed and printed. */
@@ -32,6 +33,8 @@ struct view_options {
 
 /* Targets, events, --accuracy, --duration, --require, paths and -v, into a struct count_options. */
 extern const struct argp count_argp;
+/* --function and --between, into a struct count_options. */
+extern const struct argp regions_argp;
 /* Takes the arguments after the options as the command to run, into a struct count_options. */
 extern const struct argp command_argp;
 /* --by, --per-thread, --sort, --limit and --comm, into a struct view_options. */

@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/name_list.h"
 #include "base/text.h"
 #include "cmd/options/options.h"
-#include "pmu/name_list.h"
 
 static uint64_t id_of_user(const char *user)
 {

@@ -9,10 +9,15 @@
 /* Adds only what belongs to no task, so that memory doesn't grow with a command that forks. */
 static int add_total(struct snapshot *snapshot, void *rollup, struct failure *failure)
 {
-    struct snapshot totals = *snapshot;
+    struct snapshot totals = *snapshot, regions[LAYOUT_MAX_REGIONS];
 
     (void)failure;
     totals.row_count = 0;
+    for (size_t i = 0; i < snapshot->layout->region_count; i++) {
+        regions[i] = *snapshot->regions[i];
+        regions[i].row_count = 0;
+        totals.regions[i] = &regions[i];
+    }
     rollup_add(rollup, &totals);
     return 0;
 }

@@ -42,6 +42,7 @@ char *scout_largest_part(const struct live_options *options)
     brief.events = NULL;
     brief.metrics = NULL;
     brief.sampling = NULL;
+    brief.region_count = 0;
     brief.topdown_level = BUILT_IN_LEVELS;
     for (unsigned level = 0; (int)level + 1 < options->topdown_level;) {
         brief.topdown_part = part;

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "pmu/name_list.h"
+#include "base/name_list.h"
 
 static const char *setting(const char *variable, const char *fallback)
 {

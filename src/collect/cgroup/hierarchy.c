@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/name_list.h"
 
 #define MAX_HIERARCHIES 32
 
@@ -76,8 +77,27 @@ static bool is_cgroup_directory(const char *path)
            (filesystem.f_type == CGROUP_SUPER_MAGIC || filesystem.f_type == CGROUP2_SUPER_MAGIC);
 }
 
-/* A cgroup's id is its directory's inode number. Returns 0 if the hierarchy has no such cgroup. */
-static uint64_t find_cgroup(const struct candidate *candidate, const char *cgroup)
+/* In the cgroup's directory, or below it. 0 if there is none. */
+static int find_member(const char *directory)
+{
+    char *listed = file_read("%s/cgroup.procs", directory);
+    struct names below = listed ? names_in_folder("%s", directory) : (struct names){0};
+    int pid = listed ? (int)strtol(listed, NULL, 10) : 0;
+
+    for (size_t i = 0; !pid && i < below.count; i++) {
+        char *path = memory_printf("%s/%s", directory, below.items[i]);
+
+        pid = find_member(path);
+        free(path);
+    }
+    names_release(&below);
+    free(listed);
+    return pid;
+}
+
+/* A cgroup's id is its directory's inode number. Returns 0 if the hierarchy has no such cgroup.
+ * `member` may be NULL. */
+static uint64_t find_cgroup(const struct candidate *candidate, const char *cgroup, int *member)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     bool full_path = is_cgroup_directory(cgroup);
@@ -92,6 +112,8 @@ static uint64_t find_cgroup(const struct candidate *candidate, const char *cgrou
         if (!stat(mount->mnt_dir, &root) && !stat(path, &directory) && S_ISDIR(directory.st_mode) &&
             directory.st_dev == root.st_dev)
             id = directory.st_ino;
+        if (id && member)
+            *member = find_member(path);
         free(path);
     }
     if (mounts)
@@ -110,7 +132,7 @@ int hierarchy_choose(struct hierarchy *hierarchy, const char *cgroup, struct fai
         hierarchy->id = candidates[i].id;
         hierarchy->has_controller =
             hierarchy->id && strncmp(candidates[i].controllers, "name=", 5) != 0;
-        if (!cgroup || (hierarchy->target = find_cgroup(&candidates[i], cgroup)))
+        if (!cgroup || (hierarchy->target = find_cgroup(&candidates[i], cgroup, NULL)))
             return 0;
     }
     if (!cgroup)
@@ -119,4 +141,15 @@ int hierarchy_choose(struct hierarchy *hierarchy, const char *cgroup, struct fai
                 "no cgroup '%s' in any mounted hierarchy; give a name from /proc/PID/cgroup, or a "
                 "directory under /sys/fs/cgroup",
                 cgroup);
+}
+
+int hierarchy_find_member(const char *cgroup)
+{
+    struct candidate candidates[MAX_HIERARCHIES];
+    size_t count = list_candidates(candidates);
+    int member = 0;
+
+    for (size_t i = 0; i < count && !find_cgroup(&candidates[i], cgroup, &member);)
+        i++;
+    return member;
 }

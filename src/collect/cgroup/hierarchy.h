@@ -14,3 +14,5 @@ struct hierarchy {
 
 /* `cgroup` is a name below a hierarchy's root, a full path, or NULL. */
 int hierarchy_choose(struct hierarchy *hierarchy, const char *cgroup, struct failure *failure);
+/* The PID of a process in that cgroup or below it, or 0. */
+int hierarchy_find_member(const char *cgroup);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "collect/count/coverage.h"
 #include "collect/count/estimator.h"
+#include "collect/from_kernel.h"
 
 static size_t block_words(const struct setup *setup, size_t kind)
 {
@@ -38,21 +39,6 @@ static void move_account(struct task_entry *sum, const struct setup *setup, size
     memset(account, 0, sizeof(account->reads) + words * sizeof(__u64));
 }
 
-static void add_usage(struct usage *usage, const struct totals *start, const struct totals *end)
-{
-    uint32_t involuntary = end->involuntary_switches - start->involuntary_switches;
-    uint32_t major = end->major_faults - start->major_faults;
-
-    usage->cpu_ns += end->cpu_ns > start->cpu_ns ? end->cpu_ns - start->cpu_ns : 0;
-    usage->wait_ns += end->wait_ns - start->wait_ns;
-    usage->switches +=
-        (uint64_t)involuntary + (end->voluntary_switches - start->voluntary_switches);
-    usage->involuntary_switches += involuntary;
-    usage->migrations += end->migrations - start->migrations;
-    usage->faults += (uint64_t)major + (end->minor_faults - start->minor_faults);
-    usage->major_faults += major;
-}
-
 /* As the kernel does for /proc. */
 static void split_cpu_time(struct usage *usage, double user_ticks, double system_ticks)
 {
@@ -79,7 +65,7 @@ static struct usage move_accounts(struct account_sums *sums, const struct attrib
             move_account(sums->of[index], setup, state->kind, &state->accounts[side][index]);
         add_words((__u64 *)sums->times, (const __u64 *)state->times[side],
                   sizeof(sums->times) / (sizeof(__u64)));
-        add_usage(&unlisted, &(struct totals){0}, &state->unlisted[side]);
+        usage_add_from_kernel(&unlisted, &(struct totals){0}, &state->unlisted[side]);
         user_ticks += state->unlisted[side].user_ticks;
         system_ticks += state->unlisted[side].system_ticks;
         memset(state->times[side], 0, sizeof(state->times[side]));
@@ -97,31 +83,6 @@ static bool is_estimated(const struct setup *setup, const struct task_entry *ent
     return false;
 }
 
-static struct reading *fill_readings(struct reading *reading, const struct kind_setup *kind,
-                                     const __u64 *block, bool estimated)
-{
-    for (size_t g = 0; g < kind->group_count; g++) {
-        const struct group_setup *group = &kind->groups[g];
-        uint64_t enabled_ns = block[CHANNEL_ENABLED], running_ns = block[group->channel];
-
-        for (unsigned i = 0; i < group->count; i++) {
-            unsigned channel = group->channel + 1 + i;
-            double squares = group->mode == GROUP_PINNED ? 0 : block[group->squares + i];
-            double deviation = estimated ? block[BLOCK_SQUARES(kind->channel_count) + channel] : 0;
-
-            *reading++ = (struct reading){
-                .count = block[channel],
-                .enabled_ns = enabled_ns,
-                /* A rotating group is timed by another clock, so it can be a little over. */
-                .running_ns = running_ns < enabled_ns ? running_ns : enabled_ns,
-                .variance = deviation * deviation,
-                .squares = squares / (1 << SQUARES_SHIFT),
-            };
-        }
-    }
-    return reading;
-}
-
 static struct row *row_from(const struct task_entry *entry, const struct setup *setup,
                             const struct layout *layout, enum row_type type)
 {
@@ -131,13 +92,13 @@ static struct row *row_from(const struct task_entry *entry, const struct setup *
     bool estimated = is_estimated(setup, entry);
 
     row->flags = (reads->totals_in_doubt ? FLAG_PARTIAL : 0) | (estimated ? FLAG_ESTIMATED : 0);
-    add_usage(&row->usage, &entry->start, &entry->end);
+    usage_add_from_kernel(&row->usage, &entry->start, &entry->end);
     /* An account has no pieces of its own. */
     row->pieces.own = (double)(reads->own_pieces ?: reads->shared_pieces) * PIECE_SQUARE_UNIT;
     row->pieces.shared = (double)reads->shared_pieces * PIECE_SQUARE_UNIT;
     for (size_t k = 0; k < setup->kind_count; k++)
-        reading = fill_readings(reading, &setup->kinds[k], entry->blocks + setup->kinds[k].block,
-                                estimated);
+        reading = readings_from_kernel(reading, &setup->kinds[k],
+                                       entry->blocks + setup->kinds[k].block, estimated);
     return row;
 }
 
@@ -161,7 +122,7 @@ static uint64_t end_of_task(const struct attribution *attribution, const struct 
 }
 
 static struct row *task_row(const struct attribution *attribution, const struct task_entry *entry,
-                            struct snapshot *snapshot)
+                            const struct usage *slept, struct snapshot *snapshot)
 {
     const struct setup *setup = &attribution->programs->setup;
     struct row *row = row_from(entry, setup, snapshot->layout, ROW_TASK);
@@ -169,19 +130,12 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     const struct totals *start = &entry->start, *end = &entry->end;
 
     row->tasks = 1;
-    row->who = (struct identity){
-        .thread_id = who->thread_id,
-        .process_id = who->process_id,
-        .image = who->image,
-        .pid = who->pid,
-        .tid = who->tid,
-        .ppid = who->ppid,
-        .last_cpu = setup->rows_by_cpu ? entry->place - 1 : entry->end.cpu,
-        .started = time_in_run(attribution, snapshot, who->started_ns),
-        .ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry)),
-    };
-    memcpy(row->who.comm, who->comm, strnlen(who->comm, ROW_COMM_SIZE - 1));
-    memcpy(row->who.process_comm, who->process_comm, strnlen(who->process_comm, ROW_COMM_SIZE - 1));
+    row->usage.sleep_ns = slept->sleep_ns;
+    row->usage.blocked_ns = slept->blocked_ns;
+    row->who = identity_from_kernel(who);
+    row->who.last_cpu = setup->rows_by_cpu ? entry->place - 1 : entry->end.cpu;
+    row->who.started = time_in_run(attribution, snapshot, who->started_ns);
+    row->who.ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry));
     if (setup->track_cgroups)
         row->who.cgroup =
             snapshot_keep_string(snapshot, cgroup_paths_find(attribution->paths, who->cgroup));
@@ -194,6 +148,49 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     if (attribution->doubt_all || (attribution->doubt_migrants && row->usage.migrations))
         row->flags |= FLAG_PARTIAL;
     return row;
+}
+
+static bool has_time(const struct setup *setup, const struct task_entry *entry)
+{
+    for (size_t k = 0; setup->has_counters && k < setup->kind_count; k++)
+        if (entry->blocks[setup->kinds[k].block + CHANNEL_ENABLED])
+            return true;
+    return false;
+}
+
+/* A command's entry from before its exec is empty, and gets no row. */
+static void add_task_row(const struct attribution *attribution, const struct task_entry *entry,
+                         struct snapshot *snapshot)
+{
+    struct owner_time running = entry_running(entry);
+    struct usage slept = {0};
+    bool has_slept =
+        attribution->sleepers && sleepers_take(attribution->sleepers, entry, 0, &slept);
+
+    if (running.ns || running.slices || has_time(&attribution->programs->setup, entry) ||
+        entry->reads.totals_in_doubt || has_slept)
+        snapshot_add_row(snapshot, task_row(attribution, entry, &slept, snapshot));
+}
+
+struct sleeper_rows {
+    const struct attribution *attribution;
+    struct snapshot *snapshot;
+};
+
+/* What the entry holds of running belongs to another row, of this interval or the next. */
+static void add_sleeper_row(struct task_entry *entry, void *context)
+{
+    const struct sleeper_rows *rows = context;
+    const struct attribution *attribution = rows->attribution;
+    struct usage slept = {0};
+
+    if (!sleepers_take(attribution->sleepers, entry, attribution->end_ns, &slept))
+        return;
+    entry->start = entry->end;
+    entry->ended_ns = 0;
+    entry->reads = (struct reads){0};
+    memset(entry->blocks, 0, attribution->programs->setup.block_words * sizeof(__u64));
+    snapshot_add_row(rows->snapshot, task_row(attribution, entry, &slept, rows->snapshot));
 }
 
 /* The targets' errors cancel out, but for what they may have traded with idle and outside. */
@@ -217,14 +214,6 @@ static void fill_total(struct snapshot *snapshot)
             total->readings[r].variance = variance;
     }
     total->flags &= FLAG_PARTIAL | (traded ? FLAG_ESTIMATED : 0);
-}
-
-static bool has_time(const struct setup *setup, const struct task_entry *entry)
-{
-    for (size_t k = 0; setup->has_counters && k < setup->kind_count; k++)
-        if (entry->blocks[setup->kinds[k].block + CHANNEL_ENABLED])
-            return true;
-    return false;
 }
 
 /* Makes the row's counters partial, by `ns` of its time. */
@@ -303,15 +292,13 @@ void attribution_fill(const struct attribution *attribution, struct entry_list *
     }
     coverage_complete(setup, ran, &accounts);
     for (size_t i = 0; i < ran->count; i++) {
-        struct owner_time running = entry_running(ran->entries[i]);
-
-        /* A command's entry from before its exec is empty. */
-        if (running.ns || running.slices || has_time(setup, ran->entries[i]) ||
-            ran->entries[i]->reads.totals_in_doubt)
-            snapshot_add_row(snapshot, task_row(attribution, ran->entries[i], snapshot));
+        add_task_row(attribution, ran->entries[i], snapshot);
         free(ran->entries[i]);
     }
     free(ran->entries);
+    if (attribution->sleepers)
+        sleepers_visit_all(attribution->sleepers, add_sleeper_row,
+                           &(struct sleeper_rows){attribution, snapshot});
     if (unlisted.cpu_ns || has_time(setup, rest)) {
         snapshot->unattributed = row_from(rest, setup, snapshot->layout, ROW_UNATTRIBUTED);
         snapshot->unattributed->usage = unlisted;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "collect/count/entry_reader.h"
+#include "collect/count/sleepers.h"
 
 struct attribution {
     const struct programs *programs;
     struct cgroup_paths *paths;
+    struct sleepers *sleepers; /* NULL without --off-cpu */
     const struct cpuset *cpus;
     uint32_t interval;
     uint64_t cpu_ns; /* these two as in struct boundary */

@@ -27,6 +27,7 @@ struct counting {
     struct stuck_watch *stuck;
     struct cgroup_paths *paths;
     struct entry_reader *reader;
+    struct sleepers *sleepers;
     pid_t command_pid;
     struct boundary boundary;
     struct cpuset tickless, online;
@@ -110,7 +111,8 @@ static void forget_unwatched_time(struct counting *counting, int cpu)
     state->times[0][OWNER_STRANGER] = state->times[1][OWNER_STRANGER] = (struct owner_time){0};
 }
 
-static int start(struct counting *counting, const struct cpuset *online, struct failure *failure)
+static int start(struct counting *counting, const struct cpuset *online, struct layout *layout,
+                 struct failure *failure)
 {
     struct programs *programs = counting->programs;
     int error;
@@ -121,6 +123,7 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
     counting->stuck = stuck_watch_new(programs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
+    counting->sleepers = counting->options->off_cpu ? sleepers_new(programs) : NULL;
     if ((error = entry_reader_open(&counting->reader, programs, counting->paths, failure)) ||
         (error = rotation_open(&counting->rotation, programs, counting->events,
                                counting->options->procfs, failure)))
@@ -140,13 +143,16 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     cpuset_for_each(cpu, online)
         forget_unwatched_time(counting, cpu);
     counting->run_start_ns = counting->boundary.time_ns;
+    programs->control->start_ns = counting->run_start_ns + counting->boundary.clock_skew;
     counting->online = *online;
     counting->stamp = programs->control->stamp;
     /* A command's tasks get their entries at birth. With -C, one may be running where it isn't
      * counted. Some room is kept for the tasks that run. */
     if (!error && !counting->command_pid && !counting->options->target.some_cpus) {
         programs->control->census_room = counting->options->max_tasks / 8 * 7;
-        programs_take_census(programs);
+        if (!programs_take_census(programs) && layout->off_cpu)
+            layout_add_note(layout, "This kernel can't list its tasks to BPF, so a thread's sleep "
+                                    "counts only once it has run.");
         programs->control->census_room = 0;
     }
     return error;
@@ -161,6 +167,10 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
     struct setup setup;
     int error;
 
+    if (options->off_cpu && (options->target.some_cpus || options->keys & KEY_CPU))
+        return fail_usage(
+            failure,
+            "a sleeping task is on no CPU, so --off-cpu can't go with -C, --by cpu or --per-cpu");
     if (options->target.pid_count + options->target.tid_count &&
         (error =
              initial_targets_new(&counting->initial, &options->target, options->procfs, failure)))
@@ -179,7 +189,8 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
         layout->wait_missing =
             reason_copy(REASON(REASON_OTHER, "this kernel doesn't time run-queue waits",
                                "build it with CONFIG_SCHEDSTATS or CONFIG_TASK_DELAY_ACCT"));
-    return start(counting, &online, failure);
+    layout->off_cpu = options->off_cpu;
+    return start(counting, &online, layout, failure);
 }
 
 int counting_open(struct counting **out, const struct live_options *options, const char *cgroup,
@@ -203,6 +214,7 @@ void counting_close(struct counting *counting)
     if (!counting)
         return;
     entry_reader_close(counting->reader);
+    sleepers_free(counting->sleepers);
     cgroup_paths_free(counting->paths);
     boundary_release(&counting->boundary);
     stuck_watch_free(counting->stuck);
@@ -329,6 +341,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
         &(struct attribution){
             .programs = counting->programs,
             .paths = counting->paths,
+            .sleepers = counting->sleepers,
             .cpus = &counting->cpus,
             .interval = interval,
             .cpu_ns = boundary->cpu_ns,

@@ -198,7 +198,8 @@ void cpu_events_repair(struct cpu_events *events, int cpu)
     struct failure ignored;
 
     for (size_t g = 0; g < count; g++)
-        pinned_runs |= group_at(events, cpu, g).setup->mode == GROUP_PINNED && !state->failed[g];
+        pinned_runs |=
+            group_at(events, cpu, g).setup->mode == GROUP_PINNED && !state->counters.failed[g];
     /* The group that has its turn speaks for those that are switched off. */
     for (size_t g = 0; !pinned_runs && g < count; g++) {
         __u32 slot = group_at(events, cpu, g).leader_slot;
@@ -208,7 +209,7 @@ void cpu_events_repair(struct cpu_events *events, int cpu)
     for (size_t g = 0; g < count; g++) {
         struct group group = group_at(events, cpu, g);
 
-        stopped[g] = state->failed[g] || frozen || events->fds[group.leader_slot] < 0;
+        stopped[g] = state->counters.failed[g] || frozen || events->fds[group.leader_slot] < 0;
         if (stopped[g])
             close_slots(events, group.clock_slot, 1 + group.setup->count);
         any_stopped |= stopped[g];

@@ -68,7 +68,7 @@ static int open_object(struct programs *programs)
     if (error)
         return error;
     if (!programs->setup.track_cgroups && !programs->setup.nested_namespace &&
-        !programs->setup.estimate)
+        !programs->setup.estimate && !programs->setup.times_sleep)
         skeleton->skeleton->data = count_lean_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 
     return bpf_object__open_skeleton(skeleton->skeleton, &programs->open_options);
@@ -87,6 +87,10 @@ static int try_load(struct programs *programs, unsigned max_tasks, size_t initia
     size_maps(programs, max_tasks, initial_targets_capacity);
     bpf_program__set_autoload(skeleton->progs.switch_direct, programs->direct);
     bpf_program__set_autoload(skeleton->progs.switch_probed, !programs->direct);
+    bpf_program__set_autoload(skeleton->progs.wakeup_direct,
+                              programs->setup.times_sleep && programs->direct);
+    bpf_program__set_autoload(skeleton->progs.wakeup_probed,
+                              programs->setup.times_sleep && !programs->direct);
     bpf_program__set_autoload(skeleton->progs.take_census, programs->direct);
     bpf_program__set_autoload(skeleton->progs.before_rename, programs->setup.tid_mask);
     bpf_program__set_autoload(skeleton->progs.on_move, programs->setup.track_cgroups);
@@ -169,6 +173,8 @@ static int attach(struct programs *programs)
         const char *tracepoint; /* NULL where the program's section names it */
         bool wanted;
     } hooks[] = {
+        {programs->direct ? skeleton->progs.wakeup_direct : skeleton->progs.wakeup_probed, NULL,
+         programs->setup.times_sleep},
         {programs->direct ? skeleton->progs.switch_direct : skeleton->progs.switch_probed, NULL,
          true},
         {skeleton->progs.split_slice, "sched_process_exit", true},

@@ -68,14 +68,14 @@ static void begin_turn(struct rotation *rotation, int cpu)
     struct deck *deck = &rotation->decks[cpu];
     int last = deck->current, next = deck->current = deck_deal(deck, rotation->random);
 
-    __atomic_store_n(&state->changing_groups, next != last, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&state->counters.changing_groups, next != last, __ATOMIC_SEQ_CST);
     if (next != last && last >= 0)
         cpu_events_switch(rotation->events, cpu, last, false);
     programs_flush(rotation->programs, cpu);
     __atomic_store_n(&state->group_turn, ++rotation->turns, __ATOMIC_SEQ_CST);
     if (next != last)
         cpu_events_switch(rotation->events, cpu, next, true);
-    __atomic_store_n(&state->changing_groups, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&state->counters.changing_groups, false, __ATOMIC_SEQ_CST);
 }
 
 void rotation_add_cpu(struct rotation *rotation, int cpu)

@@ -79,8 +79,10 @@ static void fill_kind(struct kind_setup *setup, const struct plan_kind *plan,
                                  .mode = group->rotates ? GROUP_TIMED : GROUP_PINNED};
         for (size_t counter = group->first; counter < group->first + group->count;
              counter++, channel++) {
-            if ((int)counter == kind->cycles)
+            if ((int)counter == kind->cycles) {
                 setup->cycles = channel;
+                setup->cycles_time = setup->groups[g].channel;
+            }
             if ((int)counter == kind->instructions)
                 setup->instructions = channel;
         }
@@ -127,6 +129,7 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         .rows_by_cpu = !!(options->keys & KEY_CPU),
         .ring_size = MIN_RING_SIZE,
         .hide_one_in = hide_one_in(),
+        .times_sleep = options->off_cpu,
     };
     fill_target(setup, &options->target, hierarchy);
     for (size_t k = 0; k < plan->kind_count; k++) {
@@ -140,7 +143,8 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         setup->block_words +=
             setup->estimate ? BLOCK_WORDS(kind->channel_count) : kind->channel_count;
     }
-    setup->entry_size = sizeof(struct task_entry) + setup->block_words * sizeof(__u64);
+    setup->entry_size = sizeof(struct task_entry) + setup->block_words * sizeof(__u64) +
+                        (setup->times_sleep ? sizeof(struct sleep_sums) : 0);
     while (setup->ring_size < (uint64_t)options->max_tasks * RING_BYTES_PER_TASK)
         setup->ring_size *= 2;
 }

@@ -63,8 +63,8 @@ static void check_cpu(struct stuck_watch *watch, int cpu, struct snapshot *snaps
     const struct kind_setup *setup = &watch->programs->setup.kinds[state->kind];
     const struct core_kind *kind = &snapshot->layout->kinds[state->kind];
     struct last_move now = {
-        .cycles = state->baseline[setup->cycles],
-        .instructions = setup->instructions ? state->baseline[setup->instructions] : 0,
+        .cycles = state->counters.baseline[setup->cycles],
+        .instructions = setup->instructions ? state->counters.baseline[setup->instructions] : 0,
     };
     size_t counter = 0;
 
@@ -76,7 +76,7 @@ static void check_cpu(struct stuck_watch *watch, int cpu, struct snapshot *snaps
             bool must_move = channel == setup->cycles || channel == setup->instructions ||
                              topdown_must_move(&kind->topdown, kind->counters[counter].name);
 
-            now.value = state->baseline[channel];
+            now.value = state->counters.baseline[channel];
             if (group->mode == GROUP_PINNED && must_move &&
                 stands_still(&watch->moves[cpu][channel], now, channel == setup->cycles))
                 forget_reading(snapshot, kind->first_reading + counter);

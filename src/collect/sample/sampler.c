@@ -13,6 +13,7 @@
 #include "collect/count/counting.h"
 #include "collect/sample/cpu_rings.h"
 #include "collect/sample/tables.h"
+#include "collect/sleeps/sleep_watch.h"
 #include "collect/unwind/unwinder.h"
 #include "sample/sample.skel.h"
 #include "symbol/kernel.h"
@@ -29,6 +30,7 @@ struct sampler {
     struct sample_tables tables;
     struct bpf_program *entry;
     struct unwinder *unwinder;   /* NULL unless stacks are unwound by table */
+    struct sleep_watch *sleeps;  /* or NULL */
     struct ring_buffer *notices; /* and copies of stacks */
     int64_t copy_budget;         /* in bytes, so that a flood of copies can't hold up an interval */
     struct cpu_rings *rings;     /* NULL for an interval if a CPU leaves while they are opened */
@@ -155,7 +157,12 @@ static int take_copy(void *context, void *data, size_t size)
     struct sampler *sampler = context;
 
     read_records(sampler);
-    sample_tables_add(&sampler->tables, unwinder_finish(sampler->unwinder, data));
+    const struct sample_value *sample = unwinder_finish(sampler->unwinder, data);
+
+    if (sample->event == EVENT_OF_SLEEP)
+        sleep_watch_add_stack(sampler->sleeps, sample);
+    else
+        sample_tables_add(&sampler->tables, sample);
     sampler->copy_budget -= size;
     return sampler->copy_budget > 0 ? 0 : -EAGAIN;
 }
@@ -209,6 +216,17 @@ static int open_events(struct sampler *sampler, const struct cpuset *cpus, struc
     return error ? error : watch(sampler, cpu_rings_fd(sampler->rings), failure);
 }
 
+static int open_sleeps(struct sampler *sampler, const struct live_options *options, int pid,
+                       struct failure *failure)
+{
+    struct sleep_wiring wiring = {sampler->counting, sampler->program,    sampler->unwinder,
+                                  sampler->spaces,   sampler->symbolizer, sampler->wiring.kernel};
+
+    sampler->choice.setup.sleeps = true;
+    return sleep_watch_open(&sampler->sleeps, &wiring, options, pid, failure)
+               ?: watch(sampler, sleep_watch_fd(sampler->sleeps), failure);
+}
+
 int sampler_open(struct sampler **out, const struct counting *counting,
                  const struct live_options *options, const struct sampling_request *request,
                  struct failure *failure)
@@ -233,12 +251,14 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     int error = event_choice_make(&sampler->choice, &need, failure);
 
     /* Reading kallsyms takes a tenth of a second, which later would hold up an interval. */
-    if (!error && !sampler->choice.no_kernel)
+    if (!error && (!sampler->choice.no_kernel || request->sleeps))
         sampler->wiring.kernel = kernel_code_new(options->procfs);
     sampler->symbolizer = symbolizer_new(sampler->wiring.kernel, KERNEL_START);
     if (error || (error = load(sampler, request, most_cpus(sampler, &options->target), failure)) ||
         (error = open_notices(sampler, failure)) ||
-        (error = open_events(sampler, &cpus, failure))) {
+        (error = open_events(sampler, &cpus, failure)) ||
+        (request->sleeps &&
+         (error = open_sleeps(sampler, options, request->sleeps_pid, failure)))) {
         sampler_close(sampler);
         return error;
     }
@@ -252,6 +272,7 @@ void sampler_close(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    sleep_watch_close(sampler->sleeps);
     cpu_rings_close(sampler->rings);
     ring_buffer__free(sampler->notices);
     unwinder_free(sampler->unwinder);
@@ -303,14 +324,19 @@ static int empty_tables(struct sampler *sampler, struct failure *failure)
     sample_tables_switch(&sampler->tables);
     bool alive = settle_events(sampler, &cpus, now);
 
+    read_records(sampler);
+    int error = sampler->sleeps ? sleep_watch_end_round(sampler->sleeps, now, failure) : 0;
+
     read_notices(sampler);
     sampler->profile->setup = sampler->choice.setup;
     sample_tables_empty(&sampler->tables, sampler->profile, sampler->spaces, sampler->symbolizer);
+    if (sampler->sleeps)
+        sleep_watch_empty(sampler->sleeps, sampler->profile);
     if (sampler->unwinder)
         unwinder_review(sampler->unwinder, sampler->profile, now);
     address_spaces_expire(sampler->spaces, now, sampler->profile);
     kernel_code_expire(sampler->wiring.kernel, now);
-    return alive ? 0 : reopen_events(sampler, &cpus, failure);
+    return error || alive ? error : reopen_events(sampler, &cpus, failure);
 }
 
 void sampler_service(struct sampler *sampler)
@@ -318,6 +344,8 @@ void sampler_service(struct sampler *sampler)
     struct failure ignored; /* what lasts fails again when the interval ends */
 
     read_notices(sampler);
+    if (sampler->sleeps)
+        sleep_watch_service(sampler->sleeps);
     if (sample_tables_crowded(&sampler->tables))
         empty_tables(sampler, &ignored);
     else if (sampler->unwinder)

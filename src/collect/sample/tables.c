@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "collect/from_kernel.h"
 
 /* In samples that all differ. The CPUs share MACHINE_SAMPLES, but each has a quarter of a second's.
  */
@@ -164,14 +165,8 @@ static const struct sampled_thread *thread_of(struct reading_out *out,
 
     if (*slot)
         return *slot;
-    struct identity who = {.thread_id = task->thread_id,
-                           .process_id = task->process_id,
-                           .image = task->image,
-                           .pid = task->pid,
-                           .tid = task->tid};
+    struct identity who = identity_from_kernel(task);
 
-    memcpy(who.comm, task->comm, strnlen(task->comm, ROW_COMM_SIZE - 1));
-    memcpy(who.process_comm, task->process_comm, strnlen(task->process_comm, ROW_COMM_SIZE - 1));
     key.thread = profile_add_thread(out->profile, &who);
     *slot = memory_new(1, sizeof(key));
     **slot = key;
@@ -180,10 +175,6 @@ static const struct sampled_thread *thread_of(struct reading_out *out,
 
 static void take_sample(struct reading_out *out, const struct sample_value *sample)
 {
-    static const enum stack_ending endings[] = {[STACK_OPEN] = ENDING_UNKNOWN,
-                                                [STACK_WHOLE] = ENDING_WHOLE,
-                                                [STACK_CUT] = ENDING_CUT,
-                                                [STACK_BROKEN] = ENDING_BROKEN};
     struct profile_weight weight = {.cycles = sample->cycles, .instructions = sample->instructions};
     struct address_space *space =
         address_spaces_secure(out->spaces, sample->who.pid, sample->first_ns);
@@ -197,7 +188,7 @@ static void take_sample(struct reading_out *out, const struct sample_value *samp
                        (struct event_weight){sample->samples, sample->period});
     profile_add_sample(out->profile, thread,
                        symbolizer_stack(out->symbolizer, space, sample->frames, sample->depth,
-                                        sample->kernel_depth, endings[sample->end],
+                                        sample->kernel_depth, ending_from_kernel(sample->end),
                                         sample->first_ns),
                        &weight);
 }

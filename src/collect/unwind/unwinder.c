@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "base/memory.h"
 #include "collect/unwind/copy_walk.h"
@@ -114,6 +115,28 @@ const struct sample_value *unwinder_finish(struct unwinder *unwinder, const stru
 
     copy_walk(copy, &unwinder->machine->walk, find_code, &search, unwinder->finished);
     known_process_publish(search.process);
+    return unwinder->finished;
+}
+
+const struct sample_value *unwinder_walk_sleeper(struct unwinder *unwinder,
+                                                 const struct sample_value *head,
+                                                 const struct unwind_walk *walk)
+{
+    struct stack_copy *copy = memory_new(1, sizeof(*copy));
+
+    memcpy(copy->sample, head, sizeof(*head));
+    copy->walk = *walk;
+    copy->sampled = walk->pc;
+    copy->address = (walk->sp - RED_ZONE) & -(uint64_t)COPY_PAGE;
+    copy->pages = COPY_PAGES;
+    /* It stops at the first page that isn't mapped. */
+    ssize_t size = process_vm_readv(
+        head->who.tid, &(struct iovec){copy->bytes, sizeof(copy->bytes)}, 1,
+        &(struct iovec){(void *)(uintptr_t)copy->address, sizeof(copy->bytes)}, 1, 0);
+
+    copy->readable = size > 0 ? (1ULL << size / COPY_PAGE) - 1 : 0;
+    unwinder_finish(unwinder, copy);
+    free(copy);
     return unwinder->finished;
 }
 

@@ -20,6 +20,11 @@ void unwinder_free(struct unwinder *unwinder);
  * to date. */
 const struct sample_value *unwinder_finish(struct unwinder *unwinder,
                                            const struct stack_copy *copy);
+/* The same for a thread that is asleep with the user registers in `walk`. Its stack is read from
+ * its memory; `head` has the rest of the sample. */
+const struct sample_value *unwinder_walk_sleeper(struct unwinder *unwinder,
+                                                 const struct sample_value *head,
+                                                 const struct unwind_walk *walk);
 /* Call after a run of copies. It may wait for tens of milliseconds. */
 void unwinder_publish(struct unwinder *unwinder);
 /* Checks what the kernel has against the mappings at `time`, for the processes of `profile`, and

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/name_list.h"
 #include "base/text.h"
 #include "doctor/print.h"
-#include "pmu/name_list.h"
 #include "recording/jsonl/value.h"
 #include "view/print/table.h"
 

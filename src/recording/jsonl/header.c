@@ -86,6 +86,8 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
                   (int)layout->cpu_count, "by", by, "user_only", layout->user_only, "kernel_only",
                   layout->kernel_only, "missing", missing, "not_asked", not_asked, "pmus", kinds);
 
+    if (layout->off_cpu)
+        json_object_set_new(line, "off_cpu", json_true());
     header_metrics_to_json(line, layout);
     jsonl_write(out, line);
 }
@@ -211,6 +213,7 @@ static int read_layout(const json_t *line, struct layout *layout, struct failure
     layout->cpu_count = (unsigned)json_integer_value(json_object_get(line, "cpus"));
     layout->user_only = json_is_true(json_object_get(line, "user_only"));
     layout->kernel_only = json_is_true(json_object_get(line, "kernel_only"));
+    layout->off_cpu = json_is_true(json_object_get(line, "off_cpu"));
     layout->target_is_command = layout->target && !fnmatch("command *", layout->target, 0);
     layout->ipc_missing = read_reason(line, "ipc");
     layout->topdown_missing = read_reason(line, "topdown");

@@ -24,7 +24,7 @@ static bool same_kind(const struct core_kind *a, const struct core_kind *b)
 static bool same_counts(const struct layout *a, const struct layout *b)
 {
     if (a->kind_count != b->kind_count || a->user_only != b->user_only ||
-        a->kernel_only != b->kernel_only)
+        a->kernel_only != b->kernel_only || a->off_cpu != b->off_cpu)
         return false;
     for (size_t k = 0; k < a->kind_count; k++)
         if (!same_kind(&a->kinds[k], &b->kinds[k]))

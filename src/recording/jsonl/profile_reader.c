@@ -167,6 +167,7 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
     setup->branches = json_is_true(json_object_get(line, "branches"));
     setup->some_branches = json_is_true(json_object_get(line, "some_branches"));
     setup->unwound = json_is_true(json_object_get(line, "unwound"));
+    setup->sleeps = json_is_true(json_object_get(line, "off_cpu"));
     setup->no_counter = json_is_true(json_object_get(line, "no_counter"));
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
         profile_loss(&reader->interval->lost, kind) =
@@ -328,6 +329,15 @@ static uint64_t get_weight(struct profile_reader *reader, const json_t *line, co
     return weight;
 }
 
+static const struct profile_stack *copy_stack(struct profile_reader *reader,
+                                              const struct profile_stack *stack)
+{
+    for (const struct profile_stack *frame = stack; reader->late.names && frame;
+         frame = frame->caller)
+        name_late(reader, frame->location);
+    return profile_copy_stack(reader->copier, stack);
+}
+
 static void read_samples(struct profile_reader *reader, const json_t *line)
 {
     const struct profile_thread *thread = get_thread(reader, line);
@@ -351,11 +361,7 @@ static void read_samples(struct profile_reader *reader, const json_t *line)
             (struct event_weight){samples, get_weight(reader, line, "period", i, samples)});
         if (reader->bad_key)
             return;
-        for (const struct profile_stack *frame = stack; reader->late.names && frame;
-             frame = frame->caller)
-            name_late(reader, frame->location);
-        profile_add_sample(reader->interval, thread, profile_copy_stack(reader->copier, stack),
-                           &weight);
+        profile_add_sample(reader->interval, thread, copy_stack(reader, stack), &weight);
     }
 }
 
@@ -400,6 +406,36 @@ static void read_edges(struct profile_reader *reader, const json_t *line)
     }
 }
 
+static void read_sleeps(struct profile_reader *reader, const json_t *line)
+{
+    char comm[ROW_COMM_SIZE];
+    struct profile_sleep sleep = {
+        .is_blocked = json_is_true(json_object_get(line, "blocked")),
+        .thread = get_thread(reader, line),
+        .waker = {WAKER_UNKNOWN, (int)(get_optional(reader, line, "waker_pid") & INT32_MAX), comm},
+    };
+    size_t length = get_length(reader, line, "stacks");
+    uint64_t number = 0;
+
+    jsonl_copy_text(comm, sizeof(comm), json_string_value(json_object_get(line, "waker_comm")));
+    for (enum waker_kind kind = 0; kind < WAKER_KINDS; kind++)
+        if (!strcmp(get_text(reader, line, "waker"), waker_kind_names[kind]))
+            sleep.waker.kind = kind;
+    for (size_t i = 0; i < length; i++) {
+        number += as_step(reader, cell(line, "stacks", i), "stacks");
+        const struct profile_stack *stack = look_up(reader, &reader->stacks, number, "stacks");
+
+        sleep.amounts = (struct sleep_amounts){as_count(reader, cell(line, "ns", i), "ns"),
+                                               as_count(reader, cell(line, "counts", i), "counts"),
+                                               get_outcome(reader, line, "variance", i),
+                                               get_outcome(reader, line, "earlier_ns", i)};
+        if (reader->bad_key)
+            return;
+        sleep.stack = copy_stack(reader, stack);
+        profile_add_sleep(reader->interval, &sleep);
+    }
+}
+
 /* A cause from a later version is passed over. */
 static void read_gap(struct profile_reader *reader, const json_t *line)
 {
@@ -421,6 +457,7 @@ static const struct {
     {"stacks", read_stacks, false},     {"samples", read_samples, true},
     {"branches", read_edges, true},     {"ranges", read_edges, true},
     {"name_gap", read_gap, true},       {"other_samples", read_samples, true},
+    {"off_cpu", read_sleeps, true},
 };
 
 int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,

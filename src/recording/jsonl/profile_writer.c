@@ -1,6 +1,7 @@
 /* Samples, branches and ranges go out a thread at a time, sorted, as columns of small numbers. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "recording/jsonl/late_names.h"
@@ -216,6 +217,65 @@ static void write_ranges(const struct profile *profile, const struct profile_num
     write_entries("ranges", fill_edges, entries, profile->ranges.count, out);
 }
 
+static int by_sleeper(const void *left, const void *right)
+{
+    const struct profile_sleep *a = *(void *const *)left, *b = *(void *const *)right;
+
+    return ORDER(a->thread->index, b->thread->index) ?: ORDER(a->is_blocked, b->is_blocked)
+        ?: ORDER(a->waker.kind, b->waker.kind) ?: ORDER(a->waker.pid, b->waker.pid) ?: strcmp(a->waker.comm, b->waker.comm);
+}
+
+/* All of `sleeps` have one thread and one waker. */
+static void write_sleep_line(const struct profile_sleep **sleeps, size_t count,
+                             const struct profile_numbers *numbers, FILE *out)
+{
+    const struct profile_waker *waker = &sleeps[0]->waker;
+    struct line_entry *entries = memory_new(count, sizeof(*entries));
+    json_t *line = memory_check(json_pack("{ss sI ss}", "type", "off_cpu", "thread",
+                                          (json_int_t)numbers->threads[sleeps[0]->thread->index],
+                                          "waker", waker_kind_names[waker->kind]));
+
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (struct line_entry){.first = numbers->stacks[sleeps[i]->stack->index],
+                                         .values = {sleeps[i]->amounts.count, sleeps[i]->amounts.ns,
+                                                    sleeps[i]->amounts.variance,
+                                                    sleeps[i]->amounts.earlier_ns}};
+    qsort(entries, count, sizeof(*entries), by_thread);
+    if (waker->kind == WAKER_TASK) {
+        json_object_set_new(line, "waker_pid", json_integer(waker->pid));
+        json_object_set_new(line, "waker_comm", jsonl_text(waker->comm));
+    }
+    if (sleeps[0]->is_blocked)
+        json_object_set_new(line, "blocked", json_true());
+    add_firsts(line, "stacks", entries, count);
+    add_values(line, "counts", entries, count, 0);
+    add_values(line, "ns", entries, count, 1);
+    if (sum_of(entries, count, 2))
+        add_values(line, "variance", entries, count, 2);
+    if (sum_of(entries, count, 3))
+        add_values(line, "earlier_ns", entries, count, 3);
+    jsonl_write(out, line);
+    free(entries);
+}
+
+static void write_sleeps(const struct profile *profile, const struct profile_numbers *numbers,
+                         FILE *out)
+{
+    size_t count = profile->sleeps.count;
+    const struct profile_sleep **sorted = memory_new(count, sizeof(*sorted));
+
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = profile->sleeps.items[i];
+    qsort(sorted, count, sizeof(*sorted), by_sleeper);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && end - start < PROFILE_LINE_ENTRIES &&
+               !by_sleeper(&sorted[start], &sorted[end]))
+            end++;
+        write_sleep_line(sorted + start, end - start, numbers, out);
+    }
+    free(sorted);
+}
+
 json_t *profile_setup_to_json(const struct profile *profile, const char *type)
 {
     const struct profile_setup *setup = &profile->setup;
@@ -236,6 +296,8 @@ json_t *profile_setup_to_json(const struct profile *profile, const char *type)
         json_object_set_new(line, "some_branches", json_true());
     if (setup->unwound)
         json_object_set_new(line, "unwound", json_true());
+    if (setup->sleeps)
+        json_object_set_new(line, "off_cpu", json_true());
     if (setup->no_counter)
         json_object_set_new(line, "no_counter", json_true());
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
@@ -264,6 +326,7 @@ void profile_lines_write(struct profile *dictionary, const struct profile *profi
         write_samples(profile, event, &numbers, out);
     write_branches(profile, &numbers, out);
     write_ranges(profile, &numbers, out);
+    write_sleeps(profile, &numbers, out);
     write_gaps(profile, out);
     late_names_write(profile, out);
     free(numbers.locations);

@@ -215,7 +215,7 @@ int row_line_read(const json_t *line, enum row_type type, struct snapshot *snaps
     struct fields fields = {line, NULL};
 
     for (const struct metric *metric = plain_metrics; metric->name; metric++)
-        if (metric->traits & TRAIT_STORED)
+        if (metric->traits & TRAIT_STORED && metric_applies(metric, snapshot->layout))
             *(uint64_t *)((char *)&row->usage + metric->index) = get_count(&fields, metric->name);
     row->tasks = (uint32_t)get_count(&fields, "tasks");
     if (type == ROW_TASK) {

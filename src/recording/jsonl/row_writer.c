@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "metric/columns.h"
+#include "metric/per_call.h"
 
 #define IN_HEADER "see header"
 
@@ -112,12 +113,12 @@ static void set_stored(struct sheet *sheet, const struct metric *metric,
                        const struct measures *measures)
 {
     uint64_t count = usage_get(&measures->row->usage, metric->index);
-    const char *missing = metric_value(metric, measures).missing;
+    struct value value = metric_value(metric, measures);
 
-    if (missing)
-        set_unmeasured(sheet, metric->name, missing, sheet->layout->wait_missing.text);
-    else if (count || !sheet->compact || !(metric->traits & TRAIT_OFTEN_ZERO))
-        json_object_set_new(sheet->object, metric->name, jsonl_count(count));
+    if (value.missing || count || !sheet->compact || !(metric->traits & TRAIT_OFTEN_ZERO))
+        json_object_set_new(sheet->object, metric->name,
+                            value.missing ? json_null() : jsonl_count(count));
+    sheet_note(sheet, metric->name, value, sheet->layout->wait_missing.text);
 }
 
 /* The members of struct usage in their order, and then the amounts that follow from them. */
@@ -128,7 +129,8 @@ static void set_usage(struct sheet *sheet, const struct measures *measures)
     json_object_set_new(sheet->object, "tasks", json_integer(measures->row->tasks));
     for (size_t offset = 0; offset < sizeof(struct usage); offset += sizeof(uint64_t))
         for (metric = plain_metrics; metric->name; metric++)
-            if (metric->traits & TRAIT_STORED && metric->index == offset)
+            if (metric->traits & TRAIT_STORED && metric->index == offset &&
+                metric_applies(metric, sheet->layout))
                 set_stored(sheet, metric, measures);
     for (metric = plain_metrics; !sheet->compact && metric->name; metric++)
         if (metric->traits & TRAIT_ADDITIVE && !(metric->traits & TRAIT_STORED))
@@ -207,6 +209,37 @@ static unsigned set_metrics(struct sheet *sheet, const struct measures *measures
     return flags;
 }
 
+/* `key` is the column's name without its prefix. */
+static void set_per_call(struct sheet *sheet, const struct metric *metric, const char *key,
+                         const struct measures *measures)
+{
+    const char *missing = metric->missing ?: per_call_missing(metric, sheet->layout);
+    struct value value = missing ? value_absent(missing) : metric_value(metric, measures);
+    char *name = memory_printf(PER_CALL_PREFIX "%s", key);
+
+    set_named(jsonl_add_object(sheet->object, "per_call"), key,
+              value.missing ? json_null() : jsonl_amount(value.number));
+    sheet_note(sheet, name, value, NULL);
+    free(name);
+}
+
+static void set_region(struct sheet *sheet, const struct measures *measures)
+{
+    const struct layout *layout = sheet->layout;
+
+    json_object_set_new(sheet->object, "function", jsonl_text(layout->region->name));
+    json_object_set_new(sheet->object, "binary", jsonl_text(layout->region->binary));
+    json_object_set_new(sheet->object, "too_short",
+                        json_boolean(row_calls_are_too_short(measures->row)));
+    for (const struct metric *metric = per_call_metrics; metric->name; metric++)
+        set_per_call(sheet, metric, metric->name + strlen(PER_CALL_PREFIX), measures);
+    for (size_t e = 0; e < layout->event_count; e++) {
+        struct metric metric = per_call_metric_for_event(layout, e);
+
+        set_per_call(sheet, &metric, metric.name, measures);
+    }
+}
+
 /* In a recording, one number stands for counters that all have it. */
 static void set_times(json_t *pmu, const char *key, json_t *times, bool compact)
 {
@@ -265,7 +298,7 @@ static void set_kinds(json_t *line, const struct measures *measures, bool compac
 void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row *row,
                     struct line_style style)
 {
-    json_t *line = jsonl_new(row_type_name(row->type));
+    json_t *line = jsonl_new(row_line_type(row, snapshot->layout));
     struct sheet sheet = sheet_open(line, snapshot->layout, style.compact);
     struct measures measures;
 
@@ -274,6 +307,8 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
     json_object_set_new(line, "interval_ns", jsonl_count(snapshot->interval_ns));
     if (row->type == ROW_TASK)
         set_identity(line, row, style);
+    if (snapshot->layout->region)
+        set_region(&sheet, &measures);
     set_usage(&sheet, &measures);
     set_counts(&sheet, row);
     set_ratios(&sheet, measures.ipc, measures.topdown, measures.topdown_missing);
@@ -285,7 +320,7 @@ void row_line_write(FILE *out, const struct snapshot *snapshot, const struct row
                             json_pack("{s:o,s:o}", "own", jsonl_ratio(row->pieces.own), "shared",
                                       jsonl_ratio(row->pieces.shared)));
     set_kinds(line, &measures, style.compact);
-    if (row->type == ROW_TOTAL)
+    if (row->type == ROW_TOTAL && !snapshot->layout->region)
         overhead_to_json(line, &snapshot->lost, &snapshot->cost);
     jsonl_write(out, line);
 }

@@ -11,7 +11,8 @@ bool export_period_is_time(const struct profile *profile)
 {
     const char *event = profile->setup.event;
 
-    return strcasestr(event, "cpu-clock") == event || strcasestr(event, "task-clock") == event;
+    return profile_is_off_cpu(&profile->setup) || strcasestr(event, "cpu-clock") == event ||
+           strcasestr(event, "task-clock") == event;
 }
 
 int exporter_new(struct export_job **result, const struct layout *layout,

@@ -3,16 +3,18 @@
 
 #include <stdio.h>
 
+#include "analysis/sleeps.h"
 #include "base/failure.h"
 #include "model/snapshot.h"
 #include "view/format.h"
 
 struct export_options {
     const struct format *format;
-    const char *title;  /* the recording's name */
-    const char *binary; /* bolt and profgen: the program to optimise; NULL for the busiest one */
-    const char *comm;   /* html: --comm */
-    unsigned keys;      /* html: enum row_key */
+    const char *title;     /* the recording's name */
+    const char *binary;    /* bolt and profgen: the program to optimise; NULL for the busiest one */
+    const char *comm;      /* html: --comm */
+    unsigned keys;         /* html: enum row_key */
+    enum idle_choice idle; /* html */
 };
 
 /* Borrows `options`. */

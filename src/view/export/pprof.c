@@ -121,7 +121,7 @@ static void add_types(struct writer *writer, const struct profile_weight *total)
 {
     const struct profile_setup *setup = &writer->profile->setup;
     bool is_time = export_period_is_time(writer->profile);
-    const char *name = is_time ? "cpu" : writer->profile->setup.event;
+    const char *name = is_time && !profile_is_off_cpu(setup) ? "cpu" : writer->profile->setup.event;
     const char *unit = is_time ? "nanoseconds" : "count";
 
     writer->adds_cycles = total->cycles && !is_sampled(setup, "cycles");

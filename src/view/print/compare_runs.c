@@ -166,6 +166,7 @@ static void print_table(FILE *out, const struct compare_runs_result *result)
 
     for (enum side side = OLD; side < SIDES; side++)
         table_print_note(out, "%s: %s", side_names[side], result->commands[side]);
+    runs_print_regions(out, result->layout);
     table_print_note(out, "%zu run%s of each, %s", comparison->pairs,
                      comparison->pairs == 1 ? "" : "s", ends[result->end].words);
     fputc('\n', out);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analysis/sleeps.h"
 #include "base/failure.h"
 #include "model/snapshot.h"
 #include "view/format.h"
@@ -17,6 +18,7 @@ struct print_options {
     long limit;            /* rows; 0 for all, -1 for the format's default */
     bool repeating;        /* one block per interval, as in top -b, and no block of totals */
     bool advice;           /* under a table, what limits the busiest rows */
+    enum idle_choice idle; /* for the causes of time off the CPU */
 };
 
 /* How many of `count` entries to show. Without --limit, people get `usual` and programs get all. */

@@ -12,6 +12,7 @@ struct printer {
     size_t printed; /* snapshots so far */
     struct losses lost;
     struct cost cost;
+    struct printer *regions[LAYOUT_MAX_REGIONS];
 };
 
 /* A snapshot's rows in printing order: the tasks, then other, idle, the total and the like. */
@@ -28,3 +29,7 @@ void printer_write_csv(const struct printer *printer, const struct listing *list
 
 /* Under a table: what its marks and dashes mean, what was lost, and what bpfpmu cost. */
 void printer_write_notes(const struct printer *printer, const struct listing *listing);
+/* The same under a region's table. */
+void printer_write_region_notes(const struct printer *printer, const struct listing *listing);
+/* Writes the rows of each of the snapshot's regions, in the printer's format. */
+void printer_write_regions(const struct printer *printer, const struct snapshot *snapshot);

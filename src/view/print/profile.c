@@ -44,8 +44,15 @@ static void explain_unnamed(FILE *out, const struct profile *profile, bool as_wa
 }
 
 void profile_print_title(FILE *out, const char *title, const struct profile_setup *setup,
-                         uint64_t samples)
+                         const struct profile_weight *total)
 {
+    uint64_t samples = total->samples;
+    char time[METRIC_CELL_SIZE];
+
+    if (profile_is_off_cpu(setup)) {
+        table_print_note(out, "%s: %s off the CPU", title, metric_format_ns(time, total->period));
+        return;
+    }
     char *rate = setup->period ? memory_printf("with a period of %" PRIu64, setup->period)
                                : memory_printf("at %" PRIu64 " Hz", setup->frequency);
 
@@ -55,6 +62,20 @@ void profile_print_title(FILE *out, const char *title, const struct profile_setu
     free(rate);
 }
 
+void profile_add_amount_column(struct table *table, const struct profile_setup *setup)
+{
+    table_add_column(table, profile_is_off_cpu(setup) ? "TIME" : "SAMPLES", TABLE_RIGHT, 0);
+}
+
+void profile_add_amount(struct table *table, const struct profile_setup *setup,
+                        const struct profile_weight *weight)
+{
+    if (profile_is_off_cpu(setup))
+        table_add_number(table, UNIT_NS, (double)weight->period);
+    else
+        table_add_number(table, UNIT_COUNT, (double)weight->samples);
+}
+
 static void add_endings(json_t *line, const struct profile *profile, uint64_t samples)
 {
     uint64_t endings[ENDINGS];
@@ -62,9 +83,7 @@ static void add_endings(json_t *line, const struct profile *profile, uint64_t sa
 
     profile_count_endings(profile, endings);
     json_object_set_new(line, "whole_share",
-                        known && samples
-                            ? jsonl_ratio((double)endings[ENDING_WHOLE] / (double)samples)
-                            : json_null());
+                        known && samples ? jsonl_ratio(profile_whole_share(profile)) : json_null());
     json_object_set_new(line, "cut_stacks", jsonl_count(endings[ENDING_CUT]));
     json_object_set_new(line, "broken_stacks",
                         known ? jsonl_count(endings[ENDING_BROKEN]) : json_null());
@@ -77,7 +96,7 @@ static void note_endings(FILE *out, const struct profile *profile)
     profile_count_endings(profile, endings);
     uint64_t whole = endings[ENDING_WHOLE], others = endings[ENDING_CUT] + endings[ENDING_BROKEN];
     /* Rounded down, so that 100 means all. */
-    double percent = floor(1000.0 * (double)whole / (double)(whole + others ?: 1)) / 10;
+    double percent = floor(1000 * profile_whole_share(profile)) / 10;
 
     if (endings[ENDING_UNKNOWN])
         table_print_note(out, "These stacks weren't unwound by table, so callers may be missing.");

@@ -4,6 +4,7 @@
 
 #include "model/profile.h"
 #include "view/print/printer.h"
+#include "view/print/table.h"
 
 #define PROFILE_TABLE_LIMIT 20
 
@@ -16,9 +17,16 @@ void profile_print_callers(FILE *out, const struct profile *profile,
 bool profile_has_function(const struct profile *profile, const char *name);
 void profile_print_binaries(FILE *out, const struct profile *profile,
                             const struct print_options *options);
+/* Of a profile with sleeps. */
+void profile_print_causes(FILE *out, const struct profile *profile,
+                          const struct print_options *options);
+/* The column that says how much some code had: its samples, or its time off the CPU. */
+void profile_add_amount_column(struct table *table, const struct profile_setup *setup);
+void profile_add_amount(struct table *table, const struct profile_setup *setup,
+                        const struct profile_weight *weight);
 /* The line above a table of samples. */
 void profile_print_title(FILE *out, const char *title, const struct profile_setup *setup,
-                         uint64_t samples);
+                         const struct profile_weight *total);
 /* A table comes twice: by count, and by mispredicts. */
 void profile_print_branches(FILE *out, const struct profile *profile,
                             const struct print_options *options);

@@ -7,7 +7,7 @@
 #include "view/print/table.h"
 
 struct listing {
-    bool has_stacks;
+    const struct profile_setup *setup;
     struct binary_summary summary;
     size_t shown;
 };
@@ -17,12 +17,12 @@ static void add_line(struct table *table, const struct listing *listing,
                      const struct binary_entry *entry, const char *name)
 {
     table_add_number(table, UNIT_SHARE, entry->share);
-    if (listing->has_stacks && entry->binary)
+    if (listing->setup->stacks && entry->binary)
         table_add_number(table, UNIT_SHARE, entry->inclusive_share);
-    else if (listing->has_stacks)
+    else if (listing->setup->stacks)
         table_add_text(table, "");
     table_add_number(table, UNIT_SHARE, entry->unnamed_share);
-    table_add_number(table, UNIT_COUNT, (double)entry->self.samples);
+    profile_add_amount(table, listing->setup, &entry->self);
     table_add_text(table, name);
 }
 
@@ -45,10 +45,10 @@ static void write_table(FILE *out, const struct listing *listing)
     struct table *table = table_new();
 
     table_add_column(table, "%SELF", TABLE_RIGHT, 6);
-    if (listing->has_stacks)
+    if (listing->setup->stacks)
         table_add_column(table, "%TOTAL", TABLE_RIGHT, 0);
     table_add_column(table, "%UNNAMED", TABLE_RIGHT, 0);
-    table_add_column(table, "SAMPLES", TABLE_RIGHT, 0);
+    profile_add_amount_column(table, listing->setup);
     table_add_column(table, "BINARY", TABLE_LEFT, 0);
     for (size_t i = 0; i < listing->shown; i++)
         add_line(table, listing, &listing->summary.entries[i],
@@ -69,7 +69,7 @@ static json_t *binary_record(const struct listing *listing, const struct binary_
     json_object_set_new(line, "samples", jsonl_count(entry->self.samples));
     json_object_set_new(line, "period", jsonl_count(entry->self.period));
     json_object_set_new(line, "share", jsonl_ratio(entry->share));
-    if (listing->has_stacks)
+    if (listing->setup->stacks)
         json_object_set_new(line, "total_share", jsonl_ratio(entry->inclusive_share));
     json_object_set_new(line, "unnamed_share", jsonl_ratio(entry->unnamed_share));
     return line;
@@ -89,14 +89,14 @@ static void write_records(FILE *out, const struct print_options *options,
 void profile_print_binaries(FILE *out, const struct profile *profile,
                             const struct print_options *options)
 {
-    struct listing listing = {profile->setup.stacks,
+    struct listing listing = {&profile->setup,
                               profile_summarize_binaries(profile, options->by_total), 0};
 
     listing.shown = print_limit(options, PROFILE_TABLE_LIMIT, listing.summary.count);
     if (!options->format->for_people) {
         write_records(out, options, &listing);
     } else {
-        profile_print_title(out, "Binaries", &profile->setup, listing.summary.total.samples);
+        profile_print_title(out, "Binaries", &profile->setup, &listing.summary.total);
         if (listing.shown)
             write_table(out, &listing);
     }

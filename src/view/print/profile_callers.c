@@ -198,7 +198,7 @@ void profile_print_callers(FILE *out, const struct profile *profile,
         while (!listing.request.by_total && listing.shown &&
                !listing.summary.entries[listing.shown - 1].self.samples)
             listing.shown--;
-        profile_print_title(out, "Callers", &profile->setup, listing.summary.total.samples);
+        profile_print_title(out, "Callers", &profile->setup, &listing.summary.total);
         if (listing.shown)
             write_table(out, &listing, profile->functions.count);
     }

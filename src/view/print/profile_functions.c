@@ -27,7 +27,7 @@ static size_t others_shown(const struct listing *listing)
 
 static void add_weight_columns(struct table *table, const struct listing *listing)
 {
-    table_add_column(table, "SAMPLES", TABLE_RIGHT, 0);
+    profile_add_amount_column(table, listing->setup);
     if (listing->summary.total.cycles)
         table_add_column(table, "IPC", TABLE_RIGHT, 5);
     for (size_t i = 0; i < others_shown(listing); i++)
@@ -44,7 +44,7 @@ static void add_weight(struct table *table, const struct listing *listing,
     struct sampled_topdown sampled = sampled_topdown(listing->setup, weight);
     double margin = NAN;
 
-    table_add_number(table, UNIT_COUNT, (double)weight->samples);
+    profile_add_amount(table, listing->setup, weight);
     if (listing->summary.total.cycles)
         table_add_value(table, UNIT_RATIO, sampled_ipc(listing->setup, weight));
     for (size_t i = 0; i < others_shown(listing); i++)
@@ -118,7 +118,7 @@ static void note_missing_symbols(FILE *out, const struct function_summary *summa
 
 static void write_table(FILE *out, const struct listing *listing)
 {
-    profile_print_title(out, "Functions", listing->setup, listing->summary.total.samples);
+    profile_print_title(out, "Functions", listing->setup, &listing->summary.total);
     if (!listing->summary.count)
         return;
     struct table *table = table_new();

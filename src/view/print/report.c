@@ -53,9 +53,8 @@ static void write_profile(const struct report *report, struct report_profiles pr
         void (*print)(FILE *out, const struct profile *profile,
                       const struct print_options *options);
     } printers[] = {
-        {REPORT_FUNCTIONS, profile_print_functions},
-        {REPORT_CALLERS, profile_print_callers},
-        {REPORT_BINARIES, profile_print_binaries},
+        {REPORT_CAUSES, profile_print_causes},     {REPORT_FUNCTIONS, profile_print_functions},
+        {REPORT_CALLERS, profile_print_callers},   {REPORT_BINARIES, profile_print_binaries},
         {REPORT_BRANCHES, profile_print_branches},
     };
 
@@ -70,13 +69,18 @@ static void write_profile(const struct report *report, struct report_profiles pr
                           &report->options);
     }
     profile_print_losses(out, profiles.plain, &report->options);
+    if (report->options.format->for_people && profiles.plain->setup.sleeps &&
+        !profile_is_off_cpu(&profiles.plain->setup))
+        table_print_note(out,
+                         "These are samples of running. --off-cpu shows where the tasks waited.");
 }
 
 static unsigned parts_of(const struct profile *profile)
 {
     if (!profile)
         return REPORT_TASKS;
-    return REPORT_TASKS | REPORT_FUNCTIONS | (profile->setup.branches ? REPORT_BRANCHES : 0);
+    return REPORT_TASKS | REPORT_FUNCTIONS | (profile->setup.branches ? REPORT_BRANCHES : 0) |
+           (profile_is_off_cpu(&profile->setup) ? REPORT_CAUSES : 0);
 }
 
 /* The printer would list the tasks, so the lines that frame JSON are written here. */

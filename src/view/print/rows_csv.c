@@ -40,6 +40,10 @@ static void write_headings(struct csv *csv, const struct metric_table *table)
 
     for (size_t i = 0; i < ARRAY_SIZE(first); i++)
         csv_text(csv, first[i]);
+    if (table->layout->region) {
+        csv_text(csv, "function");
+        csv_text(csv, "binary");
+    }
     for (size_t i = 0; i < table->count; i++)
         if (has_column(table, &table->metrics[i]))
             csv_text(csv, table->metrics[i].name);
@@ -118,9 +122,13 @@ static void write_row(struct csv *csv, const struct metric_table *table,
     struct measures measures;
 
     measure_row(&measures, snapshot->layout, row, snapshot->interval_ns);
-    csv_text(csv, row_type_name(row->type));
+    csv_text(csv, row_line_type(row, snapshot->layout));
     csv_number(csv, (double)snapshot->time / NS_PER_S);
     csv_number(csv, (double)snapshot->interval_ns);
+    if (snapshot->layout->region) {
+        csv_text(csv, snapshot->layout->region->name);
+        csv_text(csv, snapshot->layout->region->binary);
+    }
     for (size_t i = 0; i < table->count; i++)
         if (has_column(table, &table->metrics[i]))
             write_cell(csv, &table->metrics[i], &measures, &remarks);
@@ -141,6 +149,11 @@ void printer_write_csv(const struct printer *printer, const struct listing *list
 {
     struct csv csv = {.out = printer->out, .separator = printer->options.separator};
 
+    /* A CSV file has one shape, so there the regions take the tasks' place. */
+    if (listing->snapshot->layout->region_count) {
+        printer_write_regions(printer, listing->snapshot);
+        return;
+    }
     if (!printer->printed)
         write_headings(&csv, printer->metrics);
     for (size_t i = 0; i < listing->count; i++)

@@ -85,6 +85,8 @@ static void print_legend(const struct printer *printer, const struct listing *li
     }
     for (size_t i = 0; i < legend.reason_count; i++)
         table_print_note(printer->out, "- not measured: %s", legend.reasons[i]);
+    if (snapshot->layout->region)
+        legend.flags &= ~FLAG_ESTIMATED; /* which has another cause there */
     footnotes_print(&(struct footnotes){.flags = legend.flags}, printer->out);
 }
 
@@ -200,4 +202,39 @@ void printer_write_notes(const struct printer *printer, const struct listing *li
     print_losses(printer->out, &listing->snapshot->lost);
     print_hidden(printer->out, listing->snapshot);
     print_cost(printer->out, listing->snapshot);
+}
+
+void printer_write_region_notes(const struct printer *printer, const struct listing *listing)
+{
+    const struct row *total = listing->snapshot->total;
+    const struct usage *usage = &total->usage;
+    char cost[METRIC_CELL_SIZE];
+
+    fputc('\n', printer->out);
+    if (!usage->calls && !usage->unfinished_calls) {
+        table_print_note(printer->out, "No call ended in this time.");
+        return;
+    }
+    if (printer->options.advice)
+        print_advice(printer, listing);
+    print_legend(printer, listing);
+    if (usage->probe_ns && usage->calls)
+        table_print_note(
+            printer->out,
+            "The probes' own cost, %s a call, has been taken off. ~ marks where that is over 1%%.",
+            metric_format_ns(cost, usage->probe_ns / usage->calls));
+    if (row_calls_are_too_short(total))
+        table_print_note(
+            printer->out,
+            "Warning: %s is too short to measure beside its probes. Its calls and "
+            "system calls are exact; for times and cycles, probe a caller or sample it.",
+            listing->snapshot->layout->region->name);
+    if (usage->unfinished_calls)
+        table_print_note(
+            printer->out,
+            "Warning: %" PRIu64 " more call%s began, but never reached a probed end, and "
+            "aren't counted: through an exception, longjmp, exit or indirect tail call.",
+            usage->unfinished_calls, usage->unfinished_calls == 1 ? "" : "s");
+    print_loss(printer->out, listing->snapshot->lost.tasks, "there was no room for a call",
+               ", so it wasn't counted; raise --max-tasks");
 }

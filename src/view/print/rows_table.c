@@ -26,10 +26,12 @@ struct panel {
     size_t count;
 };
 
-/* The events that the user asked for keep all their digits in a table of totals. */
+/* Calls, and the events that the user asked for, keep all their digits in a table of totals. */
 static bool is_whole(const struct printer *printer, const struct metric *metric)
 {
-    return metric->group == GROUP_EVENT && !metric->priority && !printer->options.repeating;
+    return (metric->group == GROUP_EVENT ||
+            (metric->traits & TRAIT_REGION && metric->unit == UNIT_COUNT)) &&
+           !metric->priority && !printer->options.repeating;
 }
 
 static size_t usual_width(const struct printer *printer, const struct metric *metric)
@@ -70,8 +72,8 @@ typedef bool (*column_test)(const struct printer *printer, const struct metric *
 
 static bool is_main(const struct printer *printer, const struct metric *metric)
 {
-    return is_sorted_by(printer, metric) ||
-           (metric->priority < METRIC_OPTIONAL && metric->level <= 1);
+    return is_sorted_by(printer, metric) || (metric->priority < METRIC_OPTIONAL &&
+                                             metric->level <= 1 && metric->group != GROUP_PER_CALL);
 }
 
 static bool is_event_or_formula(const struct printer *printer, const struct metric *metric)
@@ -88,6 +90,12 @@ static bool is_below_level_1(const struct printer *printer, const struct metric 
 {
     (void)printer;
     return metric->level > 1 && metric->kind == ALL_KINDS;
+}
+
+static bool is_per_call(const struct printer *printer, const struct metric *metric)
+{
+    (void)printer;
+    return metric->group == GROUP_PER_CALL && metric->priority < METRIC_OPTIONAL;
 }
 
 static void remove_column(struct panel *panel, size_t index)
@@ -264,6 +272,12 @@ static void print_title(const struct printer *printer, const struct snapshot *sn
     const struct layout *layout = snapshot->layout;
     char time[TIME_TEXT_SIZE], span[METRIC_CELL_SIZE], cpus[32] = "";
 
+    if (layout->region) {
+        fputc('\n', printer->out);
+        table_print_note(printer->out, "Inside %s, of %s:", layout->region->name,
+                         layout->region->binary);
+        return;
+    }
     if (printer->printed)
         fputc('\n', printer->out);
     if (layout->cpu_count)
@@ -313,6 +327,12 @@ void printer_write_table(const struct printer *printer, const struct listing *li
     print_panels(&panel, listing, fold);
     choose_columns(&panel, is_below_level_1);
     print_panels(&panel, listing, fold);
+    choose_columns(&panel, is_per_call);
+    print_panels(&panel, listing, fold);
     free(panel.columns);
-    printer_write_notes(printer, listing);
+    printer_write_regions(printer, listing->snapshot);
+    if (listing->snapshot->layout->region)
+        printer_write_region_notes(printer, listing);
+    else
+        printer_write_notes(printer, listing);
 }

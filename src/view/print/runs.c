@@ -81,6 +81,15 @@ static void add_line(struct table *table, const struct run_values *series,
     table_add_text(table, deviation);
 }
 
+void runs_print_regions(FILE *out, const struct layout *layout)
+{
+    for (size_t i = 0; i < layout->region_count; i++)
+        table_print_note(out, "All but time is inside %s, of %s", layout->regions[i].name,
+                         layout->regions[i].binary);
+    for (size_t i = 0; layout->region_count && i < layout->note_count; i++)
+        table_print_note(out, "%s", layout->notes[i]);
+}
+
 static void print_table(FILE *out, const struct layout *layout, const struct runs *runs)
 {
     static const char *const headings[] = {"MEAN", "MIN", "MEDIAN", "MAX", "STDDEV"};
@@ -89,6 +98,7 @@ static void print_table(FILE *out, const struct layout *layout, const struct run
 
     table_print_note(out, "%zu run%s of %s", runs->count, runs->count == 1 ? "" : "s",
                      layout->target);
+    runs_print_regions(out, layout);
     fputc('\n', out);
     table_add_column(table, "METRIC", TABLE_LEFT, 0);
     for (size_t i = 0; i < ARRAY_SIZE(headings); i++)

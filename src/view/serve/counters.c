@@ -40,6 +40,8 @@ struct counters *counters_new(const struct layout *layout, unsigned keys, size_t
     counters->keys = keys;
     counters->limit = limit;
     counters->by_key = htab_create_alloc(16, hash_row, has_key, free_row, memory_new, free);
+    for (size_t i = 0; i < layout->region_count; i++)
+        counters->regions[i] = counters_new(layout->regions[i].layout, keys, limit);
     return counters;
 }
 
@@ -47,6 +49,8 @@ void counters_free(struct counters *counters)
 {
     if (!counters)
         return;
+    for (size_t i = 0; i < LAYOUT_MAX_REGIONS; i++)
+        counters_free(counters->regions[i]);
     htab_delete(counters->by_key);
     free(counters->rows);
     series_list_free(counters->series);
@@ -177,6 +181,10 @@ void counters_add(struct counters *counters, const struct snapshot *snapshot)
     /* Memory is shown as it is now, not at its peak. */
     counters->cost.resident_bytes = counters->cost.kernel_bytes = 0;
     cost_add(&counters->cost, &snapshot->cost);
+    for (size_t i = 0; i < counters->layout->region_count; i++) {
+        counters_add(counters->regions[i], snapshot->regions[i]);
+        losses_add(&counters->lost, &snapshot->regions[i]->lost);
+    }
 }
 
 void counters_expire(struct counters *counters, uint64_t now, uint64_t linger_ns,
@@ -199,4 +207,6 @@ void counters_expire(struct counters *counters, uint64_t now, uint64_t linger_ns
         }
     }
     counters->row_count = kept;
+    for (size_t i = 0; i < counters->layout->region_count; i++)
+        counters_expire(counters->regions[i], now, linger_ns, exists, context);
 }

@@ -24,6 +24,7 @@ struct counters {
     struct htab *by_key;
     struct losses lost;
     struct cost cost;
+    struct counters *regions[LAYOUT_MAX_REGIONS];
 };
 
 /* Beyond `limit` rows of tasks, new rows are added to "other". Borrows the layout. */

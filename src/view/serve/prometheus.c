@@ -22,6 +22,7 @@ struct sample {
     double value;
     const char *part;               /* the "part" label, or NULL */
     const struct labels *labels[3]; /* unused sets are NULL */
+    const char *histogram;          /* as in struct series */
 };
 
 /* Returns what comes before the next label. */
@@ -44,14 +45,18 @@ static void write_sample(struct writer *writer, const struct sample *sample)
 {
     const struct labels *sets[] = {sample->labels[0], sample->labels[1], sample->labels[2],
                                    &writer->node};
+    const char *family = sample->histogram ?: sample->name;
     char separator = '{';
 
     if (isnan(sample->value))
         return;
-    if (strcmp(writer->family, sample->name) != 0)
-        evbuffer_add_printf(writer->page, "# HELP %s %s\n# TYPE %s %s\n", sample->name,
-                            sample->help, sample->name, sample->is_gauge ? "gauge" : "counter");
-    writer->family = sample->name;
+    if (strcmp(writer->family, family) != 0)
+        evbuffer_add_printf(writer->page, "# HELP %s %s\n# TYPE %s %s\n", family, sample->help,
+                            family,
+                            sample->histogram  ? "histogram"
+                            : sample->is_gauge ? "gauge"
+                                               : "counter");
+    writer->family = family;
     evbuffer_add(writer->page, sample->name, strlen(sample->name));
     if (sample->part)
         separator = write_label(writer->page, separator, "part", sample->part);
@@ -62,19 +67,28 @@ static void write_sample(struct writer *writer, const struct sample *sample)
     evbuffer_add_printf(writer->page, "%s %.15g\n", separator == ',' ? "}" : "", sample->value);
 }
 
+static void write_series(struct writer *writer, const struct counters *counters, size_t index)
+{
+    const struct series *series = &counters->series->all[index];
+
+    for (size_t r = 0; r < counters->row_count; r++) {
+        const struct counters_row *row = counters->rows[r];
+
+        write_sample(writer, &(struct sample){series->name, series->help, series->is_gauge,
+                                              row->totals[index],
+                                              .labels = {&series->labels, &row->key, &row->names},
+                                              .histogram = series->histogram});
+    }
+}
+
+/* Every region has the same series, and the samples of one name must stay together. */
 static void write_rows(struct writer *writer, const struct counters *counters)
 {
-    for (size_t i = 0; i < counters->series->count; i++) {
-        const struct series *series = &counters->series->all[i];
-
-        for (size_t r = 0; r < counters->row_count; r++) {
-            const struct counters_row *row = counters->rows[r];
-
-            write_sample(writer, &(struct sample){
-                                     series->name, series->help, series->is_gauge, row->totals[i],
-                                     .labels = {&series->labels, &row->key, &row->names}});
-        }
-    }
+    for (size_t i = 0; i < counters->series->count; i++)
+        write_series(writer, counters, i);
+    for (size_t i = 0; counters->regions[0] && i < counters->regions[0]->series->count; i++)
+        for (size_t region = 0; region < counters->layout->region_count; region++)
+            write_series(writer, counters->regions[region], i);
 }
 
 /* `pairs` is names and values in turn, up to a NULL name. */

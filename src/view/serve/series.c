@@ -9,6 +9,10 @@
 #include "base/memory.h"
 
 #define EVERY_KIND LAYOUT_MAX_KINDS
+/* Of the histogram of calls: powers of 2, which no bucket of the kernel's spans. */
+#define SHORTEST_BOUND_NS (1ULL << 10)
+#define LONGEST_BOUND_NS (1ULL << 34)
+#define BOUND_FACTOR 4
 
 static double number_of(struct value value)
 {
@@ -80,8 +84,14 @@ static struct series *add(struct series_list *list, const char *name, const char
 
     struct series *series = memory_append(list->all, list->count, list->capacity);
 
-    *series = (struct series){
-        .name = memory_printf("bpfpmu_%s", name), .help = memory_strdup(help), .kind = kind};
+    *series =
+        (struct series){.name = memory_printf("bpfpmu_%s%s", layout->region ? "region_" : "", name),
+                        .help = memory_strdup(help),
+                        .kind = kind};
+    if (layout->region) {
+        labels_add(&series->labels, "function", layout->region->name);
+        labels_add(&series->labels, "binary", layout->region->binary);
+    }
     if (kind != EVERY_KIND && layout->kind_count > 1)
         labels_add(&series->labels, "pmu", layout->kinds[kind].name);
     return series;
@@ -223,6 +233,40 @@ static void add_flag(struct series_list *list, size_t index)
     labels_add(&series->labels, "flag", flag_names[index].name);
 }
 
+/* `index` is the bound in nanoseconds, or 0 for none. */
+static double read_calls_up_to(const struct series *series, const struct measures *measures)
+{
+    return (double)histogram_count_up_to(&row_call_lengths(measures->row, measures->layout)->ns,
+                                         series->index ? (double)series->index : INFINITY);
+}
+
+static struct series *add_to_histogram(struct series_list *list, const char *name)
+{
+    struct series *series = add(list, name, "how long calls took", EVERY_KIND);
+
+    series->histogram = "bpfpmu_region_call_seconds";
+    series->read = read_calls_up_to;
+    return series;
+}
+
+static void add_call_lengths(struct series_list *list)
+{
+    for (uint64_t ns = SHORTEST_BOUND_NS; ns <= LONGEST_BOUND_NS; ns *= BOUND_FACTOR) {
+        struct series *bucket = add_to_histogram(list, "call_seconds_bucket");
+        char *bound = memory_printf("%.12g", (double)ns / NS_PER_S);
+
+        bucket->index = ns;
+        labels_add(&bucket->labels, "le", bound);
+        free(bound);
+    }
+    labels_add(&add_to_histogram(list, "call_seconds_bucket")->labels, "le", "+Inf");
+    add_to_histogram(list, "call_seconds_count");
+    struct series *sum = add_to_histogram(list, "call_seconds_sum");
+
+    sum->read = read_usage;
+    sum->metric = metric_find(list->table, "wall_ns");
+}
+
 struct series_list *series_list_new(const struct layout *layout)
 {
     struct series_list *list = memory_new(1, sizeof(*list));
@@ -237,6 +281,8 @@ struct series_list *series_list_new(const struct layout *layout)
             level++;
     for (size_t i = 0; i < FLAG_COUNT; i++)
         add_flag(list, i);
+    if (layout->region)
+        add_call_lengths(list);
     return list;
 }
 

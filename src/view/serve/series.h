@@ -11,7 +11,8 @@ struct series {
     char *help;
     struct labels labels;
     bool is_gauge;
-    bool rotates; /* may rest on counters that share the hardware */
+    const char *histogram; /* the name of the one that it is a part of, or NULL */
+    bool rotates;          /* may rest on counters that share the hardware */
     /* The change over the row's interval, or a gauge's level. NaN if it isn't measured. */
     double (*read)(const struct series *series, const struct measures *measures);
     const struct metric *metric;

@@ -47,6 +47,7 @@ static const struct hint task_keys[] = {
     {"Tab", "go to the next list"},
     {"Enter", "annotate the function or the branch; open the thread"},
     {"c  s", "the function's callers; sort the functions by %TOTAL or %SELF"},
+    {"w", "where it waits off the CPU, why, and who wakes it; i there counts idle threads"},
     {"o", "sample topdown for each function, in place of counting the tasks"},
     {"n N  H", "in a function: the next or previous sample; the hottest"},
     {"Enter  r  s", "in a function: follow a jump; take new samples in; hide source"},

@@ -9,7 +9,9 @@
 static void sample_without_branches(struct on_demand *on_demand)
 {
     struct source *source = on_demand->source;
-    struct sampling_request request = {.stacks = on_demand->has_stacks};
+    struct sampling_request request = {.stacks = on_demand->has_stacks,
+                                       .sleeps = on_demand->has_sleeps,
+                                       .sleeps_pid = on_demand->sleeps_pid};
 
     if (!source->ops->start_sampling(source, &request, &on_demand->sampling))
         on_demand->sampling = (struct failure){0};
@@ -23,7 +25,8 @@ void on_demand_hold_sampling(struct on_demand *on_demand)
     if (on_demand->sampling_holders++ || !source->ops->start_sampling)
         return;
     on_demand->sampling = on_demand->branches = (struct failure){0};
-    on_demand->has_stacks = on_demand->has_had_interval = on_demand->has_had_samples = false;
+    on_demand->has_stacks = on_demand->has_sleeps = false;
+    on_demand->has_had_interval = on_demand->has_had_samples = false;
     on_demand->unsampled_ns = 0;
     if (source->ops->start_sampling(source, &request, &on_demand->branches))
         sample_without_branches(on_demand);
@@ -37,6 +40,8 @@ static int restart_sampling(struct on_demand *on_demand, struct failure *failure
     struct sampling_request request = {
         .event = on_demand->has_topdown ? SAMPLING_TOPDOWN : NULL,
         .stacks = on_demand->has_stacks,
+        .sleeps = on_demand->has_sleeps,
+        .sleeps_pid = on_demand->sleeps_pid,
         .branches = !on_demand->has_topdown && !*on_demand->branches.message,
     };
     int error = source->ops->start_sampling(source, &request, failure);
@@ -56,6 +61,23 @@ int on_demand_add_stacks(struct on_demand *on_demand, struct failure *failure)
     on_demand->has_stacks = !error;
     if (error)
         restart_sampling(on_demand, &on_demand->sampling);
+    return error;
+}
+
+int on_demand_add_sleeps(struct on_demand *on_demand, int pid, struct failure *failure)
+{
+    struct on_demand before = *on_demand;
+
+    if (on_demand->has_sleeps && (!on_demand->sleeps_pid || on_demand->sleeps_pid == pid))
+        return 0;
+    on_demand->has_stacks = on_demand->has_sleeps = true;
+    on_demand->sleeps_pid = before.has_sleeps ? 0 : pid;
+    int error = restart_sampling(on_demand, failure);
+
+    if (error) {
+        *on_demand = before;
+        restart_sampling(on_demand, &on_demand->sampling);
+    }
     return error;
 }
 

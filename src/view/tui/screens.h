@@ -21,5 +21,7 @@ void code_screen_open(struct screen_stack *stack, struct profile *const *profile
 /* `code` must outlive the screen, and `function` need not. */
 void callers_screen_open(struct screen_stack *stack, const struct hot_code *code,
                          const struct profile_function *function);
+/* The sleeps in `code`, of the task called `name`. Both must outlive the screen. */
+void sleeps_screen_open(struct screen_stack *stack, const struct hot_code *code, const char *name);
 void sort_screen_open(struct screen_stack *stack, struct task_list *list);
 void help_screen_open(struct screen_stack *stack);

@@ -247,6 +247,20 @@ static bool need_stacks(struct task_screen *task)
     return false;
 }
 
+static void open_sleeps(struct task_screen *task)
+{
+    struct screen_stack *stack = task->screen.stack;
+    struct failure failure;
+
+    if (stack->timeline.replay && !task->code.profile->setup.sleeps)
+        screen_stack_say(stack, "Sleeps weren't recorded; 'bpfpmu record --off-cpu' does that");
+    else if (!stack->timeline.replay &&
+             on_demand_add_sleeps(&stack->on_demand, task->task->who.pid, &failure))
+        screen_stack_say(stack, "%s", failure.message);
+    else
+        sleeps_screen_open(stack, &task->code, task->name);
+}
+
 static void toggle_topdown(struct screen_stack *stack)
 {
     struct failure failure;
@@ -306,6 +320,9 @@ static bool key(struct screen *screen, int key)
     case 'o':
         toggle_topdown(screen->stack);
         return true;
+    case 'w':
+        open_sleeps(task);
+        return true;
     case 'z':
         take_samples(task, &(struct snapshot){0}, true);
         return false; /* so that the totals start again too */
@@ -332,11 +349,17 @@ static void release(struct screen *screen)
 }
 
 static const struct hint hints[] = {
-    {"Esc", "back"},      {"Enter", "annotate or open"},
-    {"Tab", "next list"}, {"c", "callers"},
-    {"t", "totals"},      {"z", "restart"},
-    {"Space", "pause"},   {"d", "interval"},
-    {"o", "topdown"},     {0},
+    {"Esc", "back"},
+    {"Enter", "annotate or open"},
+    {"Tab", "next list"},
+    {"c", "callers"},
+    {"w", "waits"},
+    {"t", "totals"},
+    {"z", "restart"},
+    {"Space", "pause"},
+    {"d", "interval"},
+    {"o", "topdown"},
+    {0},
 };
 
 static const struct screen_ops ops = {update, draw, key, release, hints, false};

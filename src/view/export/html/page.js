@@ -107,6 +107,8 @@ function taskSection() {
     ["CPU", "", (task) => percent(task.cpu_ns / (data.interval_ns || 1)) + task.cpu_mark],
     ["Time", "", (task) => duration(task.cpu_ns) + task.cpu_mark],
     ["Wait", "", (task) => duration(task.wait_ns)],
+    "sleep_ns" in total && ["Asleep", "", (task) => duration(task.sleep_ns)],
+    "sleep_ns" in total && ["Blocked", "", (task) => duration(task.blocked_ns)],
     ["Switches", "", (task) => count(task.switches)],
     !barHeading && ["Faults", "", (task) => count(task.faults)],
     !data.ipc_missing && ["IPC", "", (task) => ipcText(task.ipc)],
@@ -138,6 +140,32 @@ function functionSection(profile) {
   ]));
 }
 
+function causeSection({ lines, idle_ns: idle }) {
+  const named = (name) => titled(name, element("span", "", name));
+  const about = "Time off the CPU, summed over the threads."
+    + (lines.some((line) => line.sampled) ? " ~ marks where short sleeps were sampled." : "")
+    + (idle ? ` Idle threads slept for another ${duration(idle)}, which --idle would add.` : "");
+  return section("causes", "Why tasks waited", about, table(lines, [
+    ["Cause", "name", (line) => line.cause],
+    ["Task", "name", (line) => named(line.task)],
+    ["Where", "name", (line) => named(line.place)],
+    ["Woken by", "name faint", (line) => named(line.wakers)],
+    ["Time", "", (line) => (line.sampled ? "~" : "") + duration(line.ns)],
+    ["Share", "", (line) => percent(line.share)],
+  ]));
+}
+
+function flameSections() {
+  const { profile, off_cpu: off } = data;
+  const heading = off ? "On the CPU" : "Flame graph";
+  const running = profile ? flameSection(profile, "flame", heading)
+    : section("flame", heading, "There are no samples here. They come from 'bpfpmu record -g'.");
+  if (!off) return [running];
+  const waiting = off.profile ? flameSection(off.profile, "off-cpu", "Off the CPU")
+    : section("off-cpu", "Off the CPU", "No task slept.");
+  return [element("div", "pair", running, waiting), causeSection(off)];
+}
+
 function tiles() {
   const total = data.tasks.at(-1);
   const tile = (label, value) =>
@@ -162,6 +190,7 @@ function notices() {
       && `The kernel hid ${count(data.hidden_switches)} context switches, so the counts around them have no task, and aren't in the total.`,
     profile?.lost_samples && `${count(profile.lost_samples)} samples were lost.`,
     profile?.lost_stacks && `${count(profile.lost_stacks)} samples lost their callers.`,
+    data.off_cpu?.lost && `${count(data.off_cpu.lost)} sleeps were lost.`,
   ].filter(Boolean).map((notice) => element("p", "notice", notice));
 }
 
@@ -174,7 +203,6 @@ function drawPage() {
     tiles(), ...notices(), taskSection(),
     data.ipc_missing ? null : chartSection("ipc", "IPC over time", (ipc) => ipc.toFixed(2)),
     chartSection("cpu", "CPU over time", (cpu) => `${Number(cpu.toFixed(1))}%`),
-    profile ? flameSection(profile)
-      : section("flame", "Flame graph", "There are no samples here. They come from 'bpfpmu record -g'."),
+    ...flameSections(),
     profile && functionSection(profile)));
 }

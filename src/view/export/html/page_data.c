@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/profile_summary.h"
 #include "analysis/sampled_counts.h"
@@ -89,13 +90,19 @@ static json_t *task_data(const struct snapshot *totals, const struct row *row, u
     for (size_t kind = 0; kind < layout->kind_count; kind++)
         if (!measures.kinds[kind].topdown.missing && measures.kinds[kind].topdown.part_count)
             json_array_append_new(bars, bar_data(&measures, kind));
-    return pack("{so sb si so so so so so so so so}", "name", name_data(row, keys), "summary",
-                row->type != ROW_TASK, "id", id, "cpu_ns", number(row->usage.cpu_ns), "cpu_mark",
-                mark_of(measure_usage(row, row->usage.cpu_ns).flags), "wait_ns",
-                number(layout->wait_missing.text ? NAN : (double)row->usage.wait_ns), "switches",
-                number(row->usage.switches), "faults", number(row->usage.faults), "ipc",
-                value_data(measures.ipc), "bars", bars, "bars_missing",
-                text(measures.topdown_missing));
+    json_t *data = pack(
+        "{so sb si so so so so so so so so}", "name", name_data(row, keys), "summary",
+        row->type != ROW_TASK, "id", id, "cpu_ns", number(row->usage.cpu_ns), "cpu_mark",
+        mark_of(measure_usage(row, row->usage.cpu_ns).flags), "wait_ns",
+        number(layout->wait_missing.text ? NAN : (double)row->usage.wait_ns), "switches",
+        number(row->usage.switches), "faults", number(row->usage.faults), "ipc",
+        value_data(measures.ipc), "bars", bars, "bars_missing", text(measures.topdown_missing));
+
+    if (layout->off_cpu) {
+        json_object_set_new(data, "sleep_ns", number(row->usage.sleep_ns));
+        json_object_set_new(data, "blocked_ns", number(row->usage.blocked_ns));
+    }
+    return data;
 }
 
 static json_t *series_data(const struct export_job *job, const struct row *row)
@@ -210,6 +217,39 @@ static json_t *profile_data(const struct profile *profile, unsigned keys)
                 frames_data(profile, keys));
 }
 
+/* Takes `bytes`. */
+static json_t *taken_text(char *bytes)
+{
+    json_t *string = text(bytes);
+
+    free(bytes);
+    return string;
+}
+
+static json_t *off_cpu_data(const struct profile *profile, const struct export_options *options)
+{
+    struct sleep_summary summary = sleeps_summarize(profile, options->idle);
+    struct profile *weighed = sleeps_as_samples(profile, options->idle);
+    json_t *lines = pack("[]");
+
+    for (const struct sleep_line *line = summary.lines;
+         line && line < summary.lines + MIN(summary.kept, MAX_FUNCTIONS); line++)
+        json_array_append_new(
+            lines,
+            pack("{ss so so sb so so so}", "cause", sleep_cause_names[line->cause], "ns",
+                 number(line->amounts.ns), "share",
+                 number((double)line->amounts.ns / (double)summary.total.ns), "sampled",
+                 line->amounts.variance > 0, "task", taken_text(sleep_line_task(line)), "wakers",
+                 taken_text(sleep_line_wakers(line)), "place", taken_text(sleep_line_place(line))));
+    json_t *data =
+        pack("{so so so so}", "lines", lines, "idle_ns", number(summary.left_out_ns), "lost",
+             number(profile->lost.sleeps), "profile", profile_data(weighed, options->keys));
+
+    profile_free(weighed);
+    sleep_summary_release(&summary);
+    return data;
+}
+
 json_t *page_data_new(const struct export_job *job)
 {
     const struct snapshot *totals = history_totals(job->history);
@@ -231,6 +271,8 @@ json_t *page_data_new(const struct export_job *job)
         "lost_tasks", number(totals->lost.tasks), "notes", notes, "marks", marks, "profile",
         profile_data(job->profile, job->options->keys));
     json_object_set_new(page, "hidden_switches", number(totals->lost.hidden_switches));
+    if (job->profile && job->profile->setup.sleeps)
+        json_object_set_new(page, "off_cpu", off_cpu_data(job->profile, job->options));
     add_tasks(page, job, totals);
     return page;
 }

@@ -33,7 +33,8 @@ function frameTree(profile) {
   return root;
 }
 
-function flameSection(profile) {
+function flameSection(profile, id, heading) {
+  const isOffCpu = profile.event === "off-cpu";
   const root = frameTree(profile);
   const graph = element("div", "flame");
   const detail = element("p", "detail");
@@ -46,7 +47,7 @@ function flameSection(profile) {
   const matching = (frame) =>
     (matches(frame) ? frame.period : frame.children.reduce((sum, child) => sum + matching(child), 0));
   const describe = (frame) => `${frame.name}: ${percent(frame.period / root.period)}, `
-    + `${count(frame.samples)} samples`
+    + (isOffCpu ? duration(frame.period) : `${count(frame.samples)} samples`)
     + (frame.counts ? `, ${frame.counts[0]}` : frame.ipc === null ? "" : `, IPC ~${frame.ipc.toFixed(2)}`);
   const bottlenecks = [...new Set(profile.frames.map((frame) => frame[6]?.[1]).filter(Boolean))];
   const bottleneckColour = (part) => (part ? `color-mix(in srgb, ${partColour(part)} 50%, white)` : "#ddd");
@@ -85,8 +86,8 @@ function flameSection(profile) {
   reset.onclick = () => draw(root);
   draw(root);
   const kinds = [...new Set(profile.frames.map(([, , kind]) => kind))];
-  return section("flame", "Flame graph",
-    `Width is the share of ${profile.event}. Click a frame to zoom.`
+  return section(id, heading,
+    `Width is the share of ${isOffCpu ? "the time asleep" : profile.event}. Click a frame to zoom.`
       + (bottlenecks.length ? " Colour is the largest part of topdown, with callees; grey has too few samples." : "")
       + (profile.stacks ? "" : " There are no callers here: record with -g for those."),
     element("div", "tools", search, reset, found,

@@ -1,4 +1,4 @@
-#include "pmu/name_list.h"
+#include "base/name_list.h"
 
 #include <ctype.h>
 #include <dirent.h>
