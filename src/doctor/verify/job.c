@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "doctor/verify/loops.h"
 
@@ -103,6 +105,16 @@ static void await_finish(const struct crew *crew, struct source *source)
             source->ops->service(source);
 }
 
+/* One that waits for a CPU has a clock that stands still too. */
+static bool is_runnable(const struct worker *worker)
+{
+    char *status = file_read("/proc/self/task/%d/status", worker->tid);
+    bool runnable = status && strstr(status, "\nState:\tR");
+
+    free(status);
+    return runnable;
+}
+
 /* A worker says that it is ready, or done, before it sleeps. The two ways of counting begin and end
  * at different moments, so both wait until it has stopped running. */
 static void await_rest(const struct crew *crew)
@@ -113,7 +125,7 @@ static void await_rest(const struct crew *crew)
         do {
             ran_ns = duration_now(crew->workers[i].clock);
             usleep(REST_US);
-        } while (duration_now(crew->workers[i].clock) != ran_ns);
+        } while (is_runnable(&crew->workers[i]) || duration_now(crew->workers[i].clock) != ran_ns);
     }
 }
 
