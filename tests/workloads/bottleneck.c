@@ -3,7 +3,7 @@
  *   bottleneck spin PROFILE MILLIONS        that many instructions
  *   bottleneck mix MILLIONS                 that many in the first three, 10 million at a time
  *   bottleneck nest MILLIONS                as mix, through functions that can be probed
- *   bottleneck weave MILLIONS LENGTH        the same, LENGTH at a time
+ *   bottleneck weave MILLIONS LENGTH        the same, about LENGTH at a time
  *   bottleneck pingpong A B ROUNDS LENGTH   two processes take turns of LENGTH instructions
  *   bottleneck short COUNT LENGTH           children of each profile, one after another
  *   bottleneck naps PROFILE ROUNDS LENGTH   work, then sleep 200 us
@@ -115,15 +115,10 @@ static void spin(char **words)
     become(words[0])->spin(atol(words[1]) * MILLION / LOOP_LENGTH);
 }
 
-static void alternate(long millions, long length)
-{
-    for (long i = 0; i < MIXED_PROFILES * millions * MILLION / length; i++)
-        profiles[i % MIXED_PROFILES].spin(length / LOOP_LENGTH);
-}
-
 static void mix(char **words)
 {
-    alternate(atol(words[0]), 10 * MILLION);
+    for (long i = 0; i < MIXED_PROFILES * atol(words[0]) / 10; i++)
+        profiles[i % MIXED_PROFILES].spin(10 * MILLION / LOOP_LENGTH);
 }
 
 static void nest(char **words)
@@ -135,9 +130,17 @@ static void nest(char **words)
     }
 }
 
+/* The model is exact, so turns of one length could keep step with a sampling period. */
 static void weave(char **words)
 {
-    alternate(atol(words[0]), atol(words[1]));
+    long loops = atol(words[1]) / LOOP_LENGTH;
+    long turns = MIXED_PROFILES * atol(words[0]) * MILLION / atol(words[1]);
+    unsigned long state = 1;
+
+    for (long i = 0; i < turns; i++) {
+        state = state * 6364136223846793005 + 1;
+        profiles[i % MIXED_PROFILES].spin(loops / 2 + (long)(state >> 33) % (loops + 1));
+    }
 }
 
 static void pingpong(char **words)
