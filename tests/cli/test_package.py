@@ -129,7 +129,7 @@ def test_the_man_page_has_every_option_and_no_others(machine):
     ("stat --by = process,cp", {"process,cpu"}),
     ("top --sort wa", {"wait_ns", "wait_percent"}),
     ("report --sort to", {"total"}),
-    ("report --show functions,c", {"functions,callers"}),
+    ("report --show functions,c", {"functions,callers", "functions,causes"}),
     ("stat --require ipc,ret", {"ipc,retiring"}),
     ("stat -e cycles,minor-f", {"cycles,minor-faults"}),
     ("stat -- fault_on_req", {"fault_on_request"}),
