@@ -104,10 +104,11 @@ def test_sleeps_of_three_to_one_in_a_lock_and_a_read(machine):
     timed = printed(machine.run("bpfpmu record --off-cpu -I 300 -- waits three-to-one 40"))
     lines = report(machine, "--off-cpu --by thread")
     waiter = lines.one("row", comm="waiter")
-    # The program's own timing of a wait includes running, and waiting for a CPU after it.
+    # The program's own timing of a wait includes running, and waiting for a CPU after it. Its clock
+    # isn't the scheduler's, which a guest calibrates only roughly when it boots on a busy host.
     awake = waiter["cpu_ns"] + waiter["wait_ns"]
     for function, ns in timed.items():
-        assert 0.97 * ns - awake <= time_under(machine, function) <= ns
+        assert 0.97 * ns - awake <= time_under(machine, function) <= 1.01 * ns
     asleep = waiter["sleep_ns"] + waiter["blocked_ns"]
     assert time_under(machine, "waiter") == pytest.approx(asleep, rel=0.01)
     if machine.name in ("arm64", "riscv64"):
