@@ -189,10 +189,11 @@ def test_an_empty_function_is_too_short(machine):
 
 @pytest.mark.machines("arm64")
 def test_two_copies_of_a_function_measure_the_same(machine):
-    machine.run(f"{COPY} cp calls other; bpfpmu stat -j -o out -e instructions "
+    machine.run(f"{COPY} cp calls other; bpfpmu stat -j -o out "
                 "--function ./calls:nine_thousand --function ./other:nine_thousand "
                 "-- sh -c './calls loop 50; ./other loop 50'")
-    first, second = (total["per_call"]["instructions"]
+    # A mean would hold the ticks that fell in a call.
+    first, second = (total["per_call"]["median_cycles"]
                      for total in machine.json("out")["region_total"])
     assert first == pytest.approx(second, rel=0.03)
 
