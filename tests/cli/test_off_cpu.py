@@ -36,8 +36,10 @@ def four_times(row):
 def assert_lives_add_up(machine, prefix=""):
     """No time of a thread's holds what the hypervisor stole, which /proc gives in steps of 10 ms,
     nor the rest of the call that creates the thread, in which an emulated CPU can be held up."""
+    # A busy host stops a guest's CPUs at different moments, and their clocks are read apart.
+    pinned = "taskset -c 0" if machine.is_guest else ""
     result = machine.run(f"{STEAL}; {prefix} bpfpmu stat -j -o out --by thread --off-cpu "
-                         f"-- waits lives 400; {STEAL}")
+                         f"-- {pinned} waits lives 400; {STEAL}")
     before, starting_ns, after = map(float, result.stdout.split())
     in_none = after - before + (starting_ns if machine.is_guest else 1e7)
     out = machine.json("out")
