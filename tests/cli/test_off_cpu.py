@@ -177,8 +177,9 @@ def test_a_deadlock_shows_whether_it_began_before_the_run_or_during_it(machine, 
         line, row = lines.where("sleep", comm=comm)[0], lines.one("row", comm=comm)
         assert (line["cause"], line["functions"][1:]) == ("lock", ["wait_for_lock", caller])
         assert (line["sleeps"], line["idle"], line["woken_by"]) == (0, False, "[still asleep]")
-        assert sum(each["ns"] for each in lines.where("sleep", comm=comm)) == \
-            pytest.approx(row["sleep_ns"] + row["blocked_ns"], rel=0.01)
+        # Stacks and rows begin a moment apart, which emulation stretches to milliseconds.
+        assert sum(each["ns"] for each in lines.where("sleep", comm=comm)) == pytest.approx(
+            row["sleep_ns"] + row["blocked_ns"], rel=0.03 if machine.is_guest else 0.01)
 
 
 def test_a_waker_gets_all_of_a_sleep_that_spans_intervals_and_the_rest_is_still_asleep(machine):
