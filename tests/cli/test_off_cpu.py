@@ -201,7 +201,9 @@ def test_a_lock_stays_a_lock_without_unwinding(machine):
 @pytest.mark.machines("host", "x86_64-6.12")
 def test_a_fast_switcher_keeps_every_long_sleep_and_samples_the_rest_without_bias(machine):
     rounds = 10_000 if machine.is_guest else 200_000
-    timed = printed(machine.run(f"taskset -c 0 bpfpmu record --off-cpu -- waits hurry {rounds}"))
+    # Not on CPU 0, where each of its switches would add a read to those that other tests count.
+    timed = printed(machine.run(
+        f"taskset -c {machine.cpus - 1} bpfpmu record --off-cpu -- waits hurry {rounds}"))
     lines = report(machine, "--off-cpu --by thread")
     naps = lines.one("sleep", cause="timer")
     assert (naps["sleeps"], naps["functions"][1], naps["error"]) == (50, "nap", 0)
