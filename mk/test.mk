@@ -12,7 +12,7 @@ check:
 	@$(MAKE) -s -j$(JOBS) test-programs
 	@$(MAKE) -s -j$(JOBS) --keep-going --output-sync test-unit
 	$(SUDO) $(PYTHON) -B -m pytest -q -n $$((2 * $(JOBS))) --dist loadgroup --machines host \
-		-m 'not slow and not tools' $(PYTEST_FLAGS)
+		-m 'not slow and not tools and not long' $(PYTEST_FLAGS)
 
 test: PYTEST_SELECTION := -m 'not slow'
 test-all: LAB_SELECTION := --slow

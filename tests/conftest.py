@@ -9,6 +9,7 @@
     @pytest.mark.machines("arm64", "ppc64le")             # just these; "host" is a name too
     @pytest.mark.chips                                    # each x86 chip of the PMU model
     @pytest.mark.tools                                    # needs more than `make check` installs
+    @pytest.mark.long                                     # takes seconds; not in `make check`
     @pytest.mark.serial                                   # would disturb others of its kind
     @pytest.mark.slow                                     # only in `make test-all`
 

@@ -202,6 +202,7 @@ def test_a_full_ring_loses_no_count(machine):
     assert total_of(out, "row", "unattributed") == 8000
 
 
+@pytest.mark.long
 def test_19000_threads_that_exit_together_lose_nothing(machine):
     machine.run(f"{STAT} --by thread -- crowd 19000 0 1 1", timeout=120)
     out = machine.json("out")

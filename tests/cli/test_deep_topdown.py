@@ -38,6 +38,7 @@ def test_a_running_target_gets_the_children_of_its_largest_part(toy, counts, lev
     assert set(deep_parts(toy.machine.json("out").one("row"))) == parts
 
 
+@pytest.mark.long
 def test_the_vendor_splits_what_the_built_in_level_2_does_not(toy):
     toy.machine.run(f"""{toy.workload("-r 0 -s 5", app=DIVIDER)} &
         bpfpmu stat {toy.option} --td-level 3 -p $! --duration 1 -j -o out""",

@@ -32,6 +32,7 @@ def assert_close(out, name, due):
 
 @pytest.mark.parametrize("options, moves", [("", ""), ("", "-m 500"), ("-I 20", "")],
                          ids=["pinned", "migrating", "flushed"])
+@pytest.mark.long
 def test_a_fast_pair_is_estimated_within_its_error_and_adds_up(machine, options, moves):
     machine.run(f"{AUTO} {options} -- ping_pong {moves} -a 1 -b 5 {TRIPS}")
     out = machine.json("out")
@@ -45,6 +46,7 @@ def test_a_fast_pair_is_estimated_within_its_error_and_adds_up(machine, options,
         assert out.one("end")["cost"]["counter_reads"] < TRIPS / 2
 
 
+@pytest.mark.long
 def test_a_hog_and_a_rare_waker_beside_the_pair_stay_exact(machine):
     machine.run(f"""{AUTO} -a -- sh -c '
         steps cpu=0 thread [ name=hog repeat=30 [ calls=100 spin=10 ] ] \\
@@ -74,6 +76,7 @@ def errors_of_cpu_clock(machine):
     return [row["error"]["cpu-clock"] for row in rows]
 
 
+@pytest.mark.long
 def test_a_counter_that_goes_with_time_follows_an_exact_count_of_the_same_run(machine):
     assert len(errors_of_cpu_clock(machine)) == 2
 
@@ -103,6 +106,7 @@ def assert_covered(rows, event, due_of):
 @pytest.mark.parametrize("threads, hz, wakes, runs, widest", [
     (2, 100_000, 2000, 10, 0.5), (20, 100_000, 10_000, 1, 0.25), (200, 1000, 300, 1, 2),
     (2000, 100, 100, 1, 0.5)])
+@pytest.mark.long
 def test_the_errors_of_waking_threads_cover_the_truth(machine, threads, hz, wakes, runs, widest,
                                                       every):
     rows = []

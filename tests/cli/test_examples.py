@@ -132,6 +132,7 @@ def test_prometheus_gets_each_metric_from_its_query(machine, prometheus_programs
 
 
 @pytest.mark.parametrize("program", ["memory_bound", "branch_bound", "compute_bound"])
+@pytest.mark.long
 def test_a_program_and_its_fixed_form_agree(machine, program):
     path = ROOT / "build/examples" / program
     machine.run(f"bpfpmu stat -j -o out -- {path} >slow && {path} fixed >fixed")

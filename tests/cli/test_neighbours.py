@@ -167,6 +167,7 @@ def test_a_task_that_was_starving_already_is_blamed_in_each_interval(machine):
     assert sum(waits) == pytest.approx(sum(due), rel=0.05)
 
 
+@pytest.mark.long
 def test_neighbours_are_summed_by_the_keys_and_cut_by_the_limit(machine):
     machine.run(f"""for name in twin twin single; do contender -b -c 0 $name 30000; done
         taskset -c 0 {STAT} --by comm -- contender target 500; mv out by_comm

@@ -199,6 +199,7 @@ def test_a_lock_stays_a_lock_without_unwinding(machine):
 
 
 @pytest.mark.machines("host", "x86_64-6.12")
+@pytest.mark.long
 def test_a_fast_switcher_keeps_every_long_sleep_and_samples_the_rest_without_bias(machine):
     rounds = 10_000 if machine.is_guest else 200_000
     # Not on CPU 0, where each of its switches would add a read to those that other tests count.

@@ -97,6 +97,7 @@ def test_a_flight_recorder_stays_in_bounds_is_readable_and_survives_sigkill(mach
     assert report.json().one("row", comm="steady")["cpu_ns"] > 0
 
 
+@pytest.mark.long
 def test_a_planted_spike_stands_out_and_comes_first_in_its_range(machine):
     machine.run(f"""
         mkfifo go

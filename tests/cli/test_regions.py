@@ -51,6 +51,7 @@ def test_calls_inside_and_outside_a_function_are_exact_for_each_thread(machine):
 
 
 @pytest.mark.machines(*PROBED)
+@pytest.mark.long
 def test_recursion_tail_calls_and_migrations(machine):
     due = {"descend": 4, "by_tail": 4, "by_library": 2, "by_pointer": 4,
            "wander": len(os.sched_getaffinity(0)) if machine.name == "host" else machine.cpus}
@@ -285,6 +286,7 @@ def test_serve_exports_calls_and_their_histogram(machine):
     assert len(types) == len(set(types)) and "bpfpmu_region_call_seconds" in types
 
 
+@pytest.mark.long
 def test_the_target_outlives_a_sigkill_in_the_middle_of_a_call(machine):
     result = machine.run(COPY + f"""
         ./calls linger 40 & pid=$!

@@ -51,6 +51,7 @@ def test_three_to_one_in_a_process_that_has_exited(machine):
     assert_three_to_one(lines)
 
 
+@pytest.mark.long
 def test_three_to_one_in_a_process_that_was_already_running(machine):
     machine.run("three_to_one 60000 &\n"
                 "until grep -q libc /proc/$!/maps && grep -q three /proc/$!/comm; do :; done\n"
@@ -60,6 +61,7 @@ def test_three_to_one_in_a_process_that_was_already_running(machine):
     assert_three_to_one(lines)
 
 
+@pytest.mark.long
 def test_samples_stand_for_the_cpu_time_of_the_target_alone(machine):
     machine.run("four_to_one 5000 &\n"
                 "bpfpmu record --sample cpu-clock -c 500000 -- three_to_one 400")
@@ -102,6 +104,7 @@ def test_says_when_a_precise_event_can_have_no_stacks(machine):
     assert "Leave out the p or -g" in result.stderr
 
 
+@pytest.mark.long
 def test_all_user_keeps_the_kernel_out(machine):
     copying = "dd if=/dev/zero of=/dev/null bs=1 count=300000"
     both = profile(machine, f"-g -- {copying}")

@@ -114,6 +114,7 @@ def test_rows_beyond_the_limit_are_summed_as_other(cgroups):
     assert page.faults() >= 500
 
 
+@pytest.mark.long
 def test_a_thousand_containers_come_and_go(cgroups):
     steady = cgroups.start(steady_id := new_id())
     with serve_faults(cgroups, "--linger=200ms", "-I", 10) as exporter:
@@ -179,6 +180,7 @@ def test_refuses_bad_requests(exporter, request_bytes, status):
     assert fetch(exporter.url + "/healthz") == "ok\n"
 
 
+@pytest.mark.long
 def test_closes_a_request_that_trickles_and_answers_others_meanwhile(exporter):
     with socket.create_connection(exporter.address) as slow, pytest.raises(ConnectionError):
         slow.sendall(b"GET /metrics HTTP/1.1\r\nA: ")
