@@ -58,6 +58,7 @@ def test_a_mistake_leaves_the_output_file_and_never_runs_the_command(machine):
     assert machine.run("cat out; ls").stdout == "precious\nout\n"
 
 
+@pytest.mark.serial
 def test_options_are_taken_as_people_type_them(machine):
     machine.run(f"bpfpmu STAT -e ' {CALL.upper()} ,' --by ' Thread , CPU ' --format ' JSON' "
                 "--accuracy Exact -I '1 MIN' -o out steps calls=3")
@@ -117,6 +118,7 @@ def test_a_signal_prints_the_totals_so_far_and_reaches_the_command(machine, sign
     assert_exact(machine.json("out"), {"steps": 64})
 
 
+@pytest.mark.serial
 def test_a_signal_ends_a_run_without_a_command_well(machine):
     machine.run(f"{STAT} &\nuntil ls -l /proc/$!/fd | grep -q signalfd; do sleep 0.02; done\n"
                 "sleep 0.1; steps calls=5; kill $!; wait $!")

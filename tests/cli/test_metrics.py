@@ -122,6 +122,7 @@ def test_a_recording_needs_no_lists_and_takes_new_metrics(toy):
     assert "a metric is bad" in machine.run("bpfpmu report out", status=1).stderr
 
 
+@pytest.mark.serial
 @pytest.mark.machines("x86_64-6.12")
 def test_a_gate_trips_on_a_metric(machine):
     def compare(formula, status):

@@ -33,8 +33,8 @@ def options(command):
 def assert_counted(machine):
     out = machine.json("out")
     total = out.one("total")["counts"]["page-faults"]
-    # A slice with a hidden switch can hold the faults of other tasks too.
-    assert total >= 5000 and total - out.unattributed("page-faults") < 6000
+    # The total leaves out a slice with a hidden switch, which can hold other tasks' faults too.
+    assert 5000 - out.unattributed("page-faults") <= total < 6000
 
 
 @pytest.mark.tools

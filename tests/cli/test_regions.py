@@ -16,6 +16,8 @@ from harness import WORKLOADS
 from known_calls import CALL, STAT, attached
 from serving import Cgroups, running, serve
 
+pytestmark = pytest.mark.serial
+
 COPY = "cp $(command -v calls) .;"
 PROBED = ("host", "arm64", "riscv64", "ppc64le", "x86_64-5.10", "x86_64-6.1", "x86_64-6.12")
 EXACT = pytest.mark.machines("x86_64-6.12")
