@@ -231,7 +231,7 @@ static int print_recording_comparison(const struct compare_options *options,
         error = records_flush(out, failure);
     }
     compare_recordings_free(comparison);
-    return view_options_close_output(&options->view, out, error, failure);
+    return view_options_close_output(out, error);
 }
 
 static int compare_recordings(const struct compare_options *options)

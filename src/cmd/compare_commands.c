@@ -1,7 +1,9 @@
 /* Runs two commands in pairs, until the answer is clear or a limit is reached. */
 #include "cmd/compare.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -30,10 +32,41 @@ struct race {
     int interrupted_status;
 };
 
+/* Without a shell, "< input" is two more arguments, and the runs would measure something else. */
+static void check_for_shell_syntax(const char *line)
+{
+    const char *word = line, *doubt = NULL;
+    char quote = '\0';
+
+    for (const char *at = line; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (quote)
+            quote = *at == quote ? '\0' : quote;
+        else if (*at == '"' || *at == '\'')
+            quote = *at;
+        else if (isspace((unsigned char)*at))
+            word = at + 1;
+        else if (strchr("<>|&;", *at) && word + strspn(word, "0123456789") == at)
+            options_refuse("'%.*s' in \"%s\" needs a shell; leave out --no-shell, or quote it to "
+                           "pass it as an argument",
+                           (int)strspn(at, "<>|&;"), at, line);
+        else if (!doubt && (strchr("<>|&;$`*", *at) || (*at == '~' && at == word)))
+            doubt = at;
+    }
+    if (doubt)
+        failure_warn(
+            "with --no-shell, the '%c' in \"%s\" is passed on as it is; quote it if that is "
+            "what you mean",
+            *doubt, line);
+}
+
 static char **split_command(const char *line, bool no_shell)
 {
     char *through_shell[] = {"/bin/sh", "-c", (char *)line, NULL};
 
+    if (no_shell)
+        check_for_shell_syntax(line);
     return memory_check(no_shell ? buildargv(line) : dupargv(through_shell));
 }
 
@@ -193,7 +226,7 @@ int compare_commands(struct compare_options *options)
         error = view_options_open_output(&options->view, options->show_output, &out, &failure);
     if (!error)
         error = run_and_print(&race, out, &failure);
-    error = view_options_close_output(&options->view, out, error, &failure);
+    error = view_options_close_output(out, error);
     if (error) {
         status = failure_report(&failure);
         status = failure.usage ? status : STATUS_NO_ANSWER;

@@ -316,7 +316,6 @@ static int record(struct session *session, const struct record_options *options,
     int error =
         options->no_samples ? 0 : source->ops->start_sampling(source, &options->sampling, failure);
 
-    /* Only now, so that a run that can't start leaves the last recording where it is. */
     if (!error)
         error = recorder_open(&run.recorder, source->layout, &options->recorder, failure);
     warnings_print(run.warnings);

@@ -349,7 +349,7 @@ static int write_sums(struct sums *sums, const struct report_options *options,
         error = exporter_write(sums->exporter, out, failure);
     else
         error = report_write(sums->report, profiles, options->parts, out, failure);
-    return view_options_close_output(&options->view, out, error, failure);
+    return view_options_close_output(out, error);
 }
 
 /* Without --by, rows are processes where the recording has them. */

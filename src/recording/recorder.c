@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/output_file.h"
 #include "metric/ranking.h"
 #include "metric/rollup.h"
 #include "recording/jsonl/lines.h"
 #include "recording/jsonl/profile_lines.h"
-#include "recording/output_file.h"
 
 #define SEGMENTS_KEPT 4 /* more would drop in finer steps, but repeat the names more often */
 #define MAX_NAME_BYTES (8 * 1024 * 1024)
@@ -98,9 +98,10 @@ int recorder_open(struct recorder **out, const struct layout *layout,
     if (draft.size > third(recorder))
         error = fail_usage(failure, "--max-size is too small for these events");
     if (!error)
-        error =
-            output_file_create(&recorder->file, options->path,
-                               options->keep_ns || options->max_bytes, options->warnings, failure);
+        error = output_file_create(&recorder->file, options->path,
+                                   options->keep_ns || options->max_bytes ? OUTPUT_FLIGHT_RECORDING
+                                                                          : OUTPUT_RECORDING,
+                                   options->warnings, failure);
     if (!error)
         error = draft_commit(recorder, &draft, 0, failure);
     free(draft.text);
@@ -231,9 +232,9 @@ int recorder_add(struct recorder *recorder, const struct snapshot *snapshot,
         recorder->warned = true;
     }
     if (!error)
-        error = drop_segments(recorder, draft.size, sums.interval_ns, failure);
-    if (!error)
-        error = draft_commit(recorder, &draft, sums.interval_ns, failure);
+        error = drop_segments(recorder, draft.size, sums.interval_ns, failure)
+                    ?: draft_commit(recorder, &draft, sums.interval_ns, failure)
+                    ?: output_file_publish(recorder->file, failure);
     recorder->totals.intervals++;
     losses_add(&recorder->totals.lost, &sums.lost);
     cost_add(&recorder->cost, &sums.cost);

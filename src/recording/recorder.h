@@ -24,7 +24,7 @@ struct recorder_totals {
 
 struct recorder;
 
-/* Creates the file and writes its header. */
+/* Writes the header. An older recording keeps its place until the first interval is added. */
 int recorder_open(struct recorder **recorder, const struct layout *layout,
                   const struct recorder_options *options, struct failure *failure);
 void recorder_close(struct recorder *recorder);

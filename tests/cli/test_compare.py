@@ -200,3 +200,16 @@ def test_repeat_stops_at_a_failure_with_its_status(machine):
 @pytest.mark.parametrize("arguments", ["-r 2", "-r 0 true", "-r 2 --by thread true"])
 def test_repeat_refuses_what_it_cannot_do(machine, arguments):
     machine.run(f"bpfpmu stat {arguments}", status=2)
+
+
+@pytest.mark.parametrize("words, operator", [("< small", "<"), ("<small", "<"), ("2>&1", ">&"),
+                                             ("a | b", "|"), ("&& true", "&&")])
+def test_without_a_shell_its_operators_are_refused(machine, words, operator):
+    result = machine.run(f"bpfpmu compare --no-shell true 'true {words}'", status=2)
+    assert f"'{operator}' in" in result.stderr and "needs a shell" in result.stderr
+
+
+def test_without_a_shell_quoted_operators_pass_and_patterns_are_warned_of(machine):
+    result = machine.run("""bpfpmu compare -q --max-runs 1 --warmup 0 --no-shell \\
+        'true "<" \\| "a > b"' 'true *.c'""")
+    assert result.stderr.count("warning") == 1 and "the '*' in" in result.stderr

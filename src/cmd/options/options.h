@@ -62,12 +62,12 @@ unsigned view_options_keys(const struct view_options *options);
 error_t view_options_parse_format(struct view_options *options, int key, char *arg);
 /* An argp help filter that ends the help with the columns. */
 char *view_options_help(int key, const char *text, void *input);
-/* Where results go: --output, or stderr beside a command, or stdout. */
+/* Where results go: --output, or stderr beside a command, or stdout. `failure` must last until the
+ * output is closed. */
 int view_options_open_output(const struct view_options *options, bool has_command, FILE **out,
                              struct failure *failure);
-/* Returns `error`, or else what went wrong in closing. Accepts NULL. */
-int view_options_close_output(const struct view_options *options, FILE *out, int error,
-                              struct failure *failure);
+/* Returns `error`, or else that of a write, whose cause is then in that `failure`. Accepts NULL. */
+int view_options_close_output(FILE *out, int error);
 /* Whether the options name tasks to count, a command aside. */
 bool count_options_have_target(const struct count_options *options);
 

@@ -126,29 +126,6 @@ const struct argp rows_argp = {.options = rows_table, .parser = parse_rows};
 const struct argp format_argp = {
     .options = format_table, .parser = parse_format, .help_filter = describe_format};
 
-int view_options_open_output(const struct view_options *options, bool has_command, FILE **out,
-                             struct failure *failure)
-{
-    if (!options->output || !strcmp(options->output, "-")) {
-        *out = has_command && !options->output ? stderr : stdout;
-        /* So that a line is written whole, whatever the command prints meanwhile. */
-        if (*out == stderr)
-            setvbuf(stderr, NULL, _IOLBF, 0);
-        return 0;
-    }
-    *out = fopen(options->output, "we");
-    return *out ? 0
-                : fail(failure, errno, "can't write '%s': %s", options->output, strerror(errno));
-}
-
-int view_options_close_output(const struct view_options *options, FILE *out, int error,
-                              struct failure *failure)
-{
-    if (out && out != stdout && out != stderr && fclose(out) && !error)
-        return fail(failure, errno, "can't write '%s': %s", options->output, strerror(errno));
-    return error;
-}
-
 char *view_options_help(int key, const char *text, void *input)
 {
     (void)input;

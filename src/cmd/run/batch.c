@@ -22,16 +22,11 @@ static int batch_open(struct batch *batch, const struct layout *layout, struct f
 {
     const struct batch_options *options = batch->options;
     const struct view_options *view = &options->view;
-    struct printer *trial;
     int error;
 
     batch->rollup = rollup_new(layout, view->print.keys);
-    /* A mistyped column or pattern shouldn't cost the user the file that was there. */
     if ((error = rollup_filter(batch->rollup, view->comm, failure)) ||
-        (error = printer_new(&trial, stdout, layout, &view->print, failure)))
-        return error;
-    printer_free(trial);
-    if ((error = view_options_open_output(view, options->count.command, &batch->out, failure)))
+        (error = view_options_open_output(view, options->count.command, &batch->out, failure)))
         return error;
     if (options->neighbours)
         batch->neighbours = neighbour_printer_new(batch->out, &view->print);
@@ -48,7 +43,7 @@ static int batch_close(struct batch *batch, int error, struct failure *failure)
     neighbour_printer_free(batch->neighbours);
     printer_free(batch->printer);
     rollup_free(batch->rollup);
-    return view_options_close_output(&batch->options->view, batch->out, error, failure);
+    return view_options_close_output(batch->out, error);
 }
 
 static int print_sums(struct batch *batch, struct failure *failure)

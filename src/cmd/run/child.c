@@ -23,6 +23,20 @@ static const struct rlimit *first_descriptor_limit(void)
     return &limit;
 }
 
+static void mask_broken_pipes(int how)
+{
+    sigset_t broken_pipe;
+
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    sigprocmask(how, &broken_pipe, NULL);
+}
+
+void child_block_broken_pipes(void)
+{
+    mask_broken_pipes(SIG_BLOCK);
+}
+
 static void redirect(struct child_streams streams)
 {
     if (streams.kind == STREAMS_SHARED)
@@ -42,6 +56,7 @@ static void __attribute__((noreturn)) wait_and_exec(int gate, char **argv)
     char go;
 
     setrlimit(RLIMIT_NOFILE, first_descriptor_limit());
+    mask_broken_pipes(SIG_UNBLOCK);
     if (read(gate, &go, 1) != 1)
         _exit(STATUS_CANT_RUN);
     execvp(argv[0], argv);

@@ -22,6 +22,9 @@ struct child_streams {
     int fd;
 };
 
+/* Makes a write to a closed pipe an error, so that bpfpmu lives to end its command. Commands still
+ * get SIGPIPE. */
+void child_block_broken_pipes(void);
 int child_fork(struct child *child, char **argv, struct child_streams streams,
                struct failure *failure);
 /* Returns once the child has exec'd. If exec fails, the status is 126 or 127. */

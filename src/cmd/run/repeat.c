@@ -84,7 +84,7 @@ int repeat_run(struct count_options *options, const struct view_options *view, u
         error = view_options_open_output(view, true, &out, &failure);
     if (!error)
         error = run_and_print(session, options, &view->print, runs, out, &failure);
-    error = view_options_close_output(view, out, error, &failure);
+    error = view_options_close_output(out, error);
     int status = session_status(session, options, error, &failure);
 
     session_close(session);

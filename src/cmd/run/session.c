@@ -9,6 +9,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/stalled_reader.h"
 #include "cmd/run/child.h"
 #include "cmd/run/scout.h"
 #include "metric/require.h"
@@ -42,6 +43,25 @@ struct session {
     int result;
 };
 
+static bool duration_is_up(const struct session *session, uint64_t margin_ns)
+{
+    uint64_t duration_ns = session->options->duration_ns;
+
+    return duration_ns &&
+           duration_now(CLOCK_MONOTONIC) + margin_ns >= session->begin_ns + duration_ns;
+}
+
+/* Totals that are printed after the run hold nothing up, so a pager may take its time over them. */
+static bool should_end(void *context)
+{
+    const struct session *session = context;
+    sigset_t pending;
+
+    sigpending(&pending);
+    return session->signal || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+           sigismember(&pending, SIGHUP) || (session->handler && duration_is_up(session, 0));
+}
+
 int session_open(struct session **out, struct count_options *options, struct failure *failure)
 {
     struct session *session = memory_new(1, sizeof(*session));
@@ -49,6 +69,8 @@ int session_open(struct session **out, struct count_options *options, struct fai
     int error = 0;
 
     session->options = options;
+    child_block_broken_pipes();
+    stalled_reader_give_up_when(should_end, session);
     /* A command can't be tried first. */
     if (!options->command && !options->live.topdown_part &&
         options->live.topdown_level > BUILT_IN_LEVELS)
@@ -78,6 +100,7 @@ void session_close(struct session *session)
 {
     if (!session)
         return;
+    stalled_reader_give_up_when(NULL, NULL);
     child_abandon(&session->child);
     if (session->base)
         event_base_free(session->base);
@@ -130,14 +153,6 @@ int session_begin(struct session *session, struct failure *failure)
 
     session->exec_failed = error;
     return error;
-}
-
-static bool duration_is_up(const struct session *session, uint64_t margin_ns)
-{
-    uint64_t duration_ns = session->options->duration_ns;
-
-    return duration_ns &&
-           duration_now(CLOCK_MONOTONIC) + margin_ns >= session->begin_ns + duration_ns;
 }
 
 bool session_is_over(struct session *session)
@@ -293,6 +308,7 @@ int session_run(struct session *session, uint64_t interval_ns, session_handler h
     /* One that came with the command's exit, or during the last snapshot, isn't to kill us. */
     on_signal(signals, 0, session);
     session_end(session);
+    session->handler = NULL;
     close(signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return session->result < 0 ? session->result : 0;

@@ -50,6 +50,7 @@ enum {
     FUNCTION_NAME = 2,
 };
 
+#define GZIP_HEADER 16 /* added to zlib's window bits */
 #define PAGE_BYTES 4096ULL
 /* Addresses that neither programs nor kernels use. */
 #define SPARE_START (1ULL << 60)
@@ -338,17 +339,20 @@ static void add_samples(struct writer *writer)
     free(labels);
 }
 
-static int write_gzipped(const struct protobuf *message, FILE *out, struct failure *failure)
+static void write_gzipped(const struct protobuf *message, FILE *out)
 {
-    int fd = dup(fileno(out));
+    z_stream stream = {.next_in = (Bytef *)message->bytes, .avail_in = message->size};
 
-    if (fd < 0)
-        return fail(failure, errno, "can't write the export: %s", strerror(errno));
-    gzFile file = memory_check(gzdopen(fd, "wb"));
-    bool written = gzfwrite(message->bytes, 1, message->size, file) == message->size;
-    if (gzclose(file) != Z_OK || !written)
-        return fail(failure, errno, "can't write the export: %s", strerror(errno));
-    return 0;
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_HEADER,
+                     MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY))
+        memory_check(NULL);
+    stream.avail_out = deflateBound(&stream, message->size);
+    Bytef *bytes = stream.next_out = memory_new(stream.avail_out, 1);
+
+    deflate(&stream, Z_FINISH);
+    fwrite(bytes, 1, stream.total_out, out);
+    deflateEnd(&stream);
+    free(bytes);
 }
 
 int pprof_write(const struct export_job *job, struct failure *failure)
@@ -372,11 +376,11 @@ int pprof_write(const struct export_job *job, struct failure *failure)
     for (size_t i = 0; i < profile->functions.count; i++)
         add_function(&writer, profile->functions.items[i]);
     add_samples(&writer);
-    int error = write_gzipped(&writer.message, job->out, failure);
+    write_gzipped(&writer.message, job->out);
     free(writer.message.bytes);
     free(writer.extents);
     free(writer.written);
     free(writer.shares);
     free(summary.entries);
-    return error;
+    return 0;
 }

@@ -4,7 +4,6 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netdb.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -206,7 +205,6 @@ int http_open(struct http **result, struct event_base *events, const struct http
     evhttp_set_max_body_size(http->server, 0);
     evhttp_set_bevcb(http->server, new_stream, http);
     evhttp_set_gencb(http->server, answer, http);
-    signal(SIGPIPE, SIG_IGN);
 
     /* An IPv6 socket takes IPv4 too, but a kernel may have been booted without IPv6. */
     int error = listen_on(http, *address->host ? address->host : "::", address->port, failure);

@@ -24,7 +24,7 @@ struct http;
 /* "127.0.0.1:9779", "[::1]:9779", "localhost:9779", or ":9779" for every address. */
 int http_parse_address(struct http_address *address, const char *text, struct failure *failure);
 
-/* `routes` ends with a NULL path, and must outlive the server. */
+/* `routes` ends with a NULL path, and must outlive the server. The caller blocks SIGPIPE. */
 int http_open(struct http **http, struct event_base *events, const struct http_address *address,
               const struct http_route *routes, void *context, struct failure *failure);
 void http_close(struct http *http);
