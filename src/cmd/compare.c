@@ -8,6 +8,7 @@
 #include "metric/rollup.h"
 #include "recording/recording.h"
 #include "view/print/compare_recordings.h"
+#include "view/print/progress_line.h"
 #include "view/print/records.h"
 
 #define MOST_RUNS 1000
@@ -240,6 +241,7 @@ static int compare_recordings(const struct compare_options *options)
     struct failure failure;
     int error = 0;
 
+    progress_line_start();
     for (enum side side = OLD; !error && side < SIDES; side++) {
         error = recording_open(&sources[side], options->subjects[side], &options->range, &failure);
         if (error)

@@ -12,6 +12,7 @@
 #include "symbol/debug_names.h"
 #include "view/export/export.h"
 #include "view/print/profile.h"
+#include "view/print/progress_line.h"
 #include "view/print/report.h"
 
 enum {
@@ -413,6 +414,7 @@ int report_main(int argc, char **argv)
     options.view.print.keys = 0;
     options.view.offers_exports = true;
     options_parse(&argp, argc, argv, &options);
+    progress_line_start();
     int error = check_output(&options, &failure);
 
     if (!error)

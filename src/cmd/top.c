@@ -7,6 +7,7 @@
 #include "cmd/run/session.h"
 #include "metric/rollup.h"
 #include "recording/recording.h"
+#include "view/print/progress_line.h"
 #include "view/tui/tui.h"
 
 enum {
@@ -105,8 +106,10 @@ static int replay(const struct top_options *options)
     struct source *recording;
     struct failure failure;
 
+    progress_line_start();
     if (recording_open(&recording, options->replay, &options->range, &failure))
         return failure_report(&failure);
+    progress_line_stop();
     int error = rollup_check_keys(recording, view_options_keys(&options->batch.view), &failure)
                     ?: recording_add_metrics(recording, &options->batch.count.metrics, &failure);
 

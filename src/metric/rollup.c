@@ -345,6 +345,11 @@ void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
         rollup_add(rollup->regions[i], snapshot->regions[i]);
 }
 
+size_t rollup_row_count(const struct rollup *rollup)
+{
+    return rollup->result->row_count;
+}
+
 static int settle_end(void **slot, void *context)
 {
     struct sum *sum = *slot;

@@ -20,4 +20,5 @@ void rollup_free(struct rollup *rollup);
 void rollup_add(struct rollup *rollup, const struct snapshot *snapshot);
 /* The sums so far, with one row per key. Valid until the rollup next changes. */
 const struct snapshot *rollup_result(struct rollup *rollup);
+size_t rollup_row_count(const struct rollup *rollup);
 void rollup_clear(struct rollup *rollup);

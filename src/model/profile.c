@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/finder.h"
 
 #define LOSS(member, words)                                     \
     {                                                           \
@@ -46,78 +47,44 @@ static const char *const ending_marks[ENDINGS] = {
     [ENDING_BROKEN] = "[broken]",
 };
 
-/* What a thing is found by. Strings are interned first, so every key is a few words. */
-struct key {
-    uint64_t words[4];
-};
-
-/* Each thing is allocated right after its key, and starts with its index. */
-struct keyed {
-    struct key key;
-    uint32_t index __attribute__((aligned(8)));
-};
-
-struct finder {
-    htab_t table;
+/* Strings are interned first, so every key is a few words. */
+struct table {
+    struct finder finder;
     size_t capacity; /* of the array that it serves */
 };
 
 struct profile_lookup {
     htab_t strings;
-    struct finder binaries, functions, locations, stacks, threads, samples, branches, ranges;
-    struct finder claims, gaps, late_names, sleeps;
+    struct table binaries, functions, locations, stacks, threads, samples, branches, ranges;
+    struct finder claims;
+    struct table gaps, late_names, sleeps;
 };
 
 /* A name at one level of detail, and the function that has it alone, if any. */
 struct claim {
-    uint32_t index;
     bool contested;
     struct profile_function *holder;
 };
 
-#define KEY(...) ((struct key){{__VA_ARGS__}})
 #define WORD(pointer) ((uintptr_t)(pointer))
 
 /* The thing with that key in one of the profile's tables, zeroed but for its index if it is new. */
-#define find_or_add(profile, name, key)                                                       \
-    __extension__({                                                                           \
-        struct finder *finder_ = &(profile)->lookup->name;                                    \
-        __typeof__(*(profile)->name.items) item_ =                                            \
-            finder_get(finder_, key, sizeof(*item_), (profile)->name.count);                  \
-        if (item_->index == (profile)->name.count)                                            \
-            *memory_append((profile)->name.items, (profile)->name.count, finder_->capacity) = \
-                item_;                                                                        \
-        item_;                                                                                \
+#define find_or_add(profile, name, ...)                                                      \
+    __extension__({                                                                          \
+        struct table *table_ = &(profile)->lookup->name;                                     \
+        __typeof__(*(profile)->name.items) item_ =                                           \
+            finder_get(&table_->finder, FINDER_KEY(__VA_ARGS__), sizeof(*item_));            \
+        if (table_->finder.count > (profile)->name.count) {                                  \
+            item_->index = (profile)->name.count;                                            \
+            *memory_append((profile)->name.items, (profile)->name.count, table_->capacity) = \
+                item_;                                                                       \
+        }                                                                                    \
+        item_;                                                                               \
     })
 
-static hashval_t key_hash(const void *key)
+static void table_release(struct table *table, void *items)
 {
-    return iterative_hash(key, sizeof(struct key), 0);
-}
-
-static int key_equal(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct key)) == 0;
-}
-
-static void *finder_get(struct finder *finder, struct key key, size_t size, size_t next_index)
-{
-    if (!finder->table)
-        finder->table = htab_create_alloc(16, key_hash, key_equal, free, memory_new, free);
-    struct keyed **slot = (struct keyed **)htab_find_slot(finder->table, &key, INSERT);
-
-    if (!*slot) {
-        *slot = memory_new(1, offsetof(struct keyed, index) + size);
-        (*slot)->key = key;
-        (*slot)->index = next_index;
-    }
-    return (char *)*slot + offsetof(struct keyed, index);
-}
-
-static void finder_release(struct finder *finder, void *items)
-{
-    if (finder->table)
-        htab_delete(finder->table);
+    finder_release(&table->finder);
     free(items);
 }
 
@@ -136,18 +103,18 @@ void profile_free(struct profile *profile)
         return;
     struct profile_lookup *lookup = profile->lookup;
 
-    finder_release(&lookup->binaries, profile->binaries.items);
-    finder_release(&lookup->functions, profile->functions.items);
-    finder_release(&lookup->locations, profile->locations.items);
-    finder_release(&lookup->stacks, profile->stacks.items);
-    finder_release(&lookup->threads, profile->threads.items);
-    finder_release(&lookup->samples, profile->samples.items);
-    finder_release(&lookup->branches, profile->branches.items);
-    finder_release(&lookup->ranges, profile->ranges.items);
-    finder_release(&lookup->gaps, profile->gaps.items);
-    finder_release(&lookup->late_names, profile->late_names.items);
-    finder_release(&lookup->sleeps, profile->sleeps.items);
-    finder_release(&lookup->claims, NULL);
+    table_release(&lookup->binaries, profile->binaries.items);
+    table_release(&lookup->functions, profile->functions.items);
+    table_release(&lookup->locations, profile->locations.items);
+    table_release(&lookup->stacks, profile->stacks.items);
+    table_release(&lookup->threads, profile->threads.items);
+    table_release(&lookup->samples, profile->samples.items);
+    table_release(&lookup->branches, profile->branches.items);
+    table_release(&lookup->ranges, profile->ranges.items);
+    table_release(&lookup->gaps, profile->gaps.items);
+    table_release(&lookup->late_names, profile->late_names.items);
+    table_release(&lookup->sleeps, profile->sleeps.items);
+    finder_release(&lookup->claims);
     htab_delete(lookup->strings);
     free(lookup);
     free(profile);
@@ -173,7 +140,7 @@ const struct profile_binary *profile_add_binary(struct profile *profile, enum bi
     path = keep_name(profile, path);
     build_id = keep_name(profile, build_id ? build_id : "");
     struct profile_binary *binary =
-        find_or_add(profile, binaries, KEY(type, WORD(path), WORD(build_id)));
+        find_or_add(profile, binaries, type, WORD(path), WORD(build_id));
 
     binary->type = type;
     binary->path = path;
@@ -204,11 +171,12 @@ static struct claim *claim_of(struct profile *profile, const struct profile_func
                               enum name_detail detail)
 {
     const struct function_identity *identity = &function->identity;
-    struct key key = KEY(scope_of(function->binary, identity), WORD(identity->plain),
-                         detail >= DETAIL_PARAMETERS ? WORD(identity->parameters) : 0,
-                         detail >= DETAIL_SOURCE ? WORD(identity->source) : 0);
 
-    return finder_get(&profile->lookup->claims, key, sizeof(struct claim), 0);
+    return finder_get(&profile->lookup->claims,
+                      FINDER_KEY(scope_of(function->binary, identity), WORD(identity->plain),
+                                 detail >= DETAIL_PARAMETERS ? WORD(identity->parameters) : 0,
+                                 detail >= DETAIL_SOURCE ? WORD(identity->source) : 0),
+                      sizeof(struct claim));
 }
 
 /* Gives it the first name from `detail` up that is free. A rival for a name gives that name up. */
@@ -242,9 +210,8 @@ const struct profile_function *profile_identify_function(struct profile *profile
     identity.parameters = keep_name(profile, identity.parameters ?: "");
     identity.source = keep_name(profile, identity.source ?: "");
     struct profile_function *function = find_or_add(
-        profile, functions,
-        KEY(scope_of(binary, &identity), WORD(identity.plain), WORD(identity.parameters),
-            identity.inlined ? WORD(identity.source) : identity.start));
+        profile, functions, scope_of(binary, &identity), WORD(identity.plain),
+        WORD(identity.parameters), identity.inlined ? WORD(identity.source) : identity.start);
 
     if (!function->binary) {
         function->binary = binary;
@@ -265,7 +232,7 @@ const struct profile_location *profile_add_location(struct profile *profile,
                                                     uint64_t offset, uint64_t address)
 {
     struct profile_location *location =
-        find_or_add(profile, locations, KEY(function->index, offset, address));
+        find_or_add(profile, locations, function->index, offset, address);
 
     location->function = function;
     location->offset = offset;
@@ -277,7 +244,7 @@ const struct profile_stack *profile_add_stack(struct profile *profile,
                                               const struct profile_stack *caller,
                                               const struct profile_location *location)
 {
-    struct profile_stack *stack = find_or_add(profile, stacks, KEY(WORD(caller), location->index));
+    struct profile_stack *stack = find_or_add(profile, stacks, WORD(caller), location->index);
 
     stack->depth = caller ? caller->depth + 1 : 1;
     stack->location = location;
@@ -308,10 +275,10 @@ void profile_rename_thread(struct profile *profile, struct profile_thread *threa
 
 const struct profile_thread *profile_add_thread(struct profile *profile, const struct identity *who)
 {
-    struct profile_thread *thread = find_or_add(
-        profile, threads,
-        KEY(who->thread_id, who->image, WORD(text_pool_keep(profile->lookup->strings, who->comm)),
-            WORD(text_pool_keep(profile->lookup->strings, who->cgroup))));
+    struct profile_thread *thread =
+        find_or_add(profile, threads, who->thread_id, who->image,
+                    WORD(text_pool_keep(profile->lookup->strings, who->comm)),
+                    WORD(text_pool_keep(profile->lookup->strings, who->cgroup)));
 
     profile_rename_thread(profile, thread, who);
     return thread;
@@ -320,7 +287,7 @@ const struct profile_thread *profile_add_thread(struct profile *profile, const s
 void profile_add_sample(struct profile *profile, const struct profile_thread *thread,
                         const struct profile_stack *stack, const struct profile_weight *weight)
 {
-    struct profile_sample *sample = find_or_add(profile, samples, KEY(thread->index, stack->index));
+    struct profile_sample *sample = find_or_add(profile, samples, thread->index, stack->index);
 
     sample->thread = thread;
     sample->stack = stack;
@@ -332,7 +299,7 @@ void profile_add_branch(struct profile *profile, const struct profile_thread *th
                         const struct profile_outcomes *outcomes)
 {
     struct profile_branch *branch =
-        find_or_add(profile, branches, KEY(thread->index, from->index, to->index));
+        find_or_add(profile, branches, thread->index, from->index, to->index);
 
     branch->thread = thread;
     branch->from = from;
@@ -345,7 +312,7 @@ void profile_add_range(struct profile *profile, const struct profile_thread *thr
                        uint64_t count)
 {
     struct profile_range *range =
-        find_or_add(profile, ranges, KEY(thread->index, start->index, end->index));
+        find_or_add(profile, ranges, thread->index, start->index, end->index);
 
     range->thread = thread;
     range->start = start;
@@ -359,9 +326,8 @@ void profile_add_sleep(struct profile *profile, const struct profile_sleep *slee
 
     waker.comm = text_pool_keep(profile->lookup->strings, waker.comm);
     struct profile_sleep *sum =
-        find_or_add(profile, sleeps,
-                    KEY(sleep->thread->index, sleep->stack->index, WORD(waker.comm),
-                        (uint64_t)waker.pid << 32 | waker.kind << 1 | sleep->is_blocked));
+        find_or_add(profile, sleeps, sleep->thread->index, sleep->stack->index, WORD(waker.comm),
+                    (uint64_t)waker.pid << 32 | waker.kind << 1 | sleep->is_blocked);
 
     *sum = (struct profile_sleep){sum->index, sleep->is_blocked, sleep->thread, sleep->stack,
                                   waker,      sum->amounts};
@@ -370,7 +336,7 @@ void profile_add_sleep(struct profile *profile, const struct profile_sleep *slee
 
 const struct profile_gap *profile_add_gap(struct profile *profile, int pid, enum name_gap cause)
 {
-    struct profile_gap *gap = find_or_add(profile, gaps, KEY(pid));
+    struct profile_gap *gap = find_or_add(profile, gaps, pid);
 
     gap->pid = pid;
     gap->cause = cause ?: gap->cause;
@@ -380,7 +346,7 @@ const struct profile_gap *profile_add_gap(struct profile *profile, int pid, enum
 void profile_add_late_name(struct profile *profile, int pid, uint64_t address, uint64_t since,
                            const char *name)
 {
-    struct profile_late_name *late = find_or_add(profile, late_names, KEY(pid, address, since));
+    struct profile_late_name *late = find_or_add(profile, late_names, pid, address, since);
 
     *late = (struct profile_late_name){late->index, pid, address, since, keep_name(profile, name)};
 }

@@ -1,19 +1,19 @@
 #include "model/profile_copy.h"
 
-#include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "model/finder.h"
 
 /* A table, not arrays by index: the original may be a whole segment, far larger than the copy. */
 struct profile_copy {
     struct profile *to;
-    htab_t copies;
+    struct finder copies;
 };
 
 struct copy {
-    const void *original, *copy;
+    const void *copy;
 };
 
 struct profile_copy *profile_copy_new(struct profile *to)
@@ -21,7 +21,6 @@ struct profile_copy *profile_copy_new(struct profile *to)
     struct profile_copy *copier = memory_new(1, sizeof(*copier));
 
     copier->to = to;
-    copier->copies = memory_id_table();
     return copier;
 }
 
@@ -29,20 +28,13 @@ void profile_copy_free(struct profile_copy *copier)
 {
     if (!copier)
         return;
-    htab_delete(copier->copies);
+    finder_release(&copier->copies);
     free(copier);
 }
 
 static struct copy *copy_of(struct profile_copy *copier, const void *original)
 {
-    struct copy key = {.original = original};
-    struct copy **slot = (struct copy **)htab_find_slot(copier->copies, &key, INSERT);
-
-    if (!*slot) {
-        *slot = memory_new(1, sizeof(key));
-        **slot = key;
-    }
-    return *slot;
+    return finder_get(&copier->copies, FINDER_KEY((uintptr_t)original), sizeof(struct copy));
 }
 
 void profile_copy_replace(struct profile_copy *copier, const void *original, const void *copy)

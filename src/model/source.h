@@ -64,6 +64,10 @@ struct source_ops {
 
     /* Only for a recording. Intervals are numbered from 0, within the range that was opened. */
     size_t (*interval_count)(const struct source *source);
+    /* Does, until a time of CLOCK_MONOTONIC, the work that would make `next` slow for that
+     * interval. `share` becomes 1 once none is left. A deadline of 0 only asks. */
+    int (*prepare)(struct source *source, size_t interval, uint64_t deadline_ns, double *share,
+                   struct failure *failure);
     /* Chooses the interval that `next` gives. Past the last interval, `next` returns 0. */
     void (*seek)(struct source *source, size_t interval);
     /* When an interval ended, in ns since 1970. */

@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/duration.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "metric/formula.h"
 #include "recording/jsonl/index.h"
 #include "recording/jsonl/lines.h"
@@ -15,10 +18,10 @@ struct recording {
     struct recording_index index;
     size_t *chosen; /* the intervals in the range */
     size_t count, position;
-    /* Samples refer to names that came earlier in their segment. This reader has seen those of the
-     * intervals from `segment` up to `unseen`. */
+    /* Samples refer to names that came earlier in their segment. This reader has seen the index's
+     * definitions from `segment_start` up to `unseen`. */
     struct profile_reader *profiles;
-    size_t segment, unseen;
+    size_t segment_start, unseen;
     bool warned_of_gap;
 };
 
@@ -34,10 +37,7 @@ static int read_line(struct recording *recording, const char *type, struct snaps
                      struct failure *failure)
 {
     int row_type = row_type_of(type);
-    const json_t *line;
-
-    if (row_type >= 0 && !snapshot)
-        return 0;
+    const struct node *line;
     int error = line_file_parse(recording->file, &line, failure);
 
     if (error)
@@ -47,51 +47,86 @@ static int read_line(struct recording *recording, const char *type, struct snaps
     return error ? line_file_blame(recording->file, error, failure) : 0;
 }
 
-/* Without a snapshot, it only learns the interval's names. */
+static int next_line(struct recording *recording, const char **type, struct failure *failure)
+{
+    int found = line_file_next(recording->file, type, failure);
+
+    return found > 0 ? 0
+           : found   ? found
+                     : fail(failure, ESTALE, "%s changed while it was being read",
+                            line_file_name(recording->file));
+}
+
+static void forget_names(struct recording *recording)
+{
+    profile_reader_free(recording->profiles);
+    recording->profiles = NULL;
+}
+
 static int read_interval(struct recording *recording, size_t interval, struct snapshot *snapshot,
                          struct failure *failure)
 {
+    const struct interval_entry *entry = &recording->index.intervals[interval];
+    size_t definition = entry->definitions_end;
     const char *type = "";
     int error = 0;
 
     profile_reader_use_late_names(
-        recording->profiles, (struct late_names_reach){recording->index.late_names, interval,
-                                                       recording->index.intervals[interval].end});
-    line_file_seek(recording->file, recording->index.intervals[interval].place);
-    while (!error && strcmp(type, "total") != 0) {
-        int found = line_file_next(recording->file, &type, failure);
-
-        if (found > 0)
-            error = read_line(recording, type, snapshot, failure);
-        else
-            error = found ? found
-                          : fail(failure, ESTALE, "%s changed while it was being read",
-                                 line_file_name(recording->file));
+        recording->profiles,
+        (struct late_names_reach){recording->index.late_names, interval, entry->end});
+    line_file_seek(recording->file, entry->place);
+    while (!error && strcmp(type, "total") != 0 &&
+           !(error = next_line(recording, &type, failure))) {
+        definition += profile_line_defines(type);
+        error = read_line(recording, type, snapshot, failure);
     }
-    struct profile *profile = profile_reader_take(recording->profiles);
-
-    if (snapshot)
-        snapshot->profile = profile;
-    else
-        profile_free(profile);
-    if (!error && interval == recording->unseen)
-        recording->unseen++;
+    snapshot->profile = profile_reader_take(recording->profiles);
+    recording->unseen = MAX(recording->unseen, definition);
     return error;
 }
 
-static int catch_up(struct recording *recording, size_t interval, struct failure *failure)
+static bool is_in_segment(const struct recording *recording, const struct interval_entry *entry)
 {
-    size_t segment = recording->index.intervals[interval].segment;
+    return recording->profiles && entry->segment_start == recording->segment_start;
+}
+
+/* Reads the definitions that come before the interval. Returns 1 if the deadline came first. */
+static int catch_up(struct recording *recording, const struct interval_entry *entry,
+                    uint64_t deadline_ns, struct failure *failure)
+{
+    const char *type;
     int error = 0;
 
-    if (!recording->profiles || segment != recording->segment) {
-        profile_reader_free(recording->profiles);
+    if (!is_in_segment(recording, entry)) {
+        forget_names(recording);
         recording->profiles = profile_reader_new();
-        recording->segment = recording->unseen = segment;
+        recording->segment_start = recording->unseen = entry->segment_start;
     }
-    while (!error && recording->unseen < interval)
-        error = read_interval(recording, recording->unseen, NULL, failure);
+    while (!error && recording->unseen < entry->definitions_end) {
+        if (duration_now(CLOCK_MONOTONIC) > deadline_ns)
+            return 1;
+        line_file_seek(recording->file, recording->index.definitions[recording->unseen++]);
+        error = next_line(recording, &type, failure) ?: read_line(recording, type, NULL, failure);
+    }
+    if (error)
+        forget_names(recording);
     return error;
+}
+
+static int recording_prepare(struct source *source, size_t interval, uint64_t deadline_ns,
+                             double *share, struct failure *failure)
+{
+    struct recording *recording = (struct recording *)source;
+    const struct interval_entry *entry = &recording->index.intervals[recording->chosen[interval]];
+    /* Only to ask, the names of the segment at hand aren't thrown away. */
+    int result = !deadline_ns && !is_in_segment(recording, entry)
+                     ? 1
+                     : catch_up(recording, entry, deadline_ns, failure);
+
+    *share = result > 0 && deadline_ns ? (double)(recording->unseen - entry->segment_start) /
+                                             (double)(entry->definitions_end - entry->segment_start)
+                                       : !result;
+    return MIN(result, 0);
 }
 
 /* Lines of an unknown type are passed over, so this is how a lost or mangled row comes to light. */
@@ -120,18 +155,19 @@ static int recording_next(struct source *source, struct snapshot **out, struct f
         return 0;
     size_t interval = recording->chosen[recording->position];
     struct snapshot *snapshot = snapshot_new(source->layout);
-    int error = catch_up(recording, interval, failure);
+    int error = catch_up(recording, &recording->index.intervals[interval], UINT64_MAX, failure);
 
     if (!error)
         error = read_interval(recording, interval, snapshot, failure);
     if (error) {
         snapshot_free(snapshot);
-        profile_reader_free(recording->profiles);
-        recording->profiles = NULL;
+        forget_names(recording);
+        progress_tell("", 1);
         return error;
     }
     warn_if_rows_are_missing(recording, snapshot);
     recording->position++;
+    progress_tell("Reading the recording", (double)recording->position / (double)recording->count);
     *out = snapshot;
     return 1;
 }
@@ -169,6 +205,7 @@ static const struct source_ops recording_ops = {
     .next = recording_next,
     .close = recording_close,
     .interval_count = recording_interval_count,
+    .prepare = recording_prepare,
     .seek = recording_seek,
     .interval_time = recording_interval_time,
 };

@@ -210,18 +210,23 @@ static void a_filter_on_cycles_explains_a_low_count_however_it_is_spelled(void *
     row->readings[MADE_INSTRUCTIONS].count = 395;
     row->usage.user_ns = 0;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        json_t *header = json_pack("{si s[{ss s[{ss}{ss}] ss ss}]}", "version", 1, "pmus", "name",
-                                   "cpu", "counters", "name", cases[i].name, "name", "instructions",
-                                   "cycles", cases[i].name, "instructions", "instructions");
+        char *text = memory_printf(
+            "{\"version\":1,\"pmus\":[{\"name\":\"cpu\",\"counters\":[{\"name\":\"%s\"},"
+            "{\"name\":\"instructions\"}],\"cycles\":\"%s\",\"instructions\":\"instructions\"}]}",
+            cases[i].name, cases[i].name);
+        struct node_parser *parser = node_parser_new();
+        const struct node *header;
         struct layout *recorded;
         struct failure failure;
         unsigned keys;
 
+        assert_int_equal(node_parse(parser, text, strlen(text), &header, &failure), 0);
         assert_int_equal(header_line_read(header, &recorded, &keys, &failure), 0);
         measure_row(&measures, recorded, row, NS_PER_S);
         assert_int_equal(measures.ipc.flags, cases[i].flags);
         layout_free(recorded);
-        json_decref(header);
+        node_parser_free(parser);
+        free(text);
     }
 }
 

@@ -56,13 +56,15 @@ static int read_text(struct profile_reader *reader, const char *text, struct fai
 
     for (size_t length; !error && *text; text += length + 1) {
         length = strcspn(text, "\n");
-        json_t *line = json_loadb(text, length, 0, NULL);
+        struct node_parser *parser = node_parser_new();
+        char *copy = strndup(text, length);
+        const struct node *line;
 
-        assert_non_null(line);
+        assert_int_equal(node_parse(parser, copy, length, &line, failure), 0);
         assert_true(length < PROFILE_LINE_MAX);
-        error = profile_reader_read(reader, json_string_value(json_object_get(line, "type")), line,
-                                    failure);
-        json_decref(line);
+        error = profile_reader_read(reader, node_text(node_get(line, "type")), line, failure);
+        node_parser_free(parser);
+        free(copy);
     }
     return error;
 }

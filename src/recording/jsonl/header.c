@@ -92,20 +92,20 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
     jsonl_write(out, line);
 }
 
-static const char *text_at(const json_t *object, const char *key)
+static const char *text_at(const struct node *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key));
+    return node_text(node_get(object, key));
 }
 
-static struct reason read_reason(const json_t *line, const char *name)
+static struct reason read_reason(const struct node *line, const char *name)
 {
     /* The first release wrote no "not_asked", and always these words. */
     static const char *const words_for_not_asked[] = {
         "-e leaves out cycles or instructions, or filters them differently",
         "it wasn't asked for; add --topdown"};
-    struct reason reason = reason_of(text_at(json_object_get(line, "missing"), name));
+    struct reason reason = reason_of(text_at(node_get(line, "missing"), name));
 
-    if (json_is_true(json_object_get(json_object_get(line, "not_asked"), name)))
+    if (node_is_true(node_get(node_get(line, "not_asked"), name)))
         reason.code = REASON_NOT_ASKED;
     for (size_t i = 0; reason.text && i < ARRAY_SIZE(words_for_not_asked); i++)
         if (!strcmp(reason.text, words_for_not_asked[i]))
@@ -132,7 +132,8 @@ static int counter_index(const struct core_kind *kind, const char *name)
     return name ? measure_find_counter(kind, name) : -1;
 }
 
-int topdown_setup_read(const json_t *topdown, struct topdown_setup *setup, struct failure *failure)
+int topdown_setup_read(const struct node *topdown, struct topdown_setup *setup,
+                       struct failure *failure)
 {
     const char *method = text_at(topdown, "method");
     uint64_t width, level;
@@ -140,8 +141,8 @@ int topdown_setup_read(const json_t *topdown, struct topdown_setup *setup, struc
     if (!method)
         return 0;
     if (strlen(method) >= sizeof(setup->method) ||
-        !jsonl_get_count(json_object_get(topdown, "width"), &width) || width > MAX_WIDTH ||
-        !jsonl_get_count(json_object_get(topdown, "level"), &level) || level > MAX_WIDTH)
+        !jsonl_get_count(node_get(topdown, "width"), &width) || width > MAX_WIDTH ||
+        !jsonl_get_count(node_get(topdown, "level"), &level) || level > MAX_WIDTH)
         return fail(failure, EINVAL, "a PMU's \"topdown\" is out of range");
     snprintf(setup->method, sizeof(setup->method), "%s", method);
     setup->width = width;
@@ -149,28 +150,28 @@ int topdown_setup_read(const json_t *topdown, struct topdown_setup *setup, struc
     return 0;
 }
 
-static int read_kind(const json_t *pmu, struct layout *layout, struct failure *failure)
+static int read_kind(const struct node *pmu, struct layout *layout, struct failure *failure)
 {
-    const json_t *counters = json_object_get(pmu, "counters");
+    const struct node *counters = node_get(pmu, "counters");
 
-    if (!text_at(pmu, "name") || json_array_size(counters) > LAYOUT_MAX_COUNTERS)
+    if (!text_at(pmu, "name") || node_length(counters) > LAYOUT_MAX_COUNTERS)
         return fail(failure, EINVAL, "a PMU needs a name, and at most %d counters",
                     LAYOUT_MAX_COUNTERS);
     struct core_kind *kind = layout_add_kind(layout, text_at(pmu, "name"));
 
-    for (size_t c = 0; c < json_array_size(counters); c++) {
-        const json_t *counter = json_array_get(counters, c);
-        const json_t *given = json_object_get(counter, "scale");
-        double scale = given ? json_number_value(given) : 1;
+    for (size_t c = 0; c < node_length(counters); c++) {
+        const struct node *counter = node_at(counters, c);
+        const struct node *given = node_get(counter, "scale");
+        double scale = given ? node_number(given) : 1;
 
         if (!text_at(counter, "name") || !(scale > 0 && scale < 0x1p64))
             return fail(failure, EINVAL, "a counter needs a name, and a scale above 0");
         add_counter(layout, text_at(counter, "name"), scale,
-                    json_is_true(json_object_get(counter, "rotates")));
+                    node_is_true(node_get(counter, "rotates")));
     }
     kind->cycles = counter_index(kind, text_at(pmu, "cycles"));
     kind->instructions = counter_index(kind, text_at(pmu, "instructions"));
-    return topdown_setup_read(json_object_get(pmu, "topdown"), &kind->topdown, failure);
+    return topdown_setup_read(node_get(pmu, "topdown"), &kind->topdown, failure);
 }
 
 /* Another program may write only "counts". Its events then make one kind of core. */
@@ -187,59 +188,59 @@ static int assume_kind(struct layout *layout, struct failure *failure)
     return 0;
 }
 
-static int read_kinds(const json_t *pmus, struct layout *layout, struct failure *failure)
+static int read_kinds(const struct node *pmus, struct layout *layout, struct failure *failure)
 {
     int error = 0;
 
-    if (!json_array_size(pmus))
+    if (!node_length(pmus))
         return assume_kind(layout, failure);
-    if (json_array_size(pmus) > LAYOUT_MAX_KINDS)
+    if (node_length(pmus) > LAYOUT_MAX_KINDS)
         return fail(failure, EINVAL, "there are more than %d PMUs", LAYOUT_MAX_KINDS);
-    for (size_t k = 0; !error && k < json_array_size(pmus); k++)
-        error = read_kind(json_array_get(pmus, k), layout, failure);
+    for (size_t k = 0; !error && k < node_length(pmus); k++)
+        error = read_kind(node_at(pmus, k), layout, failure);
     return error;
 }
 
-static int read_layout(const json_t *line, struct layout *layout, struct failure *failure)
+static int read_layout(const struct node *line, struct layout *layout, struct failure *failure)
 {
-    const json_t *events = json_object_get(line, "events"), *notes = json_object_get(line, "notes");
+    const struct node *events = node_get(line, "events"), *notes = node_get(line, "notes");
 
-    if (json_array_size(events) > MAX_EVENTS || json_array_size(notes) > MAX_NOTES)
+    if (node_length(events) > MAX_EVENTS || node_length(notes) > MAX_NOTES)
         return fail(failure, EINVAL, "there are more than %d events or %d notes", MAX_EVENTS,
                     MAX_NOTES);
     layout->arch = memory_strdup(text_at(line, "arch"));
     layout->cpu_model = memory_strdup(text_at(line, "cpu_model"));
     layout->target = memory_strdup(text_at(line, "target"));
-    layout->cpu_count = (unsigned)json_integer_value(json_object_get(line, "cpus"));
-    layout->user_only = json_is_true(json_object_get(line, "user_only"));
-    layout->kernel_only = json_is_true(json_object_get(line, "kernel_only"));
-    layout->off_cpu = json_is_true(json_object_get(line, "off_cpu"));
+    layout->cpu_count = (unsigned)node_integer(node_get(line, "cpus"));
+    layout->user_only = node_is_true(node_get(line, "user_only"));
+    layout->kernel_only = node_is_true(node_get(line, "kernel_only"));
+    layout->off_cpu = node_is_true(node_get(line, "off_cpu"));
     layout->target_is_command = layout->target && !fnmatch("command *", layout->target, 0);
     layout->ipc_missing = read_reason(line, "ipc");
     layout->topdown_missing = read_reason(line, "topdown");
     layout->wait_missing = read_reason(line, "wait_ns");
-    for (size_t e = 0; e < json_array_size(events); e++) {
-        const char *name = json_string_value(json_array_get(events, e));
+    for (size_t e = 0; e < node_length(events); e++) {
+        const char *name = node_text(node_at(events, e));
 
         if (!name)
             return fail(failure, EINVAL, "\"events\" isn't a list of names");
         layout_add_event(layout, name, NULL);
         layout->events[e].missing = read_reason(line, name);
     }
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        if (json_is_string(json_array_get(notes, i)))
-            layout_add_note(layout, "%s", json_string_value(json_array_get(notes, i)));
-    return read_kinds(json_object_get(line, "pmus"), layout, failure)
+    for (size_t i = 0; i < node_length(notes); i++)
+        if (node_text(node_at(notes, i)))
+            layout_add_note(layout, "%s", node_text(node_at(notes, i)));
+    return read_kinds(node_get(line, "pmus"), layout, failure)
                ?: header_metrics_read(line, layout, failure);
 }
 
 /* Without "by", the rows are threads. */
-static unsigned read_keys(const json_t *by)
+static unsigned read_keys(const struct node *by)
 {
     unsigned keys = 0;
 
-    for (size_t i = 0; i < json_array_size(by); i++) {
-        const char *name = json_string_value(json_array_get(by, i));
+    for (size_t i = 0; i < node_length(by); i++) {
+        const char *name = node_text(node_at(by, i));
 
         for (unsigned bit = 0; name && rollup_key_name(bit); bit++)
             keys |= strcmp(name, rollup_key_name(bit)) ? 0 : 1U << bit;
@@ -247,10 +248,10 @@ static unsigned read_keys(const json_t *by)
     return keys ? keys : KEYS_RECORDED;
 }
 
-int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
+int header_line_read(const struct node *line, struct layout **layout, unsigned *keys,
                      struct failure *failure)
 {
-    double version = json_number_value(json_object_get(line, "version"));
+    double version = node_number(node_get(line, "version"));
 
     if (version < 1)
         return fail(failure, EINVAL,
@@ -260,7 +261,7 @@ int header_line_read(const json_t *line, struct layout **layout, unsigned *keys,
                     "its format is version %g, and this bpfpmu reads up to %d; use a newer bpfpmu",
                     version, JSONL_VERSION);
     *layout = layout_new();
-    *keys = read_keys(json_object_get(line, "by"));
+    *keys = read_keys(node_get(line, "by"));
     int error = read_layout(line, *layout, failure);
 
     if (error) {

@@ -48,22 +48,22 @@ void header_metrics_to_json(json_t *line, const struct layout *layout)
     json_object_set_new(line, "implied_events", implied);
 }
 
-static char *copy_text(const json_t *object, const char *key)
+static char *copy_text(const struct node *object, const char *key)
 {
-    return memory_strdup(json_string_value(json_object_get(object, key)));
+    return memory_strdup(node_text(node_get(object, key)));
 }
 
-static int read_part(const json_t *part, struct layout_metric *metric, struct failure *failure)
+static int read_part(const struct node *part, struct layout_metric *metric, struct failure *failure)
 {
-    json_int_t level = json_integer_value(json_object_get(part, "level"));
+    int64_t level = node_integer(node_get(part, "level"));
 
     if (!part)
         return 0;
     metric->parent = copy_text(part, "parent");
     metric->level = (unsigned)level;
-    metric->threshold = json_number_value(json_object_get(part, "threshold"));
+    metric->threshold = node_number(node_get(part, "threshold"));
     metric->sample_event = copy_text(part, "sample");
-    metric->has_children = json_is_true(json_object_get(part, "has_children"));
+    metric->has_children = node_is_true(node_get(part, "has_children"));
     if (!metric->parent || level < BUILT_IN_LEVELS || level > MAX_LEVEL)
         return fail(failure, EINVAL, "a part needs a parent, and a level from 2 to %d", MAX_LEVEL);
     /* Advice makes a command of it. */
@@ -72,20 +72,19 @@ static int read_part(const json_t *part, struct layout_metric *metric, struct fa
     return 0;
 }
 
-static int read_metric(const json_t *object, struct layout *layout, struct failure *failure)
+static int read_metric(const struct node *object, struct layout *layout, struct failure *failure)
 {
-    struct reason missing = reason_of(json_string_value(json_object_get(object, "missing")));
+    struct reason missing = reason_of(node_text(node_get(object, "missing")));
     struct layout_metric metric = {.name = copy_text(object, "name"),
                                    .description = copy_text(object, "description"),
                                    .unit = copy_text(object, "unit"),
                                    .missing = reason_copy(&missing)};
     struct failure cause;
-    int error = metric.name ? read_part(json_object_get(object, "part"), &metric, &cause)
+    int error = metric.name ? read_part(node_get(object, "part"), &metric, &cause)
                             : fail(&cause, EINVAL, "it has no name");
 
     for (size_t k = 0; !error && k < layout->kind_count; k++) {
-        const char *text =
-            json_string_value(json_array_get(json_object_get(object, "formulas"), k));
+        const char *text = node_text(node_at(node_get(object, "formulas"), k));
 
         error = text ? expression_parse(&metric.formulas[k], text, &cause) : 0;
     }
@@ -96,19 +95,19 @@ static int read_metric(const json_t *object, struct layout *layout, struct failu
     return error ? fail(failure, EINVAL, "a metric is bad: %s", cause.message) : 0;
 }
 
-int header_metrics_read(const json_t *line, struct layout *layout, struct failure *failure)
+int header_metrics_read(const struct node *line, struct layout *layout, struct failure *failure)
 {
-    const json_t *metrics = json_object_get(line, "metrics");
-    const json_t *implied = json_object_get(line, "implied_events");
+    const struct node *metrics = node_get(line, "metrics");
+    const struct node *implied = node_get(line, "implied_events");
     int error = 0;
 
-    for (size_t i = 0; i < json_array_size(implied) && i < layout->event_count; i++) {
-        const char *name = json_string_value(json_array_get(implied, i));
+    for (size_t i = 0; i < node_length(implied) && i < layout->event_count; i++) {
+        const char *name = node_text(node_at(implied, i));
 
         for (size_t e = 0; name && e < layout->event_count; e++)
             layout->events[e].implied |= !strcmp(layout->events[e].name, name);
     }
-    for (size_t i = 0; !error && i < json_array_size(metrics); i++)
-        error = read_metric(json_array_get(metrics, i), layout, failure);
+    for (size_t i = 0; !error && i < node_length(metrics); i++)
+        error = read_metric(node_at(metrics, i), layout, failure);
     return error;
 }

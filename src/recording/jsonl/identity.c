@@ -11,16 +11,16 @@ void identity_strings_to_json(json_t *line, const struct identity *who, unsigned
     }
 }
 
-const char *identity_strings_from_json(const json_t *line, struct identity *who)
+const char *identity_strings_from_json(const struct node *line, struct identity *who)
 {
     const char *bad_key = NULL;
 
     identity_for_each_string(string) {
-        const json_t *value = json_object_get(line, string->name);
+        const struct node *value = node_get(line, string->name);
 
-        if (!bad_key && value && !json_is_null(value) && !json_is_string(value))
+        if (!bad_key && value && !node_is_null(value) && !node_text(value))
             bad_key = string->name;
-        identity_set(who, string, json_string_value(value));
+        identity_set(who, string, node_text(value));
     }
     return bad_key;
 }

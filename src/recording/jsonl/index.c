@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/progress.h"
 #include "recording/jsonl/lines.h"
+#include "recording/jsonl/profile_lines.h"
 
 #define MAX_NOTES 256
 
@@ -32,7 +34,8 @@ static bool same_counts(const struct layout *a, const struct layout *b)
     return true;
 }
 
-static int read_header(struct recording_index *index, const json_t *line, struct failure *failure)
+static int read_header(struct recording_index *index, const struct node *line,
+                       struct failure *failure)
 {
     struct layout *layout;
     unsigned keys;
@@ -53,14 +56,14 @@ static int read_header(struct recording_index *index, const json_t *line, struct
     return error;
 }
 
-static int read_total(struct recording_index *index, const json_t *line,
+static int read_total(struct recording_index *index, const struct node *line,
                       struct interval_entry entry, struct failure *failure)
 {
-    const json_t *time = json_object_get(line, "time");
+    const struct node *time = node_get(line, "time");
     uint64_t length;
 
-    if (!json_is_number(time) || !jsonl_get_time(time, &entry.end) ||
-        !jsonl_get_count(json_object_get(line, "interval_ns"), &length))
+    if (!node_is_number(time) || !jsonl_get_time(time, &entry.end) ||
+        !jsonl_get_count(node_get(line, "interval_ns"), &length))
         return fail(failure, EINVAL, "a total needs a valid \"time\" and \"interval_ns\"");
     entry.start = entry.end > length ? entry.end - length : 0;
     *memory_append(index->intervals, index->count, index->capacity) = entry;
@@ -70,7 +73,7 @@ static int read_total(struct recording_index *index, const json_t *line,
 static int read_late_names(struct recording_index *index, struct line_file *file,
                            struct failure *failure)
 {
-    const json_t *line;
+    const struct node *line;
     int error = line_file_parse(file, &line, failure);
 
     if (!error && (error = late_names_read(&index->late_names, line, index->count, failure)))
@@ -83,13 +86,16 @@ static int index_line(struct recording_index *index, struct line_file *file, con
                       struct interval_entry *open, struct failure *failure)
 {
     bool header = !strcmp(type, "header"), total = !strcmp(type, "total");
-    const json_t *line;
+    const struct node *line;
 
     index->ended = !strcmp(type, "end");
     if (!header && !index->layout)
         return line_file_blame(
             file, fail(failure, EINVAL, "a recording starts with a \"header\" line, not this"),
             failure);
+    if (profile_line_defines(type))
+        *memory_append(index->definitions, index->definition_count, index->definition_capacity) =
+            line_file_current(file);
     if (!header && !total)
         return strcmp(type, LATE_NAMES_TYPE) ? 0 : read_late_names(index, file, failure);
     int error = line_file_parse(file, &line, failure);
@@ -98,8 +104,10 @@ static int index_line(struct recording_index *index, struct line_file *file, con
         return error;
     error = header ? read_header(index, line, failure) : read_total(index, line, *open, failure);
     open->place = line_file_place(file);
+    open->definitions_end = index->definition_count;
     if (header)
-        open->segment = index->count;
+        open->segment_start = index->definition_count;
+    progress_tell("Opening the recording", line_file_share_read(file));
     return error ? line_file_blame(file, error, failure) : 0;
 }
 
@@ -115,6 +123,7 @@ int recording_index_build(struct recording_index *index, struct line_file *file,
         if (result)
             break;
     }
+    progress_tell("", 1);
     late_names_sort(index->late_names);
     if (result || index->count)
         return result;
@@ -132,4 +141,5 @@ void recording_index_release(struct recording_index *index)
     layout_free(index->layout);
     late_names_free(index->late_names);
     free(index->intervals);
+    free(index->definitions);
 }

@@ -9,7 +9,8 @@
 
 struct interval_entry {
     struct line_place place;
-    size_t segment; /* the number of the first interval after the latest header line */
+    /* The definitions of its segment that come before it, as numbers in the index's list. */
+    size_t segment_start, definitions_end;
     uint64_t start, end;
 };
 
@@ -18,6 +19,8 @@ struct recording_index {
     unsigned keys;
     struct interval_entry *intervals;
     size_t count, capacity;
+    struct line_place *definitions; /* the lines that give samples their threads and names */
+    size_t definition_count, definition_capacity;
     struct late_names *late_names; /* or NULL */
     bool ended;                    /* the file's last line is an "end" */
 };

@@ -67,32 +67,32 @@ void late_names_write(const struct profile *profile, FILE *out)
     free(sorted);
 }
 
-static bool read_run(struct late_names *names, const json_t *run, struct entry *entry)
+static bool read_run(struct late_names *names, const struct node *run, struct entry *entry)
 {
-    entry->name = text_pool_keep(names->strings, json_string_value(json_array_get(run, 0)));
-    for (size_t i = 1; entry->name && i < json_array_size(run); i++) {
-        if (!json_is_integer(json_array_get(run, i)))
+    entry->name = text_pool_keep(names->strings, node_text(node_at(run, 0)));
+    for (size_t i = 1; entry->name && i < node_length(run); i++) {
+        if (!node_is_integer(node_at(run, i)))
             return false;
-        entry->address += json_integer_value(json_array_get(run, i));
+        entry->address += node_integer(node_at(run, i));
         *memory_append(names->entries, names->count, names->capacity) = *entry;
     }
     return entry->name;
 }
 
-int late_names_read(struct late_names **names, const json_t *line, size_t interval,
+int late_names_read(struct late_names **names, const struct node *line, size_t interval,
                     struct failure *failure)
 {
-    const json_t *runs = json_object_get(line, "runs");
+    const struct node *runs = node_get(line, "runs");
     struct entry entry = {.interval = interval};
-    bool good = json_is_array(runs) && jsonl_get_count(json_object_get(line, "pid"), &entry.pid) &&
-                jsonl_get_time(json_object_get(line, "since"), &entry.since);
+    bool good = node_is_array(runs) && jsonl_get_count(node_get(line, "pid"), &entry.pid) &&
+                jsonl_get_time(node_get(line, "since"), &entry.since);
 
     if (!*names) {
         *names = memory_new(1, sizeof(**names));
         (*names)->strings = text_pool_new();
     }
-    for (size_t i = 0; good && i < json_array_size(runs); i++)
-        good = read_run(*names, json_array_get(runs, i), &entry);
+    for (size_t i = 0; good && i < node_length(runs); i++)
+        good = read_run(*names, node_at(runs, i), &entry);
     return good ? 0
                 : fail(failure, EINVAL,
                        "a \"" LATE_NAMES_TYPE

@@ -2,11 +2,11 @@
  * perf map only when it exits. A reader gathers them all before it reads any sample. */
 #pragma once
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/failure.h"
 #include "model/profile.h"
+#include "recording/jsonl/node.h"
 
 #define LATE_NAMES_TYPE "late_names"
 
@@ -22,7 +22,7 @@ struct late_names_reach {
 void late_names_write(const struct profile *profile, FILE *out);
 
 /* Makes `*names` if it is NULL. `interval` is the number of the one that holds the line. */
-int late_names_read(struct late_names **names, const json_t *line, size_t interval,
+int late_names_read(struct late_names **names, const struct node *line, size_t interval,
                     struct failure *failure);
 /* Call between reading and finding. */
 void late_names_sort(struct late_names *names);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -12,21 +13,25 @@
 #include "base/memory.h"
 
 #define CHUNK_BYTES 65536
+#define FIRST_CHUNK_BYTES 1024
 #define BUFFER_BYTES (LINE_MAX_BYTES + CHUNK_BYTES)
-#define TYPE_PREFIX "{\"type\":\""
+#define TYPE_PREFIX "{\"type\":"
 #define TYPE_SIZE 32
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct line_file {
     int fd;
     char *name;
-    struct line_place next;
+    off_t size; /* at opening */
+    struct line_place current, next;
+    size_t chunk_bytes; /* small after a seek, which may be for one line */
     char *buffer;
     size_t start, end; /* of what is buffered from `next` on */
     char *text;        /* the current line, in the buffer */
     size_t length;
     bool terminated;
-    json_t *parsed;
+    struct node_parser *parser;
+    const struct node *parsed;
     char type[TYPE_SIZE];
 };
 
@@ -91,12 +96,16 @@ int line_file_open(struct line_file **out, const char *path, struct failure *fai
 
     file->name = memory_strdup(named ? path : "standard input");
     file->buffer = memory_resize(NULL, BUFFER_BYTES + 1, 1);
+    file->parser = node_parser_new();
+    file->chunk_bytes = FIRST_CHUNK_BYTES;
     int error = open_seekable(file, named ? path : NULL, failure);
+    struct stat status;
 
     if (error) {
         line_file_close(file);
         return error;
     }
+    file->size = fstat(file->fd, &status) ? 0 : status.st_size;
     *out = file;
     return 0;
 }
@@ -106,7 +115,7 @@ void line_file_close(struct line_file *file)
     if (!file)
         return;
     file_close(file->fd);
-    json_decref(file->parsed);
+    node_parser_free(file->parser);
     free(file->buffer);
     free(file->name);
     free(file);
@@ -130,10 +139,27 @@ struct line_place line_file_place(const struct line_file *file)
     return file->next;
 }
 
+struct line_place line_file_current(const struct line_file *file)
+{
+    return file->current;
+}
+
+double line_file_share_read(const struct line_file *file)
+{
+    return file->next.offset < file->size ? (double)file->next.offset / (double)file->size : 1;
+}
+
+/* Parsing changes the lines in the buffer, so only those still ahead can be used. */
 void line_file_seek(struct line_file *file, struct line_place place)
 {
-    if (place.offset != file->next.offset)
+    off_t ahead = place.offset - file->next.offset;
+
+    if (ahead >= 0 && ahead <= (off_t)(file->end - file->start)) {
+        file->start += ahead;
+    } else {
         file->start = file->end = 0;
+        file->chunk_bytes = FIRST_CHUNK_BYTES;
+    }
     file->next = place;
 }
 
@@ -150,8 +176,10 @@ static ssize_t refill(struct line_file *file)
     size_t held = file->end - file->start;
 
     memmove(file->buffer, file->buffer + file->start, held);
-    ssize_t added = pread(file->fd, file->buffer + held, CHUNK_BYTES, file->next.offset + held);
+    ssize_t added =
+        pread(file->fd, file->buffer + held, file->chunk_bytes, file->next.offset + held);
 
+    file->chunk_bytes = MIN(4 * file->chunk_bytes, CHUNK_BYTES);
     file->start = 0;
     file->end = held + (added > 0 ? added : 0);
     return added < 0 ? -errno : added;
@@ -174,6 +202,7 @@ static int read_line(struct line_file *file, struct failure *failure)
         return 0;
     file->text[file->length] = '\0';
     file->start += file->length + file->terminated;
+    file->current = file->next;
     file->next.offset += (off_t)(file->length + file->terminated);
     file->next.number++;
     if (file->length > LINE_MAX_BYTES)
@@ -184,42 +213,17 @@ static int read_line(struct line_file *file, struct failure *failure)
     return 1;
 }
 
-static bool nests_too_deep(const char *text)
-{
-    bool in_string = false;
-    int depth = 0;
-
-    for (; *text && depth <= LINE_MAX_NESTING; text++) {
-        if (in_string && *text == '\\' && text[1])
-            text++;
-        else if (*text == '"')
-            in_string = !in_string;
-        else if (!in_string)
-            depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
-    }
-    return depth > LINE_MAX_NESTING;
-}
-
 static int parse(struct line_file *file, struct failure *failure)
 {
-    json_error_t error;
-
-    if (nests_too_deep(file->text))
-        return fail(failure, EINVAL, "it nests more than %d deep, the limit for a recording",
-                    LINE_MAX_NESTING);
     if (file->next.number == 1 && !strncmp(file->text, "PERFILE", strlen("PERFILE")))
         return fail(failure, EINVAL,
                     "this is perf's data, not a bpfpmu recording; use 'perf report'");
     if (file->next.number == 1 && *file->text != '{')
         return fail(failure, EINVAL, "this isn't a bpfpmu recording, which is JSON Lines in UTF-8");
-    file->parsed = json_loadb(file->text, file->length, 0, &error);
-    if (!file->parsed)
-        return fail(failure, EINVAL, "it isn't a line of JSON: %s, at column %d", error.text,
-                    error.column);
-    return 0;
+    return node_parse(file->parser, file->text, file->length, &file->parsed, failure);
 }
 
-int line_file_parse(struct line_file *file, const json_t **line, struct failure *failure)
+int line_file_parse(struct line_file *file, const struct node **line, struct failure *failure)
 {
     int error = file->parsed ? 0 : parse(file, failure);
 
@@ -234,15 +238,22 @@ static bool peek_type(struct line_file *file)
     if (!file->terminated || strncmp(file->text, TYPE_PREFIX, strlen(TYPE_PREFIX)) != 0)
         return false;
     const char *type = file->text + strlen(TYPE_PREFIX);
-    size_t length = strcspn(type, "\"\\");
+    size_t length = 0;
 
-    snprintf(file->type, sizeof(file->type), "%.*s", (int)length, type);
+    type += *type == ' ';
+    if (*type++ != '"')
+        return false;
+    for (; length + 1 < TYPE_SIZE && type[length] >= '_' && type[length] <= 'z'; length++)
+        file->type[length] = type[length];
+    file->type[length] = '\0';
     return type[length] == '"';
 }
 
 /* Returns whether anything is left. */
 static bool skip_blanks(struct line_file *file)
 {
+    if (*file->text == '{')
+        return true;
     size_t mark = strncmp(file->text, BYTE_ORDER_MARK, 3) ? 0 : 3;
     size_t blanks = mark + strspn(file->text + mark, " \t\r");
 
@@ -253,10 +264,9 @@ static bool skip_blanks(struct line_file *file)
 
 int line_file_next(struct line_file *file, const char **type, struct failure *failure)
 {
-    const json_t *line;
+    const struct node *line;
     int result;
 
-    json_decref(file->parsed);
     file->parsed = NULL;
     while ((result = read_line(file, failure)) > 0 && !skip_blanks(file))
         continue;
@@ -266,7 +276,7 @@ int line_file_next(struct line_file *file, const char **type, struct failure *fa
     result = line_file_parse(file, &line, failure);
     if (result)
         return !file->terminated && file->next.number > 1 ? 0 : result;
-    *type = json_string_value(json_object_get(line, "type"));
+    *type = node_text(node_get(line, "type"));
     if (*type)
         return 1;
     return line_file_blame(

@@ -1,13 +1,11 @@
 /* An untrusted file of JSON Lines, read a line at a time, in bounded memory, from any place. */
 #pragma once
 
-#include <jansson.h>
 #include <sys/types.h>
 
-#include "base/failure.h"
+#include "recording/jsonl/node.h"
 
 #define LINE_MAX_BYTES (1024 * 1024)
-#define LINE_MAX_NESTING 32
 
 struct line_place {
     off_t offset;
@@ -26,12 +24,16 @@ bool line_file_is_growing(const struct line_file *file);
 
 /* Where the next line starts. */
 struct line_place line_file_place(const struct line_file *file);
+/* Where the current line starts. */
+struct line_place line_file_current(const struct line_file *file);
+/* How much of the file lies before the next line, from 0 to 1. */
+double line_file_share_read(const struct line_file *file);
 void line_file_seek(struct line_file *file, struct line_place place);
 
 /* Moves to the next line that isn't blank, and gives its "type". Returns 1, or 0 at the end. A last
  * line that stops in the middle counts as the end. */
 int line_file_next(struct line_file *file, const char **type, struct failure *failure);
 /* Parses the current line. The result is valid until the next line_file_next. */
-int line_file_parse(struct line_file *file, const json_t **line, struct failure *failure);
+int line_file_parse(struct line_file *file, const struct node **line, struct failure *failure);
 /* Puts the file's name and the line's number before the cause in `failure`. Returns `error`. */
 int line_file_blame(const struct line_file *file, int error, struct failure *failure);

@@ -24,8 +24,8 @@ void overhead_to_json(json_t *line, const struct losses *lost, const struct cost
     jsonl_set_fields(jsonl_add_object(line, "cost"), cost_fields, cost);
 }
 
-void overhead_from_json(const json_t *line, struct losses *lost, struct cost *cost)
+void overhead_from_json(const struct node *line, struct losses *lost, struct cost *cost)
 {
-    jsonl_get_fields(json_object_get(line, "lost"), loss_fields, lost);
-    jsonl_get_fields(json_object_get(line, "cost"), cost_fields, cost);
+    jsonl_get_fields(node_get(line, "lost"), loss_fields, lost);
+    jsonl_get_fields(node_get(line, "cost"), cost_fields, cost);
 }

@@ -28,10 +28,12 @@ struct profile_reader *profile_reader_new(void);
 void profile_reader_free(struct profile_reader *reader);
 /* For the samples that follow. */
 void profile_reader_use_late_names(struct profile_reader *reader, struct late_names_reach reach);
-/* Pass every line of the segment that isn't a row, even from skipped intervals. Unknown types are
+/* Whether later intervals may refer to a line of this type. */
+bool profile_line_defines(const char *type);
+/* Pass the segment's defining lines first, even those of skipped intervals. Unknown types are
  * ignored, and an interval may be read again. A failure gives only the cause: the caller adds the
  * file and line. */
-int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,
+int profile_reader_read(struct profile_reader *reader, const char *type, const struct node *line,
                         struct failure *failure);
 /* At a "total": the profile read since the last call, for the caller to free, or NULL. */
 struct profile *profile_reader_take(struct profile_reader *reader);

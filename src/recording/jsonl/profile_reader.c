@@ -69,36 +69,37 @@ static bool check(struct profile_reader *reader, bool good, const char *key)
 }
 
 /* A negative number wraps, so that adding it subtracts. */
-static uint64_t as_step(struct profile_reader *reader, const json_t *value, const char *key)
+static uint64_t as_step(struct profile_reader *reader, const struct node *value, const char *key)
 {
-    check(reader, json_is_integer(value), key);
-    return (uint64_t)json_integer_value(value);
+    check(reader, node_is_integer(value), key);
+    return (uint64_t)node_integer(value);
 }
 
-static uint64_t as_count(struct profile_reader *reader, const json_t *value, const char *key)
+static uint64_t as_count(struct profile_reader *reader, const struct node *value, const char *key)
 {
-    check(reader, json_integer_value(value) >= 0, key);
+    check(reader, node_integer(value) >= 0, key);
     return as_step(reader, value, key);
 }
 
-static uint64_t get_count(struct profile_reader *reader, const json_t *line, const char *key)
+static uint64_t get_count(struct profile_reader *reader, const struct node *line, const char *key)
 {
-    return as_count(reader, json_object_get(line, key), key);
+    return as_count(reader, node_get(line, key), key);
 }
 
-static uint64_t get_optional(struct profile_reader *reader, const json_t *line, const char *key)
+static uint64_t get_optional(struct profile_reader *reader, const struct node *line,
+                             const char *key)
 {
-    return json_object_get(line, key) ? get_count(reader, line, key) : 0;
+    return node_get(line, key) ? get_count(reader, line, key) : 0;
 }
 
-static const char *get_text(struct profile_reader *reader, const json_t *line, const char *key)
+static const char *get_text(struct profile_reader *reader, const struct node *line, const char *key)
 {
-    const char *text = json_string_value(json_object_get(line, key));
+    const char *text = node_text(node_get(line, key));
 
     return check(reader, text, key) ? text : "";
 }
 
-static uint64_t get_hex(struct profile_reader *reader, const json_t *line, const char *key)
+static uint64_t get_hex(struct profile_reader *reader, const struct node *line, const char *key)
 {
     const char *text = get_text(reader, line, key);
     char *end;
@@ -108,15 +109,15 @@ static uint64_t get_hex(struct profile_reader *reader, const json_t *line, const
     return value;
 }
 
-static size_t get_length(struct profile_reader *reader, const json_t *line, const char *key)
+static size_t get_length(struct profile_reader *reader, const struct node *line, const char *key)
 {
-    check(reader, json_is_array(json_object_get(line, key)), key);
-    return json_array_size(json_object_get(line, key));
+    check(reader, node_is_array(node_get(line, key)), key);
+    return node_length(node_get(line, key));
 }
 
-static const json_t *cell(const json_t *line, const char *key, size_t i)
+static const struct node *cell(const struct node *line, const char *key, size_t i)
 {
-    return json_array_get(json_object_get(line, key), i);
+    return node_at(node_get(line, key), i);
 }
 
 static const void *look_up(struct profile_reader *reader, const struct numbered *things,
@@ -131,7 +132,7 @@ static void define(struct numbered *things, const void *thing)
 }
 
 /* False for a line that was read before, or that follows a gap. */
-static bool is_next(struct profile_reader *reader, const json_t *line,
+static bool is_next(struct profile_reader *reader, const struct node *line,
                     const struct numbered *things)
 {
     uint64_t number = get_count(reader, line, "number");
@@ -139,7 +140,7 @@ static bool is_next(struct profile_reader *reader, const json_t *line,
     return check(reader, number <= things->count, "number") && number == things->count;
 }
 
-static void read_sampling(struct profile_reader *reader, const json_t *line)
+static void read_sampling(struct profile_reader *reader, const struct node *line)
 {
     profile_free(profile_reader_take(reader));
     reader->interval = profile_new();
@@ -147,34 +148,33 @@ static void read_sampling(struct profile_reader *reader, const json_t *line)
     struct profile_setup *setup = &reader->interval->setup;
 
     snprintf(setup->event, sizeof(setup->event), "%s", get_text(reader, line, "event"));
-    const json_t *others = json_object_get(line, "other_events");
+    const struct node *others = node_get(line, "other_events");
     struct failure bad_method;
 
-    if (check(reader, json_array_size(others) < PROFILE_MAX_EVENTS, "other_events"))
-        setup->other_count = json_array_size(others);
+    if (check(reader, node_length(others) < PROFILE_MAX_EVENTS, "other_events"))
+        setup->other_count = node_length(others);
     for (size_t i = 0; i < setup->other_count; i++) {
-        const char *name = json_string_value(json_array_get(others, i));
+        const char *name = node_text(node_at(others, i));
 
         snprintf(setup->others[i], sizeof(setup->others[i]), "%s",
                  check(reader, name, "other_events") ? name : "");
     }
-    check(reader,
-          !topdown_setup_read(json_object_get(line, "topdown"), &setup->topdown, &bad_method),
+    check(reader, !topdown_setup_read(node_get(line, "topdown"), &setup->topdown, &bad_method),
           "topdown");
     setup->frequency = get_optional(reader, line, "frequency");
     setup->period = get_optional(reader, line, "period");
-    setup->stacks = json_is_true(json_object_get(line, "stacks"));
-    setup->branches = json_is_true(json_object_get(line, "branches"));
-    setup->some_branches = json_is_true(json_object_get(line, "some_branches"));
-    setup->unwound = json_is_true(json_object_get(line, "unwound"));
-    setup->sleeps = json_is_true(json_object_get(line, "off_cpu"));
-    setup->no_counter = json_is_true(json_object_get(line, "no_counter"));
+    setup->stacks = node_is_true(node_get(line, "stacks"));
+    setup->branches = node_is_true(node_get(line, "branches"));
+    setup->some_branches = node_is_true(node_get(line, "some_branches"));
+    setup->unwound = node_is_true(node_get(line, "unwound"));
+    setup->sleeps = node_is_true(node_get(line, "off_cpu"));
+    setup->no_counter = node_is_true(node_get(line, "no_counter"));
     for (size_t kind = 0; kind < PROFILE_LOSS_KINDS; kind++)
         profile_loss(&reader->interval->lost, kind) =
-            get_optional(reader, json_object_get(line, "lost"), profile_loss_kinds[kind].key);
+            get_optional(reader, node_get(line, "lost"), profile_loss_kinds[kind].key);
 }
 
-static void read_thread(struct profile_reader *reader, const json_t *line)
+static void read_thread(struct profile_reader *reader, const struct node *line)
 {
     struct identity who = {
         .thread_id = get_count(reader, line, "id"),
@@ -191,7 +191,7 @@ static void read_thread(struct profile_reader *reader, const json_t *line)
         define(&reader->threads, profile_add_thread(reader->dictionary, &who));
 }
 
-static void read_binary(struct profile_reader *reader, const json_t *line)
+static void read_binary(struct profile_reader *reader, const struct node *line)
 {
     const char *kind = get_text(reader, line, "kind"), *id = get_text(reader, line, "build_id");
     enum binary_type type = BINARY_ANONYMOUS; /* for a kind from a later version */
@@ -206,16 +206,15 @@ static void read_binary(struct profile_reader *reader, const json_t *line)
 }
 
 /* `details` is absent from older recordings. `address` is that of the run's first location. */
-static const struct profile_function *read_new_function(struct profile_reader *reader,
-                                                        const struct profile_binary *binary,
-                                                        const char *name, const json_t *details,
-                                                        uint64_t address)
+static const struct profile_function *
+read_new_function(struct profile_reader *reader, const struct profile_binary *binary,
+                  const char *name, const struct node *details, uint64_t address)
 {
-    const json_t *distance = json_array_get(details, 0);
+    const struct node *distance = node_at(details, 0);
     struct function_identity identity = {
         .plain = name,
-        .parameters = json_string_value(json_array_get(details, 1)),
-        .source = json_string_value(json_array_get(details, 2)),
+        .parameters = node_text(node_at(details, 1)),
+        .source = node_text(node_at(details, 2)),
         .start = distance ? address - as_step(reader, distance, "details") : 0,
     };
     const struct profile_function *function =
@@ -225,7 +224,7 @@ static const struct profile_function *read_new_function(struct profile_reader *r
     return function;
 }
 
-static void read_locations(struct profile_reader *reader, const json_t *line)
+static void read_locations(struct profile_reader *reader, const struct node *line)
 {
     const struct profile_binary *binary =
         look_up(reader, &reader->binaries, get_count(reader, line, "binary"), "binary");
@@ -236,23 +235,23 @@ static void read_locations(struct profile_reader *reader, const json_t *line)
     if (!binary || !is_next(reader, line, &reader->locations))
         return;
     for (size_t i = 0, added = 0; i < runs; i++) {
-        const json_t *run = cell(line, "runs", i), *head = json_array_get(run, 0);
-        uint64_t address = offset + bias + json_integer_value(json_array_get(run, 1));
+        const struct node *run = cell(line, "runs", i), *head = node_at(run, 0);
+        uint64_t address = offset + bias + node_integer(node_at(run, 1));
         const struct profile_function *function =
-            json_is_string(head)
-                ? read_new_function(reader, binary, json_string_value(head),
-                                    cell(line, "details", added++), address)
+            node_text(head)
+                ? read_new_function(reader, binary, node_text(head), cell(line, "details", added++),
+                                    address)
                 : look_up(reader, &reader->functions, as_count(reader, head, "runs"), "runs");
 
-        for (size_t step = 1; function && step < json_array_size(run); step++) {
-            offset += as_count(reader, json_array_get(run, step), "runs");
+        for (size_t step = 1; function && step < node_length(run); step++) {
+            offset += as_count(reader, node_at(run, step), "runs");
             define(&reader->locations,
                    profile_add_location(reader->dictionary, function, offset, offset + bias));
         }
     }
 }
 
-static void read_stacks(struct profile_reader *reader, const json_t *line)
+static void read_stacks(struct profile_reader *reader, const struct node *line)
 {
     size_t length = get_length(reader, line, "frames");
     uint64_t caller_number = 0, location_number = 0;
@@ -302,7 +301,8 @@ static void start_process(struct profile_reader *reader, int pid)
 }
 
 /* The interval's copy of the line's thread, or NULL. */
-static const struct profile_thread *get_thread(struct profile_reader *reader, const json_t *line)
+static const struct profile_thread *get_thread(struct profile_reader *reader,
+                                               const struct node *line)
 {
     const struct profile_thread *thread =
         look_up(reader, &reader->threads, get_count(reader, line, "thread"), "thread");
@@ -313,16 +313,16 @@ static const struct profile_thread *get_thread(struct profile_reader *reader, co
     return profile_copy_thread(reader->copier, thread);
 }
 
-static uint64_t get_weight(struct profile_reader *reader, const json_t *line, const char *key,
+static uint64_t get_weight(struct profile_reader *reader, const struct node *line, const char *key,
                            size_t i, uint64_t samples)
 {
-    const json_t *weights = json_object_get(line, key);
+    const struct node *weights = node_get(line, key);
 
     if (!weights)
         return 0;
     uint64_t weight = samples * get_count(reader, weights, "each");
 
-    if (json_object_get(weights, "more"))
+    if (node_get(weights, "more"))
         weight +=
             get_count(reader, weights, "unit") * as_step(reader, cell(weights, "more", i), "more");
     check(reader, weight <= INT64_MAX, key);
@@ -338,7 +338,7 @@ static const struct profile_stack *copy_stack(struct profile_reader *reader,
     return profile_copy_stack(reader->copier, stack);
 }
 
-static void read_samples(struct profile_reader *reader, const json_t *line)
+static void read_samples(struct profile_reader *reader, const struct node *line)
 {
     const struct profile_thread *thread = get_thread(reader, line);
     const struct profile_setup *setup = &reader->interval->setup;
@@ -365,13 +365,13 @@ static void read_samples(struct profile_reader *reader, const json_t *line)
     }
 }
 
-static uint64_t get_outcome(struct profile_reader *reader, const json_t *line, const char *key,
+static uint64_t get_outcome(struct profile_reader *reader, const struct node *line, const char *key,
                             size_t i)
 {
-    return json_object_get(line, key) ? as_count(reader, cell(line, key, i), key) : 0;
+    return node_get(line, key) ? as_count(reader, cell(line, key, i), key) : 0;
 }
 
-static void read_edges(struct profile_reader *reader, const json_t *line)
+static void read_edges(struct profile_reader *reader, const struct node *line)
 {
     bool ranges = !strcmp(get_text(reader, line, "type"), "ranges");
     const struct profile_thread *thread = get_thread(reader, line);
@@ -406,18 +406,18 @@ static void read_edges(struct profile_reader *reader, const json_t *line)
     }
 }
 
-static void read_sleeps(struct profile_reader *reader, const json_t *line)
+static void read_sleeps(struct profile_reader *reader, const struct node *line)
 {
     char comm[ROW_COMM_SIZE];
     struct profile_sleep sleep = {
-        .is_blocked = json_is_true(json_object_get(line, "blocked")),
+        .is_blocked = node_is_true(node_get(line, "blocked")),
         .thread = get_thread(reader, line),
         .waker = {WAKER_UNKNOWN, (int)(get_optional(reader, line, "waker_pid") & INT32_MAX), comm},
     };
     size_t length = get_length(reader, line, "stacks");
     uint64_t number = 0;
 
-    jsonl_copy_text(comm, sizeof(comm), json_string_value(json_object_get(line, "waker_comm")));
+    jsonl_copy_text(comm, sizeof(comm), node_text(node_get(line, "waker_comm")));
     for (enum waker_kind kind = 0; kind < WAKER_KINDS; kind++)
         if (!strcmp(get_text(reader, line, "waker"), waker_kind_names[kind]))
             sleep.waker.kind = kind;
@@ -437,7 +437,7 @@ static void read_sleeps(struct profile_reader *reader, const json_t *line)
 }
 
 /* A cause from a later version is passed over. */
-static void read_gap(struct profile_reader *reader, const json_t *line)
+static void read_gap(struct profile_reader *reader, const struct node *line)
 {
     const char *key = get_text(reader, line, "cause");
     int pid = (int)get_count(reader, line, "pid");
@@ -449,7 +449,7 @@ static void read_gap(struct profile_reader *reader, const json_t *line)
 
 static const struct {
     const char *type;
-    void (*read)(struct profile_reader *reader, const json_t *line);
+    void (*read)(struct profile_reader *reader, const struct node *line);
     bool in_interval;
 } line_types[] = {
     {"sampling", read_sampling, false}, {"sampled_thread", read_thread, false},
@@ -460,7 +460,15 @@ static const struct {
     {"off_cpu", read_sleeps, true},
 };
 
-int profile_reader_read(struct profile_reader *reader, const char *type, const json_t *line,
+bool profile_line_defines(const char *type)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(line_types); i++)
+        if (*type == *line_types[i].type && !strcmp(type, line_types[i].type))
+            return !line_types[i].in_interval && line_types[i].read != read_sampling;
+    return false;
+}
+
+int profile_reader_read(struct profile_reader *reader, const char *type, const struct node *line,
                         struct failure *failure)
 {
     for (size_t i = 0; i < ARRAY_SIZE(line_types); i++) {

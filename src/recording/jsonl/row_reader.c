@@ -12,7 +12,7 @@
 
 /* A getter notes the first bad key and returns 0, so that a line is checked once. */
 struct fields {
-    const json_t *line;
+    const struct node *line;
     const char *bad_key;
 };
 
@@ -22,7 +22,7 @@ static void check(struct fields *fields, bool good, const char *key)
         fields->bad_key = key;
 }
 
-static uint64_t as_count(struct fields *fields, const json_t *value, const char *key)
+static uint64_t as_count(struct fields *fields, const struct node *value, const char *key)
 {
     uint64_t count;
 
@@ -32,14 +32,14 @@ static uint64_t as_count(struct fields *fields, const json_t *value, const char 
 
 static uint64_t get_count(struct fields *fields, const char *key)
 {
-    return as_count(fields, json_object_get(fields->line, key), key);
+    return as_count(fields, node_get(fields->line, key), key);
 }
 
 static int32_t get_small(struct fields *fields, const char *key)
 {
-    const json_t *value = json_object_get(fields->line, key);
+    const struct node *value = node_get(fields->line, key);
 
-    if (json_integer_value(value) == -1) /* unknown */
+    if (node_integer(value) == -1) /* unknown */
         return -1;
     uint64_t count = as_count(fields, value, key);
 
@@ -51,16 +51,16 @@ static uint64_t get_time(struct fields *fields, const char *key)
 {
     uint64_t ns;
 
-    check(fields, jsonl_get_time(json_object_get(fields->line, key), &ns), key);
+    check(fields, jsonl_get_time(node_get(fields->line, key), &ns), key);
     return ns;
 }
 
 static const char *get_text(struct fields *fields, const char *key)
 {
-    const json_t *value = json_object_get(fields->line, key);
+    const struct node *value = node_get(fields->line, key);
 
-    check(fields, !value || json_is_null(value) || json_is_string(value), key);
-    return json_string_value(value);
+    check(fields, !value || node_is_null(value) || node_text(value), key);
+    return node_text(value);
 }
 
 static void read_names(struct fields *fields, struct identity *who, struct snapshot *snapshot)
@@ -83,36 +83,35 @@ static void read_identity(struct fields *fields, struct identity *who)
     who->tid = get_small(fields, "tid");
     who->ppid = get_small(fields, "ppid");
     who->image = get_small(fields, "image");
-    who->last_cpu = get_small(fields, json_object_get(fields->line, "cpu") ? "cpu" : "last_cpu");
+    who->last_cpu = get_small(fields, node_get(fields->line, "cpu") ? "cpu" : "last_cpu");
     who->started = get_time(fields, "started");
     who->ended = get_time(fields, "ended");
-    if (json_object_get(fields->line, "tid")) {
+    if (node_get(fields->line, "tid")) {
         who->thread_id = id ? id : (uint32_t)who->tid;
         id = get_count(fields, "process_id");
     }
     who->process_id = id ? id : (uint32_t)who->pid;
 }
 
-static uint64_t get_reading(struct fields *fields, const json_t *pmu, const char *key,
+static uint64_t get_reading(struct fields *fields, const struct node *pmu, const char *key,
                             const char *counter)
 {
-    const json_t *values = json_object_get(pmu, key);
+    const struct node *values = node_get(pmu, key);
 
-    return as_count(fields, json_is_object(values) ? json_object_get(values, counter) : values,
-                    key);
+    return as_count(fields, node_is_object(values) ? node_get(values, counter) : values, key);
 }
 
 /* 0 if it is absent. */
-static double get_squares(struct fields *fields, const json_t *object, const char *key,
+static double get_squares(struct fields *fields, const struct node *object, const char *key,
                           const char *name)
 {
-    double squares = json_number_value(json_object_get(json_object_get(object, key), name));
+    double squares = node_number(node_get(node_get(object, key), name));
 
     check(fields, squares >= 0 && squares < MAX_SQUARES, key);
     return squares;
 }
 
-static void read_kind(struct fields *fields, const json_t *pmu, const struct core_kind *kind,
+static void read_kind(struct fields *fields, const struct node *pmu, const struct core_kind *kind,
                       struct row *row)
 {
     for (size_t c = 0; c < kind->counter_count; c++) {
@@ -132,9 +131,9 @@ static void read_scaled(struct fields *fields, const struct core_kind *kind, str
 {
     for (size_t c = 0; c < kind->counter_count; c++) {
         const char *name = kind->counters[c].name;
-        const json_t *count = json_object_get(json_object_get(fields->line, "counts"), name);
-        const json_t *given = json_object_get(json_object_get(fields->line, "coverage"), name);
-        double coverage = !json_is_number(count) ? 0 : given ? json_number_value(given) : 1;
+        const struct node *count = node_get(node_get(fields->line, "counts"), name);
+        const struct node *given = node_get(node_get(fields->line, "coverage"), name);
+        double coverage = !node_is_number(count) ? 0 : given ? node_number(given) : 1;
         struct reading *reading = &row->readings[c];
 
         check(fields, coverage >= 0 && coverage <= 1, "coverage");
@@ -150,27 +149,27 @@ static void read_scaled(struct fields *fields, const struct core_kind *kind, str
 
 static void read_readings(struct fields *fields, const struct layout *layout, struct row *row)
 {
-    const json_t *pmus = json_object_get(fields->line, "pmus");
+    const struct node *pmus = node_get(fields->line, "pmus");
     size_t known = 0;
 
-    check(fields, !pmus || json_is_object(pmus), "pmus");
+    check(fields, !pmus || node_is_object(pmus), "pmus");
     if (!pmus)
         read_scaled(fields, &layout->kinds[0], row);
     for (size_t k = 0; pmus && k < layout->kind_count; k++) {
-        const json_t *pmu = json_object_get(pmus, layout->kinds[k].name);
+        const struct node *pmu = node_get(pmus, layout->kinds[k].name);
 
-        known += json_is_object(pmu);
+        known += node_is_object(pmu);
         read_kind(fields, pmu, &layout->kinds[k], row);
     }
-    check(fields, known == json_object_size(pmus), "pmus");
+    check(fields, known == node_key_count(pmus), "pmus");
 }
 
-static bool has_flag(const json_t *line, const char *flag)
+static bool has_flag(const struct node *line, const char *flag)
 {
-    const json_t *names = json_object_get(line, "flags");
+    const struct node *names = node_get(line, "flags");
 
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
+    for (size_t i = 0; i < node_length(names); i++) {
+        const char *name = node_text(node_at(names, i));
 
         if (name && !strcmp(name, flag))
             return true;
@@ -179,10 +178,10 @@ static bool has_flag(const json_t *line, const char *flag)
 }
 
 /* Takes back the flags that came from the source. The readings give the rest again. */
-static unsigned read_flags(const json_t *line)
+static unsigned read_flags(const struct node *line)
 {
-    bool missed = json_is_true(json_object_get(line, "missed")) ||
-                  (!json_object_get(line, "pmus") && has_flag(line, "partial"));
+    bool missed = node_is_true(node_get(line, "missed")) ||
+                  (!node_get(line, "pmus") && has_flag(line, "partial"));
 
     return (missed ? FLAG_PARTIAL : 0) | (has_flag(line, "estimated") ? FLAG_ESTIMATED : 0);
 }
@@ -208,7 +207,7 @@ static void place_row(struct snapshot *snapshot, struct row *row)
     }
 }
 
-int row_line_read(const json_t *line, enum row_type type, struct snapshot *snapshot,
+int row_line_read(const struct node *line, enum row_type type, struct snapshot *snapshot,
                   struct failure *failure)
 {
     struct row *row = row_new(snapshot->layout, type);

@@ -79,29 +79,29 @@ json_t *jsonl_time(uint64_t ns)
     return json_real((double)steps / TIME_STEPS_PER_S);
 }
 
-bool jsonl_get_count(const json_t *value, uint64_t *count)
+bool jsonl_get_count(const struct node *value, uint64_t *count)
 {
-    double number = json_number_value(value);
+    *count = node_integer(value);
+    if (node_is_integer(value) && node_integer(value) >= 0)
+        return true;
+    double number = node_number(value);
 
     *count = 0;
-    if (!json_is_number(value))
-        return !value || json_is_null(value);
+    if (!node_is_number(value))
+        return !value || node_is_null(value);
     if (number < 0 || number > 0x1.00001p64) /* DIGITS may round the largest counts up */
         return false;
-    if (json_is_integer(value))
-        *count = json_integer_value(value);
-    else
-        *count = number < 0x1p64 ? (uint64_t)number : UINT64_MAX;
+    *count = number < 0x1p64 ? (uint64_t)number : UINT64_MAX;
     return true;
 }
 
-bool jsonl_get_time(const json_t *value, uint64_t *ns)
+bool jsonl_get_time(const struct node *value, uint64_t *ns)
 {
-    double seconds = json_number_value(value);
+    double seconds = node_number(value);
 
     *ns = 0;
-    if (!json_is_number(value))
-        return !value || json_is_null(value);
+    if (!node_is_number(value))
+        return !value || node_is_null(value);
     if (seconds < 0 || seconds > LATEST_S)
         return false;
     *ns = (uint64_t)round(seconds * TIME_STEPS_PER_S) * TIME_STEP_NS;
@@ -129,12 +129,12 @@ void jsonl_set_fields(json_t *object, const struct jsonl_field *fields, const vo
     }
 }
 
-void jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record)
+void jsonl_get_fields(const struct node *object, const struct jsonl_field *fields, void *record)
 {
     for (; fields->key; fields++) {
         uint64_t count;
 
-        jsonl_get_count(json_object_get(object, fields->key), &count);
+        jsonl_get_count(node_get(object, fields->key), &count);
         memcpy((char *)record + fields->offset, &count, sizeof(count));
     }
 }

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "recording/jsonl/node.h"
+
 #define JSONL_VERSION 1
 
 /* An object that starts with its "type". */
@@ -28,8 +30,8 @@ json_t *jsonl_ratio(double ratio);
 json_t *jsonl_time(uint64_t ns);
 
 /* Each takes NULL and null as 0, and returns false for what isn't a number in range. */
-bool jsonl_get_count(const json_t *value, uint64_t *count);
-bool jsonl_get_time(const json_t *value, uint64_t *ns);
+bool jsonl_get_count(const struct node *value, uint64_t *count);
+bool jsonl_get_time(const struct node *value, uint64_t *ns);
 /* Undoes jsonl_text for a field of fixed size: to fit, U+FFFD goes back to one bad byte. */
 void jsonl_copy_text(char *bytes, size_t size, const char *text);
 
@@ -45,4 +47,4 @@ struct jsonl_field {
 
 void jsonl_set_fields(json_t *object, const struct jsonl_field *fields, const void *record);
 /* What isn't a count reads as 0. */
-void jsonl_get_fields(const json_t *object, const struct jsonl_field *fields, void *record);
+void jsonl_get_fields(const struct node *object, const struct jsonl_field *fields, void *record);

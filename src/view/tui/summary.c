@@ -28,14 +28,19 @@ static char *describe_timeline(const struct timeline *timeline)
                                                                       : timeline->interval_ns);
     if (timeline->replay)
         snprintf(place, sizeof(place), "%zu/%zu  ", timeline->number + 1, timeline->interval_count);
+    double share;
+    const char *work = timeline_work(timeline, &share);
+
+    if (work)
+        snprintf(span, sizeof(span), "%d%%", (int)(100 * share));
     if (timeline->snapshot)
         time_format(time, timeline->snapshot->time, is_brief);
     return memory_printf(
         "%s%s %s  %s", place,
-        timeline_is_summing(timeline) ? "summing"
-        : timeline->shows_totals      ? "totals of"
-        : timeline->replay            ? "over"
-                                      : "every",
+        work                     ? work
+        : timeline->shows_totals ? "totals of"
+        : timeline->replay       ? "over"
+                                 : "every",
         span, *time && !(timeline->replay && COLS >= 100) ? time + TIME_OF_DAY_OFFSET : time);
 }
 

@@ -102,7 +102,8 @@ static void recall_history(struct task_list *list)
 
         if (trend_has(list->trend, timeline->number - age))
             continue;
-        if (duration_now(CLOCK_MONOTONIC) + timeline->read_ns > deadline)
+        if (duration_now(CLOCK_MONOTONIC) + timeline->read_ns > deadline ||
+            !timeline_is_at_hand(timeline, timeline->number - age))
             break;
         earlier = timeline_read(timeline, timeline->number - age, &shown_on_stepping_there);
         if (earlier)

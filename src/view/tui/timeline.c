@@ -23,6 +23,8 @@ static void clear_totals(struct timeline *timeline, size_t first)
     timeline->totals_first = timeline->totals_end = first;
 }
 
+static int arrive(struct timeline *timeline, struct failure *failure);
+
 int timeline_open(struct timeline *timeline, struct source *source,
                   const struct tui_options *options, struct failure *failure)
 {
@@ -40,7 +42,7 @@ int timeline_open(struct timeline *timeline, struct source *source,
         .totals = rollup_new(source->layout, keys),
         .held = rollup_new(source->layout, keys),
     };
-    return timeline->replay ? timeline_seek(timeline, 0, failure) : 0;
+    return timeline->replay ? arrive(timeline, failure) : 0;
 }
 
 void timeline_close(struct timeline *timeline)
@@ -70,10 +72,9 @@ static void add_to(const struct timeline *timeline, struct rollup **totals,
     struct ranking ranking;
 
     rollup_add(*totals, snapshot);
-    struct snapshot kept = *rollup_result(*totals);
-
-    if (kept.row_count <= MAX_ROWS)
+    if (rollup_row_count(*totals) <= MAX_ROWS)
         return;
+    struct snapshot kept = *rollup_result(*totals);
     struct rollup *smaller = rollup_new(kept.layout, timeline->keys);
 
     ranking_make(&ranking, &kept, NULL, MAX_ROWS / 2);
@@ -97,41 +98,69 @@ static void add_recorded(struct timeline *timeline, const struct snapshot *snaps
     timeline->totals_end++;
 }
 
-bool timeline_is_summing(const struct timeline *timeline)
+static bool is_summing(const struct timeline *timeline)
 {
     return timeline->replay && timeline->shows_totals && timeline->totals_end <= timeline->number;
 }
 
-/* A replay sums only while the totals are shown, and a slice at a time, so that keys are answered
- * on the way through a long recording. */
-static int sum_a_slice(struct timeline *timeline, struct failure *failure)
+const char *timeline_work(const struct timeline *timeline, double *share)
 {
-    uint64_t deadline = now() + TIMELINE_SLICE_NS;
+    *share = timeline->prepared;
+    if (timeline->replay && timeline->wanted != timeline->number)
+        return "seeking";
+    *share = (double)(timeline->totals_end - timeline->totals_first) /
+             (double)(timeline->number + 1 - timeline->totals_first);
+    return is_summing(timeline) ? "summing" : NULL;
+}
 
-    while (timeline_is_summing(timeline) && now() < deadline) {
-        bool on_screen = timeline->totals_end == timeline->number;
+/* Returns 1 if the interval can be read at once. */
+static int prepare(struct timeline *timeline, size_t number, uint64_t deadline,
+                   struct failure *failure)
+{
+    struct source *source = timeline->source;
+
+    return source->ops->prepare(source, number, deadline, &timeline->prepared, failure)
+               ?: timeline->prepared >= 1;
+}
+
+bool timeline_is_at_hand(const struct timeline *timeline, size_t number)
+{
+    struct failure none;
+    double share;
+
+    return !timeline->source->ops->prepare(timeline->source, number, 0, &share, &none) &&
+           share >= 1;
+}
+
+/* Returns 1 when the totals are whole. */
+static int sum_until(struct timeline *timeline, uint64_t deadline, struct failure *failure)
+{
+    while (timeline->totals_end < timeline->number) {
+        int ready =
+            now() < deadline ? prepare(timeline, timeline->totals_end, deadline, failure) : 0;
+
+        if (!ready)
+            return 0;
         struct snapshot *earlier =
-            on_screen ? NULL : timeline_read(timeline, timeline->totals_end, failure);
+            ready > 0 ? timeline_read(timeline, timeline->totals_end, failure) : NULL;
 
-        if (!on_screen && !earlier) {
+        if (!earlier) {
             timeline->shows_totals = false;
             return -EIO;
         }
-        add_recorded(timeline, on_screen ? timeline->snapshot : earlier);
+        add_recorded(timeline, earlier);
         snapshot_free(earlier);
     }
+    add_recorded(timeline, timeline->snapshot);
     return 1;
 }
 
-int timeline_seek(struct timeline *timeline, long number, struct failure *failure)
+static int arrive(struct timeline *timeline, struct failure *failure)
 {
-    size_t wanted = MIN((size_t)MAX(number, 0), timeline->interval_count - 1);
+    size_t wanted = timeline->wanted;
     uint64_t start = now();
-    struct snapshot *snapshot;
+    struct snapshot *snapshot = timeline_read(timeline, wanted, failure);
 
-    if (timeline->snapshot && wanted == timeline->number)
-        return 0;
-    snapshot = timeline_read(timeline, wanted, failure);
     if (!snapshot)
         return -EIO;
     snapshot_free(timeline->snapshot);
@@ -142,7 +171,32 @@ int timeline_seek(struct timeline *timeline, long number, struct failure *failur
     timeline->read_ns = now() - start;
     if (wanted + 1 < timeline->totals_end || wanted < timeline->totals_first)
         clear_totals(timeline, wanted < timeline->totals_first ? 0 : timeline->totals_first);
-    return sum_a_slice(timeline, failure);
+    return 1;
+}
+
+/* A replay seeks and sums a slice at a time, so that keys are answered on the way through a long
+ * recording. It sums only while the totals are shown. */
+static int work_a_slice(struct timeline *timeline, struct failure *failure)
+{
+    uint64_t deadline = now() + TIMELINE_SLICE_NS;
+    int changed = 0;
+
+    if (timeline->replay && timeline->wanted != timeline->number) {
+        changed = prepare(timeline, timeline->wanted, deadline, failure);
+        if (changed > 0)
+            changed = arrive(timeline, failure);
+        if (changed < 0)
+            timeline->wanted = timeline->number;
+        if (changed <= 0)
+            return changed;
+    }
+    return is_summing(timeline) ? sum_until(timeline, deadline, failure) ?: changed : changed;
+}
+
+int timeline_seek(struct timeline *timeline, long number, struct failure *failure)
+{
+    timeline->wanted = MIN((size_t)MAX(number, 0), timeline->interval_count - 1);
+    return work_a_slice(timeline, failure);
 }
 
 uint64_t timeline_time_left(const struct timeline *timeline)
@@ -156,9 +210,10 @@ uint64_t timeline_time_left(const struct timeline *timeline)
 
 static int play_next(struct timeline *timeline, struct failure *failure)
 {
+    bool is_last = timeline->number + 1 == timeline->interval_count;
     int changed = timeline_seek(timeline, (long)timeline->number + 1, failure);
 
-    timeline->paused = changed <= 0;
+    timeline->paused = is_last || changed < 0;
     return changed < 0 ? changed : 1;
 }
 
@@ -188,8 +243,8 @@ static int end_interval(struct timeline *timeline, struct failure *failure)
 
 int timeline_tick(struct timeline *timeline, struct failure *failure)
 {
-    if (timeline_is_summing(timeline))
-        return sum_a_slice(timeline, failure);
+    if (timeline_work(timeline, &(double){0}))
+        return work_a_slice(timeline, failure);
     if (timeline_time_left(timeline))
         return 0;
     /* After a stop, the intervals that were missed aren't made up for. */
@@ -207,7 +262,7 @@ void timeline_set_interval(struct timeline *timeline, uint64_t interval_ns)
 int timeline_toggle_totals(struct timeline *timeline, struct failure *failure)
 {
     timeline->shows_totals = !timeline->shows_totals;
-    return sum_a_slice(timeline, failure);
+    return work_a_slice(timeline, failure) ?: 1;
 }
 
 int timeline_restart_totals(struct timeline *timeline, struct failure *failure)
@@ -216,14 +271,14 @@ int timeline_restart_totals(struct timeline *timeline, struct failure *failure)
     rollup_clear(timeline->held);
     if (!timeline->replay && timeline->snapshot)
         add_to(timeline, &timeline->totals, timeline->snapshot);
-    return sum_a_slice(timeline, failure);
+    return work_a_slice(timeline, failure) ?: 1;
 }
 
 struct snapshot timeline_shown(const struct timeline *timeline)
 {
     struct snapshot shown;
 
-    if (timeline->snapshot && !timeline->shows_totals)
+    if (timeline->snapshot && (!timeline->shows_totals || is_summing(timeline)))
         return *timeline->snapshot;
     shown = *rollup_result(timeline->totals);
     shown.profile = timeline->totals_profile;

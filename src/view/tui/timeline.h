@@ -7,7 +7,7 @@
 #include "view/tui/tui.h"
 
 /* The longest that reading a recording for totals or history should keep a key waiting. */
-#define TIMELINE_SLICE_NS (50 * NS_PER_MS)
+#define TIMELINE_SLICE_NS (25 * NS_PER_MS)
 
 struct timeline {
     struct source *source;
@@ -18,6 +18,8 @@ struct timeline {
     bool paused, shows_totals;
     struct snapshot *snapshot; /* NULL until the first interval ends */
     size_t number;             /* of that interval, from 0 */
+    size_t wanted;             /* in a replay, the interval that it is on its way to */
+    double prepared;           /* how far it has come, from 0 to 1 */
     uint64_t read_ns;          /* how long that interval took to read */
     unsigned keys;             /* of the totals: the finest, to allow any grouping afterwards */
     struct rollup *totals;
@@ -39,11 +41,14 @@ int timeline_toggle_totals(struct timeline *timeline, struct failure *failure);
 /* The totals start again with the interval on the screen. */
 int timeline_restart_totals(struct timeline *timeline, struct failure *failure);
 
-/* The interval or the totals, valid until the timeline next changes. */
+/* The interval, or the totals once they are whole. Valid until the timeline next changes. */
 struct snapshot timeline_shown(const struct timeline *timeline);
 
-/* The rest are for a replay. Summing lasts until the totals reach the interval shown. */
-bool timeline_is_summing(const struct timeline *timeline);
+/* What timeline_tick has yet to finish, as a word for the screen, or NULL. */
+const char *timeline_work(const struct timeline *timeline, double *share);
+
+/* The rest are for a replay. Whether timeline_read would give that interval without a search. */
+bool timeline_is_at_hand(const struct timeline *timeline, size_t number);
 /* A number past either end means that end. */
 int timeline_seek(struct timeline *timeline, long number, struct failure *failure);
 /* Any interval, for the caller to free, or NULL if unreadable. */

@@ -60,7 +60,8 @@ static void go_to(struct screen_stack *stack, long number)
 
     stack->timeline.paused = true;
     show(stack, changed, &failure);
-    if (!changed && number != (long)stack->timeline.number)
+    if (!changed && stack->timeline.wanted == stack->timeline.number &&
+        number != (long)stack->timeline.wanted)
         screen_stack_say(stack, "This is the %s interval.", number < 0 ? "first" : "last");
 }
 
@@ -89,7 +90,7 @@ static void time_typed(enum prompt_event event, const char *text, void *context)
 /* A held key makes one long step, as a large interval takes longer to read than a key to repeat. */
 static void step(struct screen_stack *stack, int key, long intervals)
 {
-    go_to(stack, (long)stack->timeline.number + intervals * (1 + terminal_take_repeats(key)));
+    go_to(stack, (long)stack->timeline.wanted + intervals * (1 + terminal_take_repeats(key)));
 }
 
 static void take_replay_key(struct screen_stack *stack, int key)

@@ -88,10 +88,11 @@ static int run(struct screen_stack *stack, const struct tui_options *options,
             if (!take_key(stack, key))
                 return 0;
         }
-        if (show_warning(stack) || changed)
+        bool is_working = timeline_work(timeline, &(double){0});
+
+        if (show_warning(stack) || changed || is_working)
             screen_stack_draw(stack);
-        wait_ns =
-            timeline_is_summing(timeline) ? 0 : MIN(timeline_time_left(timeline), LONGEST_WAIT_NS);
+        wait_ns = is_working ? 0 : MIN(timeline_time_left(timeline), LONGEST_WAIT_NS);
         if (terminal_wait(timeline->source->fd, held_output_fd(options->output), wait_ns))
             timeline->source->ops->service(timeline->source);
         held_output_take(options->output);
