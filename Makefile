@@ -19,8 +19,10 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFPMU_VERSION='"$(VERSION)"' -Isrc -I. \
 	-isystem build/skeletons $(WARNINGS)
 # libdw needs liblzma itself, so its packages bring that along.
-LIBS := -lbpf -ldw -lelf -liberty -levent_extra -levent_core -lncursesw -ltinfo -ljansson \
+# libiberty is first, or a static libdw would take its obstacks for the C library's.
+LIBS := -liberty -lbpf -ldw -lelf -levent_extra -levent_core -lncursesw -ltinfo -ljansson \
 	-lunistring -llzma -lz -lm
+STATIC_LIBS ?= -lbz2 $(if $(filter /%,$(shell $(CC) $(TARGET_LDFLAGS) -print-file-name=libzstd.a)),-lzstd)
 # Version 2 of the instruction set has no fetching atomics, which Linux 5.10 would refuse.
 BPF_FLAGS := -target bpfel -mcpu=v2 -O2 -g -I. -Wall -Wextra -Werror -Wno-unused-parameter \
 	-idirafter /usr/include/$(shell cc -print-multiarch)
@@ -32,7 +34,7 @@ BPF_HEADERS := $(wildcard bpf/*/*.h vmlinux/*.h)
 # The BPF objects are the same for every architecture, so cross builds share them.
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=build/skeletons/%.skel.h)
 
-.PHONY: all run clean
+.PHONY: all static run clean
 all: $(BUILD)/bpfpmu
 
 run:
@@ -45,6 +47,13 @@ clean:
 
 $(BUILD)/bpfpmu: $(OBJECTS)
 	$(CC) $(CFLAGS) $(TARGET_LDFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBS)
+
+static: $(BUILD)/bpfpmu-static
+
+# The linker warns that the C library may load others, which packaging/static.c prevents.
+$(BUILD)/bpfpmu-static: $(OBJECTS) $(BUILD)/obj/packaging/static.o
+	$(CC) $(CFLAGS) $(TARGET_LDFLAGS) $(LDFLAGS) -static -Wl,--wrap=dlopen,--gc-sections,--strip-debug \
+		-o $@ $^ $(LIBS) $(STATIC_LIBS) 2>$@.log || { cat $@.log >&2; exit 1; }
 
 # -MD, because -MMD would leave out the skeletons, which are system headers to keep them unlinted.
 $(BUILD)/obj/%.o: %.c | $(SKELETONS)

@@ -24,7 +24,7 @@ test test-all:
 	$(SUDO) env CI=$(CI) BPFPMU_LAB_CACHE="$$(tests/lab/prepare --show-cache)" \
 		$(PYTHON) -B -m pytest -q -n $(JOBS) --dist loadgroup $(PYTEST_SELECTION) $(PYTEST_FLAGS)
 
-test-programs: all workloads $(patsubst tests/%.c,build/%,$(wildcard tests/unit/*_test.c))
+test-programs: all static workloads $(patsubst tests/%.c,build/%,$(wildcard tests/unit/*_test.c))
 
 workloads: $(WORKLOADS)
 

@@ -6,11 +6,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-#define TASK_RUNNING 0
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_DEAD 0x80
-#define TASK_NOLOAD 0x400
-#define TASK_NEW 0x800
+#include "vmlinux/task_state.h"
+
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 
@@ -36,8 +33,10 @@ struct cgroup_subsys_state {
 
 struct cgroup {
     struct cgroup_subsys_state self;
+    int level;
     struct kernfs_node *kn;
     struct cgroup_root *root;
+    struct cgroup *ancestors[1]; /* from Linux 6.1; the root is first, and the cgroup itself last */
 };
 
 struct cgrp_cset_link {
@@ -80,6 +79,16 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct cred {
+    struct {
+        __u32 val;
+    } euid;
+};
+
+struct mm_struct___arguments {
+    unsigned long arg_start, arg_end;
+};
+
 struct task_struct {
     unsigned int __state, flags;
     int wake_cpu;
@@ -94,6 +103,8 @@ struct task_struct {
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;
+    const struct cred *real_cred;
+    struct mm_struct *mm;
 };
 
 struct bpf_iter_meta {
@@ -103,6 +114,11 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
     struct bpf_iter_meta *meta;
     struct task_struct *task;
+};
+
+/* Before Linux 6.1. */
+struct cgroup___old {
+    __u64 ancestor_ids[1];
 };
 
 /* Before Linux 5.14. */

@@ -5,15 +5,23 @@
 #include "bpf/count/maps.h"
 
 #define MAX_HIERARCHIES 24
-#define MAX_CGROUP_DEPTH 32
+#define MAX_CGROUP_DEPTH 32      /* of a path */
+#define MOST_CGROUP_LEVELS 65536 /* their lists of ancestors would take 16 GiB */
+#define NO_CGROUP (~0ULL >> 1)
+
+static __always_inline void *kernel_pointer_at(void *array, __u64 index)
+{
+    void *pointer = NULL;
+
+    bpf_probe_read_kernel(&pointer, sizeof(pointer), array + index * sizeof(pointer));
+    return pointer;
+}
 
 static __always_inline struct cgroup *cgroup_of_controller(struct css_set *set, __u32 controller)
 {
-    struct cgroup_subsys_state *state;
+    struct cgroup_subsys_state *state =
+        kernel_pointer_at((void *)set + bpf_core_field_offset(set->subsys), controller);
 
-    bpf_probe_read_kernel(&state, sizeof(state),
-                          (void *)set + bpf_core_field_offset(set->subsys) +
-                              controller * sizeof(state));
     return BPF_CORE_READ(state, cgroup);
 }
 
@@ -67,20 +75,50 @@ static __always_inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
     return BPF_CORE_READ(cgroup, self.parent, cgroup);
 }
 
-static __always_inline bool cgroup_is_under_target(struct cgroup *cgroup)
+/* The root is at level 0. Before Linux 6.1, the array holds the IDs themselves. */
+static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u64 level)
 {
-    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
-        if (BPF_CORE_READ(cgroup, kn, id) == setup.target_cgroup)
-            return true;
-        cgroup = cgroup_parent(cgroup);
+    struct cgroup___old *old = (void *)cgroup;
+    __u64 id;
+
+    if (!bpf_core_field_exists(old->ancestor_ids)) {
+        struct cgroup *ancestor =
+            kernel_pointer_at((void *)cgroup + bpf_core_field_offset(cgroup->ancestors), level);
+
+        return BPF_CORE_READ(ancestor, kn, id);
     }
-    return false;
+    bpf_probe_read_kernel(&id, sizeof(id),
+                          (void *)old + bpf_core_field_offset(old->ancestor_ids) +
+                              level * sizeof(id));
+    return id;
 }
 
+/* A cgroup is made after its parent and so has a higher ID, which allows a binary search. */
+static __always_inline bool cgroup_is_under_target(struct cgroup *cgroup)
+{
+    __u64 deepest = BPF_CORE_READ(cgroup, level), level = 0;
+
+    /* The mask hides the level from the verifier, which would follow each value apart. */
+    for (__u64 step = MOST_CGROUP_LEVELS / 2; step; step /= 2) {
+        __u64 lower = level + step;
+        __u64 id = lower <= deepest ? ancestor_id(cgroup, lower) : NO_CGROUP;
+
+        level += step & (__s64)(id - setup.target_cgroup - 1) >> 63;
+    }
+    return ancestor_id(cgroup, level) == setup.target_cgroup;
+}
+
+/* Of a cgroup that is too deep, the first levels are kept where the kernel lists them, as those
+ * tell its container. */
 static __always_inline void cgroup_write_names(struct cgroup_record *record, struct cgroup *cgroup)
 {
     record->size = 0;
     record->whole = false;
+    record->lacks_leaf = bpf_core_field_exists(cgroup->ancestors) &&
+                         BPF_CORE_READ(cgroup, level) >= MAX_CGROUP_DEPTH;
+    if (bpf_core_field_exists(cgroup->ancestors) && record->lacks_leaf)
+        cgroup = kernel_pointer_at((void *)cgroup + bpf_core_field_offset(cgroup->ancestors),
+                                   MAX_CGROUP_DEPTH - 1);
     for (int depth = 0; depth < MAX_CGROUP_DEPTH; depth++) {
         struct cgroup *parent = cgroup_parent(cgroup);
         /* Through memory, so that the verifier doesn't follow every possible sum. */

@@ -1,6 +1,7 @@
 /* Counts every target task: one program changes slice at each switch, and others follow forks,
  * execs and exits. Counts around a switch that the kernel hides from BPF are "unattributed". */
 #include "bpf/count/census.h"
+#include "bpf/count/command_line.h"
 #include "bpf/count/slice.h"
 
 #include <bpf/bpf_tracing.h>
@@ -16,11 +17,6 @@ static __always_inline bool change_prepare(struct change *change)
     change->cpu = cpu_state_get(change->cpu_number);
     change->control = control_get();
     return change->cpu && change->control;
-}
-
-static __always_inline struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
 }
 
 static __always_inline int handle_switch(bool preempt, struct task_struct *prev,
@@ -261,8 +257,11 @@ int BPF_PROG(on_new_task, struct task_struct *child)
     if (target_is_tasks())
         target_mark_inherit(change.control, current_task(), child);
     if (task_owner(change.control, child, &cgroup, false) == OWNER_TARGET &&
-        (entry = entry_open(change.control, child)))
+        (entry = entry_open(change.control, child))) {
         entry->paused = !change.control->interval;
+        if (SENDS_COMMAND_LINES && entry->who.tid == entry->who.pid)
+            command_line_send(child, false);
+    }
     return 0;
 }
 
@@ -290,12 +289,23 @@ int BPF_PROG(on_exit, struct task_struct *task)
         sleep_sums_add(entry, task, SLEEP_AWAKE, 0, false);
     if (entry)
         entry->ended_ns = bpf_ktime_get_ns();
+    /* Before Linux 6.16 the process's memory has gone by now. */
+    if (SENDS_COMMAND_LINES && entry && entry->who.tid == entry->who.pid)
+        command_line_send(task, true);
     if (target_is_tasks()) {
         __u8 *mark = target_mark_find(BPF_CORE_READ(task, pid));
 
         if (mark && *mark == MARK_BORN)
             __sync_fetch_and_add(&control->born, -1);
     }
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+    if (SENDS_COMMAND_LINES && entry_find((__u64)task))
+        command_line_send(task, false);
     return 0;
 }
 

@@ -1,5 +1,6 @@
-/* The counting programs without cgroups, PID namespaces, estimates and sleep. The verifier would
- * drop those paths too, but relocating and analysing them first takes a third of bpfpmu's start-up.
+/* The counting programs without cgroups, PID namespaces, estimates, sleep and command lines. The
+ * verifier would drop those paths too, but relocating and analysing them first takes a third of
+ * bpfpmu's start-up.
  */
 #define LEAN 1
 

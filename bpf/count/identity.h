@@ -34,6 +34,11 @@ static __always_inline __u64 lasting_id(__u64 started_ns, __u32 global_pid)
     return (started_ns * 0x9e3779b97f4a7c15ULL + global_pid * 0xc2b2ae3d27d4eb4fULL) >> 11 | 1;
 }
 
+static __always_inline __u64 process_id_of(struct task_struct *task)
+{
+    return lasting_id(BPF_CORE_READ(task, group_leader, start_time), BPF_CORE_READ(task, tgid));
+}
+
 static __always_inline void identity_read_process_name(struct task_identity *who,
                                                        struct task_struct *task)
 {
@@ -46,8 +51,7 @@ static __always_inline void identity_read(struct task_identity *who, struct cont
 {
     who->started_ns = BPF_CORE_READ(task, start_time);
     who->thread_id = lasting_id(who->started_ns, BPF_CORE_READ(task, pid));
-    who->process_id =
-        lasting_id(BPF_CORE_READ(task, group_leader, start_time), BPF_CORE_READ(task, tgid));
+    who->process_id = process_id_of(task);
     who->image = BPF_CORE_READ(task, self_exec_id);
     who->tid = visible_tid(control, task);
     who->pid = visible_pid(control, task);

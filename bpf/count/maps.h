@@ -70,6 +70,13 @@ struct {
     __uint(value_size, sizeof(__u8));
 } known_cgroups SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct command_record));
+} command_scratch SEC(".maps");
+
 /* A tp_btf program may follow kernel pointers itself, which is several times cheaper than a helper
  * call. `direct` is a constant in each program. The copy keeps CO-RE out of `pointer` itself. */
 #define FIELD(direct, pointer, field)                                            \
@@ -82,6 +89,11 @@ struct {
  * verifiers don't know. */
 #define CLAMP_FOR_VERIFIER(value, most) \
     asm volatile("if %0 <= %1 goto +1\n%0 = %1" : "+r"(value) : "i"(most))
+
+static __always_inline struct task_struct *current_task(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
 
 static __always_inline struct control *control_get(void)
 {

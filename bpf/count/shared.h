@@ -7,6 +7,7 @@
 #include <linux/types.h>
 
 #include "bpf/count/sleep_mark.h"
+#include "vmlinux/task_state.h"
 
 #define MAX_KINDS 4
 #define MAX_GROUPS 24
@@ -75,6 +76,7 @@ struct setup {
     __u8 track_cgroups, has_controller, estimate, has_counters;
     __u8 rows_by_thread, rows_by_process, rows_by_cgroup, rows_by_cpu;
     __u8 rotates, times_sleep;
+    __u8 command_lines, padding[3];
     __u16 hide_one_in; /* for tests: so many switches have one that the program ignores */
     struct kind_setup kinds[MAX_KINDS];
 };
@@ -122,7 +124,9 @@ struct piece {
 struct totals {
     __u64 cpu_ns, wait_ns, user_ticks, system_ticks;
     __u32 voluntary_switches, involuntary_switches, migrations, minor_faults, major_faults;
-    __u32 cpu; /* where the task last ran; no total */
+    /* The rest are no totals, but are read with them. */
+    __u32 cpu; /* where the task last ran */
+    __u32 uid, state;
 };
 
 /* How much of an entry's or an account's running the reads that it was charged have covered. */
@@ -137,10 +141,11 @@ struct reads {
 };
 
 enum record_type {
-    RECORD_RAN,    /* struct ran_record: look the task up when the interval ends */
-    RECORD_ENTRY,  /* struct task_entry, sent whole before it changes or goes */
-    RECORD_CGROUP, /* struct cgroup_record */
-    RECORD_MARK,   /* sent by the loader, to learn that all earlier records have arrived */
+    RECORD_RAN,     /* struct ran_record: look the task up when the interval ends */
+    RECORD_ENTRY,   /* struct task_entry, sent whole before it changes or goes */
+    RECORD_CGROUP,  /* struct cgroup_record */
+    RECORD_COMMAND, /* struct command_record */
+    RECORD_MARK,    /* sent by the loader, to learn that all earlier records have arrived */
 };
 
 struct ran_record {
@@ -169,9 +174,23 @@ struct task_entry {
 struct cgroup_record {
     __u32 type;
     __u16 size;
-    __u16 whole; /* the names reach the root */
+    __u8 whole;      /* the names reach the root */
+    __u8 lacks_leaf; /* they start at an ancestor */
     __u64 id;
     char names[CGROUP_PATH_SIZE + CGROUP_NAME_SIZE]; /* leaf first, each ending in NUL */
+};
+
+#define COMMAND_LINE_SIZE 4096
+
+/* Sent only as far as `size`, which is 0 if the arguments couldn't be read. */
+struct command_record {
+    __u32 type, image;
+    __u64 process_id;
+    __u16 size;
+    __u8 is_exit;
+    __u8 is_busy; /* a hook that has been preempted is filling in this CPU's record */
+    __u32 padding;
+    char arguments[COMMAND_LINE_SIZE]; /* each ending in NUL */
 };
 
 /* Whose time a slice is. */
@@ -258,7 +277,7 @@ struct cpu_state {
     (sizeof(struct task_entry) + MAX_KINDS * BLOCK_WORDS(MAX_CHANNELS) * sizeof(__u64) + \
      sizeof(struct sleep_sums))
 
-_Static_assert(sizeof(struct task_entry) == 296, "no hidden padding");
+_Static_assert(sizeof(struct task_entry) == 312, "no hidden padding");
 _Static_assert(sizeof(struct cpu_state) % 64 == 0, "CPUs share no cache line");
 _Static_assert(__builtin_offsetof(struct control, born) == 128,
                "`born` is written often, so it has its own line");

@@ -5,13 +5,6 @@
 
 #define TIMES_SLEEP (!LEAN && setup.times_sleep)
 
-static __always_inline __u32 task_state(struct task_struct *task, bool direct)
-{
-    if (bpf_core_field_exists(task->__state))
-        return FIELD(direct, task, __state);
-    return FIELD(direct, (struct task_struct___old *)task, state);
-}
-
 /* Idle kernel threads are uninterruptible too, but say that they wait for nothing. */
 static __always_inline enum sleep_state sleep_state_of(__u32 state)
 {

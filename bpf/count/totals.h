@@ -14,9 +14,18 @@ static __always_inline __u64 switch_count(struct task_struct *task, bool direct)
     return FIELD(direct, task, nvcsw) + FIELD(direct, task, nivcsw);
 }
 
+static __always_inline __u32 task_state(struct task_struct *task, bool direct)
+{
+    if (bpf_core_field_exists(task->__state))
+        return FIELD(direct, task, __state);
+    return FIELD(direct, (struct task_struct___old *)task, state);
+}
+
 static __always_inline void totals_read(struct totals *totals, struct task_struct *task,
                                         bool direct)
 {
+    const struct cred *credentials = FIELD(direct, task, real_cred);
+
     totals->cpu_ns = FIELD(direct, task, se.sum_exec_runtime);
     totals->user_ticks = FIELD(direct, task, utime);
     totals->system_ticks = FIELD(direct, task, stime);
@@ -25,6 +34,8 @@ static __always_inline void totals_read(struct totals *totals, struct task_struc
     totals->migrations = FIELD(direct, task, se.nr_migrations);
     totals->minor_faults = FIELD(direct, task, min_flt);
     totals->major_faults = FIELD(direct, task, maj_flt);
+    totals->uid = FIELD(direct, credentials, euid.val);
+    totals->state = task_state(task, direct);
     if (has_wait_time())
         totals->wait_ns = FIELD(direct, task, sched_info.run_delay);
     if (bpf_core_field_exists(task->wake_cpu))

@@ -14,11 +14,6 @@ struct {
     __uint(value_size, sizeof(__u8));
 } landings SEC(".maps");
 
-static __always_inline struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
-}
-
 static __always_inline __u64 user_word(__u64 address)
 {
     __u64 word;

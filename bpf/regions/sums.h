@@ -110,6 +110,7 @@ static __always_inline void sums_add_call(struct call_sums *sums, const struct c
     sums->pieces += call->pieces;
     totals_add_change(&sums->totals, &call->start, &call->end);
     sums->totals.cpu = call->end.cpu;
+    sums->totals.uid = call->end.uid;
     for (__u32 i = 0; i < setup.block_words; i++)
         sums->blocks[i] += call->blocks[i];
 }

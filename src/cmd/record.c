@@ -360,6 +360,7 @@ int record_main(int argc, char **argv)
     struct failure failure;
 
     count_options_init(&options.count);
+    options.count.live.extras = EXTRA_STATUS;
     options_parse(&argp, argc, argv, &options);
     options.count.live.keys = options.recorder.keys | KEY_PROCESS | KEY_CONTAINER;
     options.count.live.leave_watchdog = options.recorder.keep_ns || options.recorder.max_bytes;

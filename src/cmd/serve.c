@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cmd/commands.h"
 #include "cmd/run/session.h"
+#include "cmd/serve_profiles.h"
 #include "collect/cgroup/alive.h"
 #include "collect/drop_privileges.h"
 #include "metric/rollup.h"
@@ -16,6 +17,8 @@
 /* Scrapes that come sooner than this after the last one get the same page. */
 #define PAGE_LIFE_NS (100 * NS_PER_MS)
 #define SWEEPS_PER_LINGER 4
+#define PROFILE_HZ 99
+#define MOST_PROFILE_HZ 10000
 
 struct serve_options {
     struct count_options count;
@@ -23,6 +26,8 @@ struct serve_options {
     const char *comm, *node;
     size_t limit;
     uint64_t interval_ns, linger_ns;
+    bool profiles;
+    struct sampling_request sampling;
 };
 
 struct server {
@@ -31,6 +36,7 @@ struct server {
     struct rollup *rollup;
     struct counters *counters;
     struct http *http;
+    struct profiles *profiles; /* or NULL */
     struct evbuffer *page;
     uint64_t page_time, sweep_time;
     int error; /* met while answering a scrape */
@@ -44,6 +50,7 @@ enum {
     OPTION_LIMIT,
     OPTION_LINGER,
     OPTION_NODE,
+    OPTION_PROFILES,
 };
 
 static const struct argp_option serve_option_list[] = {
@@ -51,12 +58,15 @@ static const struct argp_option serve_option_list[] = {
     {"listen", OPTION_LISTEN, "ADDR:PORT",
      .doc = "Where to listen (" DEFAULT_LISTEN "); :PORT is every address"},
     {"by", OPTION_BY, "KEY[,KEY]",
-     .doc = "What a row is: container (the default), cgroup, process, thread, comm, pool or cpu"},
+     .doc = "What a row is: container (the default), cgroup, process, thread, comm, pool, cpu or "
+            "user"},
     {"comm", OPTION_COMM, "REGEX", .doc = "Sum the threads with other names as \"other\""},
     {"limit", OPTION_LIMIT, "N", .doc = "Sum the rows beyond this many as \"other\" (1000)"},
     {"linger", OPTION_LINGER, "SECS", .doc = "Keep a row for this long after it has ended (2m)"},
     {"node", OPTION_NODE, "NAME", .doc = "Label every series with this node ($BPFPMU_NODE)"},
     {"interval", 'I', "MS", .doc = "Add up the counts this often between scrapes (1s)"},
+    {"profiles", OPTION_PROFILES, NULL, .doc = "Sample stacks on request, at " PROFILES_PATH},
+    {"freq", 'F', "HZ", .doc = "With --profiles, samples a second on each busy CPU (99)"},
     {0},
 };
 
@@ -88,6 +98,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_NODE:
         options->node = argument;
+        break;
+    case OPTION_PROFILES:
+        options->profiles = true;
+        break;
+    case 'F':
+        options->sampling.frequency = options_number("-F", argument, 1, MOST_PROFILE_HZ);
+        break;
+    case ARGP_KEY_SUCCESS:
+        if (options->sampling.frequency && !options->profiles)
+            options_refuse("-F is for --profiles");
         break;
     case 'I':
         options->interval_ns = options_time("-I", argument, NS_PER_MS);
@@ -126,57 +146,75 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
     rollup_add(server->rollup, snapshot);
     counters_add(server->counters, rollup_result(server->rollup));
     rollup_clear(server->rollup);
+    profiles_add(server->profiles, snapshot);
     sweep(server);
     return 0;
 }
 
-/* Prometheus dates a sample by its scrape, so counts up to an interval old would make rates
- * jitter. A scrape therefore ends the interval. */
-static int renew_page(struct server *server)
+static bool take_snapshot(void *context)
 {
+    struct server *server = context;
     struct source *source = session_source(server->session);
     struct snapshot *snapshot;
-    int status = source->ops->next(source, &snapshot, server->failure);
+    int status = server->error ?: source->ops->next(source, &snapshot, server->failure);
 
-    if (status < 0)
-        return status;
+    if (status < 0) {
+        server->error = status;
+        session_stop(server->session);
+        return false;
+    }
     add_snapshot(snapshot, server, server->failure);
     snapshot_free(snapshot);
-    /* Replies that are still being sent keep the old page alive. */
-    evbuffer_free(server->page);
-    server->page = memory_check(evbuffer_new());
-    prometheus_write(server->page, server->counters, server->options->node);
-    server->page_time = duration_now(CLOCK_MONOTONIC);
-    return 0;
+    return true;
 }
 
-static bool write_metrics(struct evbuffer *body, void *context)
+/* Prometheus dates a sample by its scrape, so counts up to an interval old would make rates
+ * jitter. A scrape therefore ends the interval. */
+static void answer_metrics(struct http_request *request, void *context)
 {
     struct server *server = context;
 
-    if (!server->error && duration_now(CLOCK_MONOTONIC) - server->page_time >= PAGE_LIFE_NS)
-        server->error = renew_page(server);
-    if (server->error)
-        session_stop(server->session);
-    return !server->error && !evbuffer_add_buffer_reference(body, server->page);
+    if (duration_now(CLOCK_MONOTONIC) - server->page_time >= PAGE_LIFE_NS &&
+        take_snapshot(server)) {
+        /* Replies that are still being sent keep the old page alive. */
+        evbuffer_free(server->page);
+        server->page = memory_check(evbuffer_new());
+        prometheus_write(server->page, server->counters, server->options->node);
+        server->page_time = duration_now(CLOCK_MONOTONIC);
+    }
+    if (server->error || evbuffer_add_buffer_reference(http_body(request), server->page))
+        http_refuse(request, HTTP_STATUS_BUSY, "counting has failed");
+    else
+        http_reply(request, NULL, 0);
 }
 
-static bool write_health(struct evbuffer *body, void *context)
+static void answer_health(struct http_request *request, void *context)
 {
     (void)context;
-    return evbuffer_add_printf(body, "ok\n") > 0;
+    evbuffer_add_printf(http_body(request), "ok\n");
+    http_reply(request, NULL, 0);
 }
 
-static bool write_index(struct evbuffer *body, void *context)
+static void answer_index(struct http_request *request, void *context)
 {
-    (void)context;
-    return evbuffer_add_printf(body, "bpfpmu " BPFPMU_VERSION "\n/metrics\n/healthz\n") > 0;
+    const struct server *server = context;
+
+    evbuffer_add_printf(http_body(request), "bpfpmu " BPFPMU_VERSION "\n/metrics\n/healthz\n%s",
+                        server->profiles ? PROFILES_PATH "\n" : "");
+    http_reply(request, NULL, 0);
 }
 
+static void answer_profile(struct http_request *request, void *context)
+{
+    profiles_answer(((struct server *)context)->profiles, request);
+}
+
+/* The first is only for --profiles. */
 static const struct http_route routes[] = {
-    {"/metrics", PROMETHEUS_CONTENT_TYPE, write_metrics, .is_large = true},
-    {"/healthz", "text/plain", write_health, .is_large = false},
-    {"/", "text/plain", write_index, .is_large = false},
+    {PROFILES_PATH, "application/octet-stream", answer_profile, .is_large = true},
+    {"/metrics", PROMETHEUS_CONTENT_TYPE, answer_metrics, .is_large = true},
+    {"/healthz", "text/plain", answer_health, .is_large = false},
+    {"/", "text/plain", answer_index, .is_large = false},
     {0},
 };
 
@@ -204,12 +242,15 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
     int error = rollup_filter(server->rollup, options->comm, failure);
 
     if (!error)
-        error = http_open(&server->http, events, &options->address, routes, server, failure);
+        error = http_open(&server->http, events, &options->address, routes + !options->profiles,
+                          server, failure);
     if (!error)
-        error = drop_privileges(options->count.live.procfs, failure);
+        error = drop_privileges(options->count.live.procfs, options->profiles, failure);
     if (error)
         return error;
     server->counters = counters_new(layout, keys, options->limit);
+    if (options->profiles)
+        server->profiles = profiles_new(server->session, &options->sampling, take_snapshot, server);
     event_base_once(events, -1, EV_TIMEOUT, announce, server, NULL);
     error = session_run(server->session, options->interval_ns, add_snapshot, server, failure);
     return server->error ? server->error : error;
@@ -241,6 +282,13 @@ int serve_main(int argc, char **argv)
 
     options.count.live.keys =
         view_options_keys(&(struct view_options){.print.keys = keys, .comm = options.comm});
+    if (options.profiles) {
+        /* A sample takes its labels and its counts from its thread's row. */
+        options.count.live.keys |= KEY_THREAD | KEY_CGROUP | KEY_CONTAINER;
+        options.count.live.sampling = &options.sampling;
+        options.sampling.stacks = true;
+        options.sampling.frequency = options.sampling.frequency ?: PROFILE_HZ;
+    }
     int error = session_open(&server.session, &options.count, &failure);
 
     if (!error)
@@ -248,6 +296,7 @@ int serve_main(int argc, char **argv)
     int status = session_status(server.session, &options.count, error, &failure);
 
     http_close(server.http);
+    profiles_free(server.profiles);
     evbuffer_free(server.page);
     counters_free(server.counters);
     rollup_free(server.rollup);

@@ -135,6 +135,8 @@ static int watch(struct top_options *options)
 
     /* The screen regroups as the user asks. */
     count->live.keys = screen.keys | KEY_THREAD | KEY_CGROUP | KEY_CONTAINER;
+    count->live.extras |= EXTRA_COMMAND_LINE;
+    count->live.watches_cpus = true;
 
     int error = count->command ? held_output_open(&screen.output, &failure) : 0;
 
@@ -178,6 +180,7 @@ int top_main(int argc, char **argv)
     count_options_init(&batch->count);
     view_options_init(&batch->view);
     batch->count.live.estimate = true;
+    batch->count.live.extras = EXTRA_STATUS;
     batch->view.print.repeating = true;
     options_parse(&argp, argc, argv, &options);
     if (options.replay)

@@ -37,7 +37,7 @@ static uint64_t least_of(int capability, uint64_t permitted)
     return permitted & BIT(capability) ? BIT(capability) : BIT(CAP_SYS_ADMIN);
 }
 
-int drop_privileges(const char *procfs, struct failure *failure)
+int drop_privileges(const char *procfs, bool will_sample, struct failure *failure)
 {
     struct privileges have = privileges_read(procfs);
     uint64_t permitted = have.permitted;
@@ -49,6 +49,10 @@ int drop_privileges(const char *procfs, struct failure *failure)
         needed |= BIT(CAP_SYS_ADMIN);
     if (maps_need_capability(permitted))
         needed |= least_of(CAP_BPF, permitted);
+    /* To load the sampler, and to read the files and the kernel that give its samples names. */
+    if (will_sample)
+        needed |= least_of(CAP_BPF, permitted) | least_of(CAP_CHECKPOINT_RESTORE, permitted) |
+                  BIT(CAP_SYS_PTRACE) | BIT(CAP_SYSLOG) | BIT(CAP_DAC_READ_SEARCH);
     /* The files that name containers belong to root. */
     if (geteuid() != 0)
         needed |= BIT(CAP_DAC_READ_SEARCH);

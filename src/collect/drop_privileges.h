@@ -4,5 +4,5 @@
 #include "base/failure.h"
 
 /* Keeps only what reading the counts, following CPU hotplug and naming containers take on this
- * kernel. No BPF program can be loaded afterwards, and no exec regains anything. */
-int drop_privileges(const char *procfs, struct failure *failure);
+ * kernel, and what sampling takes if it `will_sample`. No exec regains anything. */
+int drop_privileges(const char *procfs, bool will_sample, struct failure *failure);

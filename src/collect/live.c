@@ -11,7 +11,9 @@
 #include "collect/cgroup/container.h"
 #include "collect/count/counting.h"
 #include "collect/count/setup.h"
+#include "collect/cpu_use.h"
 #include "collect/neighbours.h"
+#include "collect/processes.h"
 #include "collect/regions/regions.h"
 #include "collect/sample/sampler.h"
 
@@ -27,6 +29,8 @@ struct live {
     struct layout *layout;
     struct containers *containers;
     struct counting *counting;
+    struct processes *processes;
+    struct cpu_use *cpu_use;
     struct sampler *sampler;
     struct neighbours_watch *neighbours;
     struct regions *regions;
@@ -74,6 +78,10 @@ static int live_next(struct source *source, struct snapshot **out, struct failur
             identify_containers(live, snapshot->regions[i]);
         containers_prune(live->containers);
     }
+    if (!error)
+        processes_describe(live->processes, snapshot);
+    if (!error && live->cpu_use)
+        cpu_use_collect(live->cpu_use, snapshot);
     if (!error && live->sampler)
         error = sampler_collect(live->sampler, snapshot, failure);
     if (!error && live->neighbours)
@@ -102,6 +110,12 @@ static void live_service(struct source *source)
 static bool live_target_ended(struct source *source)
 {
     return counting_target_ended(live_of(source)->counting);
+}
+
+static bool live_find_process(struct source *source, int pid, struct snapshot *snapshot,
+                              struct identity *who)
+{
+    return processes_find(live_of(source)->processes, pid, snapshot, who);
 }
 
 static int poll_on(struct live *live, int fd, struct failure *failure)
@@ -168,6 +182,8 @@ static int live_open_detail(struct source *source, struct source **out, int pid,
     options->events = NULL;
     options->metrics = NULL;
     options->off_cpu = false;
+    options->extras = 0;
+    options->watches_cpus = false;
     options->topdown_level = BUILT_IN_LEVELS;
     options->topdown_part = part;
     detail->pid = pid ?: options->target.command_pid;
@@ -194,6 +210,8 @@ static void live_close(struct source *source)
     live_stop_neighbours(source);
     live_stop_sampling(source);
     regions_close(live->regions);
+    processes_free(live->processes);
+    cpu_use_free(live->cpu_use);
     counting_close(live->counting);
     containers_free(live->containers);
     layout_free(live->layout);
@@ -206,6 +224,7 @@ static const struct source_ops live_ops = {
     .next = live_next,
     .service = live_service,
     .target_ended = live_target_ended,
+    .find_process = live_find_process,
     .start_sampling = live_start_sampling,
     .stop_sampling = live_stop_sampling,
     .start_neighbours = live_start_neighbours,
@@ -271,6 +290,8 @@ int live_open(struct source **source, const struct live_options *options, struct
 
     if (!error)
         error = counting_open(&live->counting, options, cgroup, live->layout, failure);
+    live->processes = processes_new(options, live->counting);
+    live->cpu_use = options->watches_cpus ? cpu_use_new(options->procfs) : NULL;
     if (!error && options->region_count)
         error = open_regions(live, cgroup, failure);
     if (!error)

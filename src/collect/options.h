@@ -39,6 +39,8 @@ struct live_options {
     unsigned keys;
     bool estimate; /* --accuracy auto */
     bool off_cpu;
+    unsigned extras;   /* enum layout_extra; the user comes unasked */
+    bool watches_cpus; /* for `cpu_use` in snapshots */
     const struct region_request *regions;
     size_t region_count;
     unsigned max_tasks;

@@ -43,6 +43,16 @@ static void format_real(char *cell, double number)
     snprintf(cell, METRIC_CELL_SIZE, "%s%.20s", number < 0 ? "-" : "", digits);
 }
 
+static void format_bytes(char *cell, double bytes)
+{
+    static const char *const units[] = {"k", "M", "G", "T"};
+    size_t unit = 0;
+
+    for (bytes /= 1024; bytes >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+        bytes /= 1024;
+    format_three_digits(cell, bytes, units[unit]);
+}
+
 static void format_ns(char *cell, double ns)
 {
     static const struct {
@@ -69,6 +79,8 @@ const char *metric_format(char cell[METRIC_CELL_SIZE], enum metric_unit unit, st
         format_count(cell, value.number);
     else if (unit == UNIT_REAL)
         format_real(cell, value.number);
+    else if (unit == UNIT_BYTES)
+        format_bytes(cell, value.number);
     else if (unit == UNIT_NS)
         format_ns(cell, value.number);
     else if (unit == UNIT_PERCENT || unit == UNIT_SHARE)

@@ -50,6 +50,26 @@ static char *place_text(const struct metric *metric, const struct row *row)
     return memory_strdup(text);
 }
 
+static char *state_text(const struct metric *metric, const struct row *row)
+{
+    (void)metric;
+    return row->who.state ? memory_printf("%c", row->who.state) : NULL;
+}
+
+static struct value uid_value(const struct metric *metric, const struct measures *measures)
+{
+    (void)metric;
+    return measures->row->who.user ? exact(measures->row->who.uid) : value_absent(NO_TASK);
+}
+
+static struct value resident_value(const struct metric *metric, const struct measures *measures)
+{
+    uint64_t bytes = measures->row->who.resident_bytes;
+
+    (void)metric;
+    return bytes ? exact((double)bytes) : value_absent("it has ended, or has no memory of its own");
+}
+
 static struct value tasks_value(const struct metric *metric, const struct measures *measures)
 {
     (void)metric;
@@ -166,6 +186,16 @@ const struct metric plain_metrics[] = {
     {PLACE("container", "CONTAINER", "the container's name", container, KEYS_OF_PLACE)},
     {PLACE("pod", "POD", "the Kubernetes pod", pod, KEYS_OF_PLACE)},
     {PLACE("namespace", "NAMESPACE", "the pod's namespace", pod_namespace, KEYS_OF_PLACE)},
+    {PLACE("user", "OWNER", "the user that it runs as", user, KEY_USER), .extra = EXTRA_USER},
+    {COLUMN("uid", "UID", "that user's number", UNIT_ID, GROUP_IDENTITY, OPTIONAL),
+     .value = uid_value, .ascending = true, .keys = KEYS_OF_ONE_PROCESS | KEY_USER,
+     .extra = EXTRA_USER},
+    {TEXT("state", "S", "R running, S asleep, D blocked, T stopped", OPTIONAL, KEYS_OF_ONE_PROCESS),
+     .text = state_text, .extra = EXTRA_STATUS},
+    {COLUMN("resident_bytes", "RES", "the process's resident memory", UNIT_BYTES, GROUP_IDENTITY,
+            75), .value = resident_value, .keys = KEYS_OF_ONE_PROCESS, .extra = EXTRA_STATUS},
+    {PLACE("cmdline", "COMMAND", "the command line, with --cmdline", cmdline, 0),
+     .extra = EXTRA_COMMAND_LINE},
     {COLUMN("tasks", "TASKS", "threads that ran", UNIT_COUNT, GROUP_USAGE, 55),
      .value = tasks_value, .traits = TRAIT_NEEDS_THREADS},
     {STORED(calls, "CALLS", "outermost calls that ended", UNIT_COUNT, 0, TRAIT_REGION | TRAIT_MAIN)},
@@ -276,7 +306,8 @@ char *metric_help(void)
 
 bool metric_applies(const struct metric *metric, const struct layout *layout)
 {
-    return (!(metric->traits & TRAIT_OFF_CPU) || layout->off_cpu) &&
+    return !(metric->extra & ~layout->extras) &&
+           (!(metric->traits & TRAIT_OFF_CPU) || layout->off_cpu) &&
            (!(metric->traits & TRAIT_REGION) || layout->region);
 }
 

@@ -12,6 +12,7 @@ enum metric_unit {
     UNIT_SHARE,   /* 0 to 1; tables show a percentage */
     UNIT_RATIO,   /* 1.90 */
     UNIT_REAL,    /* of any size and sign: 0.0123, -4.56M */
+    UNIT_BYTES,   /* 1.23M, in powers of 1,024 */
 };
 
 enum metric_group {
@@ -48,6 +49,7 @@ struct metric {
     const char *missing;     /* why no row of this run has a value, or NULL */
     const struct part *part; /* of topdown, or NULL */
     unsigned traits;         /* enum metric_trait */
+    unsigned extra;          /* the enum layout_extra that gives the column, or 0 */
     enum metric_unit unit;
     enum metric_group group;
     bool ascending; /* the default order of --sort */

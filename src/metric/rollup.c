@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 static const char *const key_names[] = {"thread", "process",   "comm", "pool",
-                                        "cgroup", "container", "cpu"};
+                                        "cgroup", "container", "cpu",  "user"};
 
 /* A row of the result, with what it takes to count its threads and to tell when they ended. */
 struct sum {
@@ -21,6 +21,7 @@ struct sum {
     /* Rows that were summed already bring a number of threads, but not which. */
     uint32_t unnamed_now, unnamed_most;
     uint64_t unnamed_snapshot;
+    uint64_t state_snapshot; /* the one that the row's state is from */
 };
 
 /* A thread and the sums that have counted it. It is forgotten when it ends, so a fork storm costs
@@ -66,7 +67,7 @@ int rollup_parse_keys(const char *list, unsigned *keys, struct failure *failure)
     if (item || !found)
         error = fail_usage(failure,
                            "--by: unknown key '%s'; use thread, process, comm, pool, cgroup, "
-                           "container or cpu",
+                           "container, cpu or user",
                            item ? item : "");
     else
         *keys = found;
@@ -84,8 +85,12 @@ int rollup_check_keys(const struct source *source, unsigned keys, struct failure
         known |= KEY_PROCESS | (known & KEY_COMM ? KEY_POOL : 0);
     if (known & KEY_CGROUP)
         known |= KEY_CONTAINER;
+    if (known & KEYS_OF_ONE_PROCESS && source->layout->extras & EXTRA_USER)
+        known |= KEY_USER;
     if (!(keys & ~known))
         return 0;
+    if ((keys & ~known) == KEY_USER && !(source->layout->extras & EXTRA_USER))
+        return fail(failure, EINVAL, "%s has no users, as an older bpfpmu made it", source->name);
     if ((keys & ~known) == KEY_CPU && (known & KEY_THREAD))
         return fail(failure, EINVAL,
                     "%s doesn't keep CPUs apart; --by cpu needs 'record --per-cpu'", source->name);
@@ -198,6 +203,19 @@ static void update_life(struct sum *sum, const struct identity *who)
     sum->leader_ended |= leads && who->ended;
 }
 
+/* A process is in the state of its liveliest thread. */
+static void update_status(const struct rollup *rollup, struct sum *sum, const struct identity *who)
+{
+    struct identity *kept = &sum->row->who;
+
+    if (sum->state_snapshot != rollup->snapshot_count)
+        kept->state = kept->resident_bytes = 0;
+    sum->state_snapshot = rollup->snapshot_count;
+    if (!kept->state || who->state == 'R' || (who->state == 'D' && kept->state != 'R'))
+        kept->state = who->state;
+    kept->resident_bytes = who->resident_bytes ?: kept->resident_bytes;
+}
+
 /* Takes the latest of what the keys make true of the whole row. */
 static void update_identity(struct rollup *rollup, struct sum *sum, const struct identity *who)
 {
@@ -215,7 +233,10 @@ static void update_identity(struct rollup *rollup, struct sum *sum, const struct
         kept->ppid = who->ppid;
         memcpy(kept->process_comm, who->process_comm, ROW_COMM_SIZE);
         update_life(sum, who);
+        update_status(rollup, sum, who);
     }
+    if (keys & (KEYS_OF_ONE_PROCESS | KEY_USER))
+        kept->uid = who->uid;
     if (keys & (KEYS_OF_ONE_PROCESS | KEY_CPU))
         kept->last_cpu = who->last_cpu;
     /* A pool keeps a name with digits, which shows that it stands for several. */

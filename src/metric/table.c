@@ -188,8 +188,9 @@ const struct metric *metric_find(const struct metric_table *table, const char *n
     for (size_t i = table->count; i--;) { /* an event or a metric hides a column of the same name */
         const struct metric *metric = &table->metrics[i];
 
+        /* "user" meant user_ns before it was a name, so that column goes by its heading. */
         if (spells(name, metric->name, ""))
-            return metric;
+            return alias && metric->extra ? alias : metric;
         if (spells(name, metric->name, "_ns") || spells(name, metric->heading, "") ||
             (metric->part && spells(name, metric->part->name, "")) ||
             (metric->unit == UNIT_SHARE && spells(name, metric->heading + 1, "")))

@@ -1,8 +1,8 @@
 #include "model/finder.h"
 
-#include <obstack.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
@@ -46,10 +46,6 @@ static void grow(struct finder *finder, size_t words)
         if (old.slots[i].key)
             *slot_of(finder, old.slots[i].hash, old.slots[i].key, words) = old.slots[i];
     free(old.slots);
-    if (finder->things)
-        return;
-    finder->things = memory_new(1, sizeof(*finder->things));
-    obstack_specify_allocation(finder->things, 0, sizeof(uint64_t), malloc, free);
 }
 
 void *finder_get(struct finder *finder, const uint64_t *key, size_t words, size_t size)
@@ -60,9 +56,9 @@ void *finder_get(struct finder *finder, const uint64_t *key, size_t words, size_
     struct finder_slot *slot = slot_of(finder, hash, key, words);
 
     if (!slot->key) {
-        *slot =
-            (struct finder_slot){hash, obstack_alloc(finder->things, words * sizeof(*key) + size)};
-        memset(mempcpy(slot->key, key, words * sizeof(*key)), 0, size);
+        slot->hash = hash;
+        slot->key = arena_take(&finder->things, words * sizeof(*key) + roundup(size, sizeof(*key)));
+        memcpy(slot->key, key, words * sizeof(*key));
         finder->count++;
     }
     return slot->key + words;
@@ -70,8 +66,6 @@ void *finder_get(struct finder *finder, const uint64_t *key, size_t words, size_
 
 void finder_release(struct finder *finder)
 {
-    if (finder->things)
-        obstack_free(finder->things, NULL);
-    free(finder->things);
+    arena_release(&finder->things);
     free(finder->slots);
 }

@@ -5,11 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
+
 /* All zeros is empty. */
 struct finder {
     struct finder_slot *slots;
     size_t count, slot_count;
-    struct obstack *things;
+    struct arena things;
 };
 
 /* The thing with that key, zeroed if it is new. It never moves. A finder's keys have one length. */

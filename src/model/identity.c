@@ -16,6 +16,8 @@ const struct identity_string identity_strings[] = {
     {"container", AT(container), KEY_CGROUP | KEY_CONTAINER, KEY_CONTAINER},
     {"pod", AT(pod), KEY_CGROUP | KEY_CONTAINER, 0},
     {"namespace", AT(pod_namespace), KEY_CGROUP | KEY_CONTAINER, 0},
+    {"user", AT(user), KEY_USER | KEYS_OF_ONE_PROCESS, 0},
+    {"cmdline", AT(cmdline), KEYS_OF_ONE_PROCESS, 0},
     {0},
 };
 
@@ -63,6 +65,8 @@ uint32_t identity_hash(const struct identity *who, unsigned keys)
         number = (keys & KEY_THREAD ? who->thread_id : who->process_id) * 31 + who->image;
     if (keys & KEY_CPU)
         number = number * 8191 + (uint32_t)who->last_cpu;
+    if (keys & KEY_USER)
+        number = number * 8191 + who->uid;
     hashval_t hash = iterative_hash_object(number, 0);
 
     if (keys & KEY_COMM)
@@ -89,6 +93,7 @@ bool identity_equal(const struct identity *a, const struct identity *b, unsigned
         return false;
     return (!(keys & KEY_THREAD) || a->thread_id == b->thread_id) &&
            (!(keys & KEY_CPU) || a->last_cpu == b->last_cpu) &&
+           (!(keys & KEY_USER) || a->uid == b->uid) &&
            (!(keys & KEY_COMM) || !strcmp(a->comm, b->comm)) &&
            (!(keys & KEY_POOL) || same_pool(a->comm, b->comm)) &&
            (!(keys & KEY_CGROUP) || text_equal(a->cgroup, b->cgroup)) &&

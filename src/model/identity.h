@@ -18,11 +18,16 @@ struct identity {
     int32_t pid, tid, ppid;
     int32_t last_cpu;        /* under KEY_CPU, the row's CPU */
     uint64_t started, ended; /* ns since 1970; 0 if outside the run */
+    uint32_t uid;            /* the effective one; known only where `user` is */
+    /* At the row's end, and 0 where unknown. */
+    char state; /* the letter that ps gives it */
+    uint64_t resident_bytes;
     char comm[ROW_COMM_SIZE], process_comm[ROW_COMM_SIZE];
     /* The strings: NULL where unknown, and each listed in identity_strings. They belong to the
      * snapshot or profile that holds the identity, unless identity_copy made them. */
     const char *cgroup;
     const char *container_id, *container, *pod, *pod_namespace;
+    const char *user, *cmdline;
 };
 
 /* Describes a string member, for the code that copies, sums, writes and reads identities. */

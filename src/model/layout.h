@@ -60,13 +60,21 @@ struct region {
     struct layout *layout; /* of its rows; borrows all that it points to from the run's */
 };
 
+/* What rows tell of their tasks beyond names and places. */
+enum layout_extra {
+    EXTRA_USER = 1 << 0,
+    EXTRA_COMMAND_LINE = 1 << 1,
+    EXTRA_STATUS = 1 << 2, /* the state, and the resident memory */
+};
+
 struct layout {
     char *arch, *cpu_model; /* "x86_64", "GenuineIntel-6-8F" */
     char *target;           /* in words: "the machine", "process 812" */
     bool target_is_command;
     unsigned cpu_count; /* watched at the start */
     bool user_only, kernel_only;
-    bool off_cpu; /* rows have their time asleep and blocked */
+    bool off_cpu;    /* rows have their time asleep and blocked */
+    unsigned extras; /* enum layout_extra */
     struct core_kind kinds[LAYOUT_MAX_KINDS];
     size_t kind_count;
     size_t reading_count; /* the counters of all kinds */

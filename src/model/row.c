@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 
+#define HASH_ID_LENGTH 64
 #define SHORT_ID_LENGTH 12 /* as the container runtimes print it */
 
 struct row *row_new(const struct layout *layout, enum row_type type)
@@ -100,12 +101,18 @@ static char *task_name(const struct identity *who, unsigned keys)
     return keys & KEY_PROCESS ? memory_strdup(who->process_comm) : NULL;
 }
 
+char *row_short_id(const char *id)
+{
+    bool is_hash = strlen(id) == HASH_ID_LENGTH && !id[strspn(id, "0123456789abcdef")];
+
+    return is_hash ? memory_printf("%.*s", SHORT_ID_LENGTH, id) : memory_strdup(id);
+}
+
 static char *container_name(const struct identity *who)
 {
     if (!who->container_id)
         return memory_strdup("[host]");
-    char *name = who->container ? memory_strdup(who->container)
-                                : memory_printf("%.*s", SHORT_ID_LENGTH, who->container_id);
+    char *name = who->container ? memory_strdup(who->container) : row_short_id(who->container_id);
 
     if (!who->pod)
         return name;
@@ -117,11 +124,11 @@ static char *container_name(const struct identity *who)
 }
 
 /* Takes both; either may be NULL. */
-static char *join(char *first, char *second)
+static char *join(char *first, const char *word, char *second)
 {
     if (!first || !second)
         return first ? first : second;
-    char *both = memory_printf("%s in %s", first, second);
+    char *both = memory_printf("%s %s %s", first, word, second);
 
     free(first);
     free(second);
@@ -136,9 +143,11 @@ char *row_name(const struct row *row, unsigned keys)
         return memory_printf("[%s]", row_type_name(row->type));
     char *name = task_name(who, keys);
 
+    if (keys & KEY_USER)
+        name = join(name, "of", memory_strdup(who->user ?: "[unknown]"));
     if (keys & KEY_CONTAINER)
-        name = join(name, container_name(who));
+        name = join(name, "in", container_name(who));
     if (keys & KEY_CGROUP)
-        name = join(name, memory_strdup(who->cgroup ? who->cgroup : "[unknown]"));
+        name = join(name, "in", memory_strdup(who->cgroup ? who->cgroup : "[unknown]"));
     return name ? name : memory_printf("cpu%d", who->last_cpu);
 }

@@ -25,6 +25,7 @@ enum row_key {
     KEY_CGROUP = 1 << 4,
     KEY_CONTAINER = 1 << 5,
     KEY_CPU = 1 << 6,
+    KEY_USER = 1 << 7,
 };
 
 /* Under any of these, a row has a PID. */
@@ -108,6 +109,8 @@ size_t row_pool_length(const char *comm);
 /* The "name" column: what people call a row that was summed by `keys`, such as "nginx",
  * "worker-*" or "[idle]". Raw, untrusted bytes for the caller to free; never NULL. */
 char *row_name(const struct row *row, unsigned keys);
+/* A container's ID as people see it, for the caller to free: a hash is cut, as runtimes do. */
+char *row_short_id(const char *id);
 /* The "type" in JSON: "row", "idle", "total". */
 const char *row_type_name(enum row_type type);
 /* The same, but "region", "region_other" and "region_total" in a region's layout. */

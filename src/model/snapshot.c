@@ -30,6 +30,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->outside);
     free(snapshot->idle);
     free(snapshot->total);
+    free(snapshot->cpu_use);
     profile_free(snapshot->profile);
     neighbours_free(snapshot->neighbours);
     for (size_t i = 0; i < LAYOUT_MAX_REGIONS; i++)
@@ -52,6 +53,7 @@ void losses_add(struct losses *sum, const struct losses *losses)
 {
     sum->tasks += losses->tasks;
     sum->samples += losses->samples;
+    sum->cgroups += losses->cgroups;
     sum->hidden_switches += losses->hidden_switches;
 }
 

@@ -9,6 +9,7 @@ struct profile;
 struct losses {
     uint64_t tasks; /* times that a full map or ring sent counts to "unattributed" */
     uint64_t samples;
+    uint64_t cgroups;         /* rows whose cgroup's path isn't known from its start */
     uint64_t hidden_switches; /* switches that the kernel didn't show */
 };
 
@@ -34,6 +35,8 @@ struct snapshot {
     struct cost cost;
     struct profile *profile;       /* while sampling */
     struct neighbours *neighbours; /* while watching for neighbours */
+    float *cpu_use; /* on request: by CPU, how busy it was with any task, from 0 to 1, or NAN */
+    size_t cpu_use_count;
     /* One for each of the layout's regions, with the calls that ended in the interval. */
     struct snapshot *regions[LAYOUT_MAX_REGIONS];
     struct htab *strings; /* a text pool, for the rows' identities */

@@ -48,6 +48,9 @@ struct source_ops {
     void (*service)(struct source *source);
     /* Whether all the tasks of -p or -t have ended. */
     bool (*target_ended)(struct source *source);
+    /* Who a living process is, even one that hasn't run. The snapshot keeps the strings. */
+    bool (*find_process)(struct source *source, int pid, struct snapshot *snapshot,
+                         struct identity *who);
     /* Ends any sampling that is running, even if it then fails. */
     int (*start_sampling)(struct source *source, const struct sampling_request *request,
                           struct failure *failure);

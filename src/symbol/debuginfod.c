@@ -71,9 +71,10 @@ int debuginfod_fetch(struct debuginfod *servers, const char *build_id, bool prog
     if (!servers || servers->gave_up)
         return -ENOSYS;
     if (!servers->client && !load_client(servers))
-        return give_up(servers, -ENOSYS,
-                       memory_strdup("DEBUGINFOD_URLS is set, but " LIBRARY " can't be loaded; "
-                                     "install it (the package libdebuginfod1)"));
+        return give_up(
+            servers, -ENOSYS,
+            memory_strdup("DEBUGINFOD_URLS is set, but " LIBRARY " can't be loaded; "
+                          "that takes the package libdebuginfod1, and a bpfpmu that isn't static"));
     /* With a size of 0, the client takes the ID as hex. */
     int fd = (program ? servers->find_program : servers->find_debug_file)(
         servers->client, (const unsigned char *)build_id, 0, path);

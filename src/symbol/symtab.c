@@ -1,10 +1,10 @@
 #include "symbol/symtab.h"
 
-#include <obstack.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -18,22 +18,14 @@ struct symtab_entry {
 struct symtab {
     struct symtab_entry *entries;
     size_t count, capacity;
-    struct obstack strings;
+    struct arena strings;
     const char *last_origin; /* symbols of one origin come together, and share the string */
     bool keeps_aliases;
 };
 
-static void *allocate_chunk(long size)
-{
-    return memory_resize(NULL, size, 1);
-}
-
 struct symtab *symtab_new(void)
 {
-    struct symtab *symtab = memory_new(1, sizeof(*symtab));
-
-    obstack_specify_allocation(&symtab->strings, 0, 1, allocate_chunk, free);
-    return symtab;
+    return memory_new(1, sizeof(struct symtab));
 }
 
 void symtab_keep_aliases(struct symtab *symtab)
@@ -45,7 +37,7 @@ void symtab_free(struct symtab *symtab)
 {
     if (!symtab)
         return;
-    obstack_free(&symtab->strings, NULL);
+    arena_release(&symtab->strings);
     free(symtab->entries);
     free(symtab);
 }
@@ -54,7 +46,9 @@ static const char *keep(struct symtab *symtab, const char *text)
 {
     if (!text)
         return NULL;
-    return obstack_copy0(&symtab->strings, text, strnlen(text, SYMBOL_MAX_NAME));
+    size_t length = strnlen(text, SYMBOL_MAX_NAME);
+
+    return memcpy(arena_take(&symtab->strings, length + 1), text, length);
 }
 
 void symtab_add(struct symtab *symtab, const struct symbol *symbol, uint64_t limit, int rank)

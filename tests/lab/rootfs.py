@@ -29,7 +29,7 @@ def sysroot(arch):
                                libraries + TOOL_PACKAGES)
 
 
-def build(arch):
+def build(arch, target="guest-programs"):
     """Returns the folder of the up-to-date cross build."""
     sysroot(arch)
     call(f"{arch.triplet}-gcc", "--version")
@@ -42,7 +42,7 @@ def build(arch):
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             call("make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, f"ARCH={arch.name}",
-                 "guest-programs", env={**os.environ, "MAKEFLAGS": ""})
+                 target, env={**os.environ, "MAKEFLAGS": ""})
         except LabError as error:
             raise BuildError(error) from None
     return folder

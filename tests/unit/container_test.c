@@ -43,6 +43,7 @@ static int set_up(void **state)
     setenv("BPFPMU_LOG_DIR", "log", 1);
     setenv("BPFPMU_DOCKER_ROOT", "docker", 1);
     setenv("BPFPMU_PODMAN_ROOT", "podman", 1);
+    setenv("BPFPMU_CONTAINERD_TASKS", "containerd", 1);
     unsetenv("BPFPMU_POD");
     unsetenv("BPFPMU_NAMESPACE");
     fixture->options = (struct live_options){.sysfs = "sys", .procfs = "proc"};
@@ -131,6 +132,53 @@ static void finds_the_id_under_every_runtime_and_driver(void **state)
     }
 }
 
+#define ECS_TASK "5d1c0a7e9b3f4c62a8e0f1d2c3b4a596"
+#define HANDLE "6f265890-5165-7fab-6b52-18d1"
+
+static void finds_containers_whose_ids_are_no_hashes(void **state)
+{
+    static const char *const cases[][3] = {
+        {"/ecs/" ECS_TASK "/" ECS_TASK "-2741093856", ECS_TASK "-2741093856", "-/-/-"},
+        {"/ecs/" ECS_TASK "/" ID, ID, "-/-/-"},
+        {"/garden/" HANDLE, HANDLE, "-/-/-"},
+        {"/system.slice/garden.service/garden/bad/" HANDLE "/init", HANDLE, "-/-/-"},
+        {"/lxc.payload.web/system.slice/cron.service", "web", "-/-/web"},
+        {"/lxc.payload/db", "db", "-/-/db"},
+        {"/lxc/100/ns/init.scope", "100", "-/-/100"},
+        {"/lxc.payload.web/system.slice/docker-" ID ".scope", ID, "-/-/-"},
+        {"/machine.slice/systemd-nspawn@build.service/payload/init.scope", "build", "-/-/build"},
+        {"/machine.slice/machine-my\\x2dbox.scope/payload", "my-box", "-/-/my-box"},
+        {"/nomad.slice/share.slice/" UID ".redis.scope", UID ".redis", "-/-/redis"},
+        {"/nomad/" UID ".api", UID ".api", "-/-/api"},
+        {"/default/plain/below", "plain", "-/-/plain"},
+    };
+    struct fixture *fixture = *state;
+
+    put("containerd/default/plain/config.json", "{}");
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct identity who = {.cgroup = cases[i][0]};
+
+        containers_identify(fixture->containers, fixture->snapshot, &who);
+        assert_string_equal(who.container_id ?: "the host", cases[i][1]);
+        assert_names(fixture, cases[i][0], cases[i][2]);
+    }
+    struct identity stranger = {.cgroup = "/batch/plain"};
+
+    containers_identify(fixture->containers, fixture->snapshot, &stranger);
+    assert_null(stranger.container_id);
+}
+
+static void names_come_from_containerds_bundles(void **state)
+{
+    put("containerd/k8s.io/" ID "/config.json",
+        "{\"annotations\":{\"io.kubernetes.cri.container-name\":\"app\",\"io.kubernetes.cri."
+        "sandbox-name\":\"web\",\"io.kubernetes.cri.sandbox-namespace\":\"shop\"}}");
+    put("containerd/default/" OTHER_ID "/config.json",
+        "{\"annotations\":{\"nerdctl/name\":\"db\"}}");
+    assert_names(*state, IN_POD(ID), "shop/web/app");
+    assert_names(*state, "/default/" OTHER_ID, "-/-/db");
+}
+
 static void takes_no_pod_or_monitor_for_a_container(void **state)
 {
     static const char *const cases[] = {
@@ -143,6 +191,15 @@ static void takes_no_pod_or_monitor_for_a_container(void **state)
         "/libpod_parent/" ID "/conmon",
         "/system.slice/var-lib-docker-containers-" ID "-mounts-shm.mount",
         "/docker/" ID "0",
+        "/ecs/" ECS_TASK,
+        "/garden/good",
+        "/system.slice/garden.service",
+        "/lxc.monitor.web",
+        "/lxc.monitor/100",
+        "/lxc",
+        "/machine.slice/machine-qemu\\x2d1\\x2dguest.scope/libvirt/vcpu0",
+        "/machine.slice/systemd-nspawn@build.service/supervisor",
+        "/system.slice/nomad.service",
     };
     struct container_path path;
 
@@ -209,6 +266,8 @@ int main(void)
         cmocka_unit_test(takes_no_pod_or_monitor_for_a_container),
         CONTAINERS_TEST(names_come_from_the_kubelets_logs),
         CONTAINERS_TEST(names_come_from_docker_and_podman),
+        CONTAINERS_TEST(names_come_from_containerds_bundles),
+        CONTAINERS_TEST(finds_containers_whose_ids_are_no_hashes),
         CONTAINERS_TEST(a_sidecar_has_its_environment_and_its_neighbours_mounts),
         CONTAINERS_TEST(a_name_written_late_is_found_and_outlives_its_file),
     };

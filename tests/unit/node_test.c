@@ -49,7 +49,8 @@ static bool agrees_with_jansson(struct node_parser *parser, const char *text)
     bool is_json = !node_parse(parser, copy, strlen(copy), &root, &failure);
 
     if (is_json != !!json)
-        fail_msg("only one parser takes %s", text);
+        print_error("only one parser takes %s\n", text);
+    assert_int_equal(is_json, !!json);
     if (is_json)
         assert_same(root, json);
     json_decref(json);

@@ -26,6 +26,7 @@ enum {
     OPTION_ALL_KERNEL,
     OPTION_ACCURACY,
     OPTION_OFF_CPU,
+    OPTION_CMDLINE,
     OPTION_REQUIRE,
     OPTION_DURATION,
     OPTION_LEAVE_COUNTERS,
@@ -60,6 +61,7 @@ static const struct argp_option count_table[] = {
     {"all-kernel", OPTION_ALL_KERNEL, NULL, 0, "Count events in kernel mode only", 0},
     {"off-cpu", OPTION_OFF_CPU, NULL, 0,
      "Add the time asleep and blocked; record adds where, and why", 0},
+    {"cmdline", OPTION_CMDLINE, NULL, 0, "Add each process's arguments, which may hold secrets", 0},
     {"accuracy", OPTION_ACCURACY, "exact|auto", 0,
      "auto estimates on a CPU that switches too fast, and is the default for top", 0},
     {"require", OPTION_REQUIRE, "METRIC,...", 0, "Fail if these are unmeasured or implausible", 0},
@@ -239,6 +241,9 @@ static error_t parse_count(int key, char *arg, struct argp_state *state)
         return 0;
     case OPTION_OFF_CPU:
         live->off_cpu = true;
+        return 0;
+    case OPTION_CMDLINE:
+        live->extras |= EXTRA_COMMAND_LINE;
         return 0;
     case OPTION_REQUIRE:
         if (!arg[strspn(arg, ", \t\r\n")])

@@ -20,7 +20,7 @@ enum {
 static const struct argp_option rows_table[] = {
     {NULL, 0, NULL, 0, "Rows:", 20},
     {"by", OPTION_BY, "KEY,...", 0,
-     "What a row is: thread, process, comm, pool, cgroup, container or cpu", 0},
+     "What a row is: thread, process, comm, pool, cgroup, container, cpu or user", 0},
     {"per-thread", OPTION_PER_THREAD, NULL, 0, "The same as --by thread", 0},
     {"sort", OPTION_SORT, "COLUMN", 0, "The order of the rows (CPU time)", 0},
     {"limit", OPTION_LIMIT, "N", 0, "Show this many, and sum the rest as 'other'; 0 for all", 0},

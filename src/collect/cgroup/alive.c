@@ -33,6 +33,8 @@ static void add_cgroups(struct alive *alive, const char *pid)
         text_pool_keep(alive->names, line);
         if (container_path_parse(line, &container))
             text_pool_keep(alive->names, container.id);
+        else if (sscanf(line, "/%*[^/]/%255[^/]", container.id) == 1) /* it may be one of ctr's */
+            text_pool_keep(alive->names, container.id);
     }
     free(text);
 }

@@ -81,13 +81,33 @@ static const struct container *look_up(struct containers *containers,
     return *slot;
 }
 
+/* ctr's containers are in /NAMESPACE/NAME, as anything might be, so containerd's files must agree.
+ * Those go before the container's last counts are read. `cgroup` starts at the hierarchy's root. */
+static bool parse_plain_path(const struct containers *containers, const char *cgroup,
+                             struct container_path *path)
+{
+    char *space = path->space;
+    int length = 0;
+
+    *path = (struct container_path){.is_named = true};
+    if (sscanf(cgroup, "/%255[^/]/%255[^/]%n", space, path->id, &length) != 2 ||
+        strstr(space, ".slice"))
+        return false;
+    const struct container *known = htab_find(containers->by_id, path->id);
+
+    path->length = length;
+    return (known && !strcmp(known->path.space, space)) ||
+           container_is_containerds(space, path->id);
+}
+
 void containers_identify(struct containers *containers, struct snapshot *snapshot,
                          struct identity *who)
 {
     struct container_path path;
 
     who->container_id = who->container = who->pod = who->pod_namespace = NULL;
-    if (!who->cgroup || !container_path_parse(who->cgroup, &path))
+    if (!who->cgroup || (!container_path_parse(who->cgroup, &path) &&
+                         !parse_plain_path(containers, who->cgroup, &path)))
         return;
     const struct container_names *names = &look_up(containers, &path, who->pid)->names;
 
@@ -135,7 +155,7 @@ static char *full_name(const struct container *container)
     const struct container_names *names = &container->names;
 
     if (!names->container)
-        return memory_printf("%.12s", container->path.id);
+        return row_short_id(container->path.id);
     if (!names->pod || !names->pod_namespace)
         return memory_strdup(names->container);
     return memory_printf("%s/%s/%s", names->pod_namespace, names->pod, names->container);
@@ -152,16 +172,19 @@ static enum match match_container(const struct container *container, const char 
         tail = tail ? tail + 1 : NULL;
     }
     free(name);
-    if (named)
+    if (named || !strcasecmp(container->path.id, wanted))
         return MATCH_NAME;
     return strncasecmp(container->path.id, wanted, strlen(wanted)) ? MATCH_NONE : MATCH_ID;
 }
 
-static void consider(struct containers *containers, struct search *search, const char *directory)
+/* `cgroup` is the end of `directory`, from the hierarchy's root. */
+static void consider(struct containers *containers, struct search *search, const char *directory,
+                     const char *cgroup)
 {
     struct container_path path;
 
-    if (!container_path_parse(directory, &path) || directory[path.length])
+    if ((!container_path_parse(cgroup, &path) && !parse_plain_path(containers, cgroup, &path)) ||
+        cgroup[path.length])
         return;
     char *pids = file_read("%s/cgroup.procs", directory);
     const struct container *container = look_up(containers, &path, pids ? atoi(pids) : 0);
@@ -189,7 +212,7 @@ static void search_hierarchy(struct containers *containers, struct search *searc
 
     for (const FTSENT *entry; (entry = fts_read(tree));) {
         if (entry->fts_info == FTS_D)
-            consider(containers, search, entry->fts_path);
+            consider(containers, search, entry->fts_path, entry->fts_path + strlen(roots[0]));
     }
     fts_close(tree);
     free(roots[0]);
@@ -198,14 +221,17 @@ static void search_hierarchy(struct containers *containers, struct search *searc
 static int refuse_ambiguous(const struct search *search, struct failure *failure)
 {
     char *first = full_name(search->found[0]), *second = full_name(search->found[1]);
+    char *first_id = row_short_id(search->found[0]->path.id);
+    char *second_id = row_short_id(search->found[1]->path.id);
     int error = fail(failure, EINVAL,
-                     "'%s' matches %zu containers, such as %s (%.12s) and %s (%.12s); give more "
+                     "'%s' matches %zu containers, such as %s (%s) and %s (%s); give more "
                      "of the ID, or NAMESPACE/POD/NAME",
-                     search->wanted, search->count, first, search->found[0]->path.id, second,
-                     search->found[1]->path.id);
+                     search->wanted, search->count, first, first_id, second, second_id);
 
     free(first);
     free(second);
+    free(first_id);
+    free(second_id);
     return error;
 }
 

@@ -1,11 +1,15 @@
 #include "collect/cgroup/container_names.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/name_list.h"
+
+#define CRI "io.kubernetes.cri."
 
 static const char *setting(const char *variable, const char *fallback)
 {
@@ -62,10 +66,19 @@ static void add_kubelet_logs(json_t *names, const char *folder, void (*add)(json
     names_release(&files);
 }
 
-static void add_podman_list(json_t *names, const char *file)
+static const char *podman_root(void)
 {
-    const char *root = setting("BPFPMU_PODMAN_ROOT", "/var/lib/containers/storage");
-    json_t *list = load_json(memory_printf("%s/overlay-containers/%s", root, file));
+    return setting("BPFPMU_PODMAN_ROOT", "/var/lib/containers/storage");
+}
+
+static const char *containerd_tasks(void)
+{
+    return setting("BPFPMU_CONTAINERD_TASKS", "/run/containerd/io.containerd.runtime.v2.task");
+}
+
+static void add_podman_list(json_t *names, const char *folder, const char *file)
+{
+    json_t *list = load_json(memory_printf("%s/%s/%s", podman_root(), folder, file));
 
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *id, *name;
@@ -79,10 +92,17 @@ static void add_podman_list(json_t *names, const char *file)
 json_t *container_catalog_read(void)
 {
     json_t *catalog = memory_check(json_object());
+    struct names folders = names_in_folder("%s", podman_root());
 
     /* CRI-O shares Podman's lists, so the kubelet's plainer names come last and replace those. */
-    add_podman_list(catalog, "containers.json");
-    add_podman_list(catalog, "volatile-containers.json");
+    for (size_t i = 0; i < folders.count; i++) {
+        /* The first word is the storage driver's. */
+        if (fnmatch("*-containers", folders.items[i], 0))
+            continue;
+        add_podman_list(catalog, folders.items[i], "containers.json");
+        add_podman_list(catalog, folders.items[i], "volatile-containers.json");
+    }
+    names_release(&folders);
     add_kubelet_logs(catalog, "containers", add_container_log);
     add_kubelet_logs(catalog, "pods", add_pod_log);
     return catalog;
@@ -129,10 +149,41 @@ static void offer_docker_name(struct container_names *names, const char *id)
     json_decref(config);
 }
 
+/* From the annotations of the bundle, in whichever of containerd's namespaces has it. */
+static void offer_containerd_names(struct container_names *names, const char *id)
+{
+    struct names spaces = names_in_folder("%s", containerd_tasks());
+
+    for (size_t i = 0; i < spaces.count; i++) {
+        json_t *config = load_json(
+            memory_printf("%s/%s/%s/config.json", containerd_tasks(), spaces.items[i], id));
+        const json_t *notes = json_object_get(config, "annotations");
+
+        offer(&names->container, json_string_value(json_object_get(notes, "nerdctl/name")));
+        offer(&names->container, json_string_value(json_object_get(notes, CRI "container-name")));
+        offer(&names->pod, json_string_value(json_object_get(notes, CRI "sandbox-name")));
+        offer(&names->pod_namespace,
+              json_string_value(json_object_get(notes, CRI "sandbox-namespace")));
+        json_decref(config);
+    }
+    names_release(&spaces);
+}
+
+bool container_is_containerds(const char *space, const char *id)
+{
+    char *bundle = memory_printf("%s/%s/%s", containerd_tasks(), space, id);
+    bool exists = !access(bundle, F_OK);
+
+    free(bundle);
+    return exists;
+}
+
 void container_catalog_name(const json_t *catalog, const char *procfs,
                             const struct container_path *path, pid_t pid,
                             struct container_names *names)
 {
+    if (path->is_named)
+        offer(&names->container, path->id + path->name_at);
     offer_listed(names, json_object_get(catalog, path->id));
     if (*path->pod_uid)
         offer_listed(names, json_object_get(catalog, path->pod_uid));
@@ -140,6 +191,8 @@ void container_catalog_name(const json_t *catalog, const char *procfs,
         offer_mounted_name(names, procfs, pid, path->pod_uid);
     if (!names->container)
         offer_docker_name(names, path->id);
+    if (!names->container)
+        offer_containerd_names(names, path->id);
     offer(&names->pod, getenv("BPFPMU_POD"));
     offer(&names->pod_namespace, getenv("BPFPMU_NAMESPACE"));
 }

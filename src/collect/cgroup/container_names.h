@@ -1,4 +1,4 @@
-/* The names of containers, from the files that the kubelet, Docker and Podman keep and from the
+/* The names of containers, from the files that the kubelet and the runtimes keep and from the
  * environment. A container whose files can't be read has only its ID. */
 #pragma once
 
@@ -20,3 +20,5 @@ void container_catalog_name(const json_t *catalog, const char *procfs,
                             const struct container_path *path, pid_t pid,
                             struct container_names *names);
 void container_names_release(struct container_names *names);
+/* Whether containerd is running a task with that ID, in that namespace of its own. */
+bool container_is_containerds(const char *space, const char *id);

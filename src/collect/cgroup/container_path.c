@@ -1,39 +1,99 @@
 #include "collect/cgroup/container_path.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 
 #define HEX_DIGITS "0123456789abcdef"
+#define HASH_LENGTH 64
 #define STATIC_POD_UID_LENGTH 32
+#define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define HEX_8 HEX_4 HEX_4
+#define UUID HEX_8 "-" HEX_4 "-" HEX_4 "-" HEX_4 "-" HEX_8 HEX_4
+#define ESCAPED_HYPHEN "\\x2d"
 
-/* What runtimes put before the ID. The monitors' "crio-conmon-" and "libpod-conmon-" aren't here,
+/* What runtimes put before a hash. The monitors' "crio-conmon-" and "libpod-conmon-" aren't here,
  * as they run outside the container. */
-static const char *const id_prefixes[] = {
+static const char *const hash_prefixes[] = {
     "", "docker-", "cri-containerd-", "nerdctl-", "crio-", "libpod-", "libpod-payload-",
 };
 
-static const char *find_id(const char *name, const char *parent)
+#define NO_NAME (-1)
+
+/* Runtimes whose IDs are no hashes. `parent` and `cgroup` are patterns for the last two parts of
+ * the path. The ID is the last part, less `prefix` and `suffix`; from `name_at` on it is a name. */
+static const struct {
+    const char *within, *parent, *cgroup, *prefix, *suffix;
+    int name_at;
+} other_runtimes[] = {
+    /* Amazon ECS on Fargate */
+    {"/ecs", "*", HEX_8 HEX_8 HEX_8 HEX_8 "-+([0-9])", "", "", NO_NAME},
+    /* Cloud Foundry, whose throttling moves a container between "good" and "bad" */
+    {"/garden/", "@(garden|good|bad)", "!(good|bad|*.*)", "", "", NO_NAME},
+    {"/lxc.payload.", "*", "lxc.payload.?*", "lxc.payload.", "", 0},
+    {"/lxc", "@(lxc|lxc.payload)", "?*", "", "", 0},
+    {"/machine.slice/", "*.slice", "systemd-nspawn@?*.service", "systemd-nspawn@", ".service", 0},
+    /* libvirt's virtual machines are named alike, and have processes of the host. */
+    {"/machine.slice/", "*.slice", "machine-!(qemu\\\\x2d*).scope", "machine-", ".scope", 0},
+    /* Nomad: ALLOCATION.TASK */
+    {"/nomad", "*", UUID ".?*", "", ".scope", POD_UID_LENGTH + 1},
+};
+
+static bool take_hash(struct container_path *path, const char *name, const char *parent)
 {
     /* containerd under cgroupfs, given a systemd-style parent, makes "SLICE:cri-containerd:ID". */
     const char *colon = strrchr(name, ':');
 
     if (colon)
         name = colon + 1;
-    for (size_t i = 0; i < ARRAY_SIZE(id_prefixes); i++) {
-        size_t length = strlen(id_prefixes[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(hash_prefixes); i++) {
+        size_t length = strlen(hash_prefixes[i]);
 
-        if (strncmp(name, id_prefixes[i], length) != 0)
+        if (strncmp(name, hash_prefixes[i], length) != 0)
             continue;
         const char *id = name + length;
         const char *suffix = id + strspn(id, HEX_DIGITS);
         bool is_podman_pod = !length && !strcmp(parent, "libpod_parent");
 
-        if (suffix - id == CONTAINER_ID_LENGTH && (!*suffix || !strcmp(suffix, ".scope")))
-            return is_podman_pod ? NULL : id;
+        if (suffix - id == HASH_LENGTH && (!*suffix || !strcmp(suffix, ".scope")) &&
+            !is_podman_pod) {
+            *path = (struct container_path){0};
+            memcpy(path->id, id, HASH_LENGTH);
+            return true;
+        }
     }
-    return NULL;
+    return false;
+}
+
+static bool take_other(struct container_path *path, const char *cgroup, const char *name,
+                       const char *parent)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(other_runtimes); i++) {
+        const __typeof__(*other_runtimes) *runtime = &other_runtimes[i];
+
+        if (!strstr(cgroup, runtime->within) || fnmatch(runtime->parent, parent, FNM_EXTMATCH) ||
+            fnmatch(runtime->cgroup, name, FNM_EXTMATCH))
+            continue;
+        const char *id = name + strlen(runtime->prefix), *end = id + strlen(id);
+
+        if (end - id > (long)strlen(runtime->suffix) &&
+            !strcmp(end - strlen(runtime->suffix), runtime->suffix))
+            end -= strlen(runtime->suffix);
+        *path = (struct container_path){0};
+        for (size_t length = 0; id < end && length + 1 < sizeof(path->id); length++) {
+            bool is_hyphen = !strncmp(id, ESCAPED_HYPHEN, strlen(ESCAPED_HYPHEN));
+
+            path->id[length] = is_hyphen ? '-' : *id;
+            id += is_hyphen ? strlen(ESCAPED_HYPHEN) : 1;
+        }
+        path->is_named = runtime->name_at != NO_NAME;
+        path->name_at = path->is_named ? runtime->name_at : 0;
+        return true;
+    }
+    return false;
 }
 
 /* "podUID" under cgroupfs; "kubepods-burstable-podUID.slice" under systemd, with _ for -. */
@@ -54,17 +114,24 @@ static void take_pod_uid(const char *name, char *uid)
 bool container_path_parse(const char *cgroup, struct container_path *path)
 {
     char *copy = memory_strdup(cgroup), *rest = copy;
+    struct container_path outer = {0};
     const char *parent = "";
 
-    *path = (struct container_path){0};
+    *path = outer;
     for (const char *name; (name = strsep(&rest, "/")); parent = name) {
-        const char *id = find_id(name, parent);
+        /* systemd-nspawn's own process, beside the container's "payload". */
+        if (path->is_named && path->length + 1 == (size_t)(name - copy) &&
+            !strcmp(name, "supervisor")) {
+            *path = outer;
+            break;
+        }
+        struct container_path found;
 
-        if (!id)
+        if (!take_hash(&found, name, parent) && !take_other(&found, cgroup, name, parent))
             continue;
-        memcpy(path->id, id, CONTAINER_ID_LENGTH);
+        outer = *path;
+        *path = found;
         path->length = name + strlen(name) - copy;
-        path->pod_uid[0] = '\0';
         take_pod_uid(parent, path->pod_uid);
         take_pod_uid(name, path->pod_uid);
     }

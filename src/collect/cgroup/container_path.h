@@ -1,17 +1,19 @@
-/* What the path of a cgroup says about its container. Only containers whose ID is 64 hexadecimal
- * digits are recognised, which leaves out LXC and systemd-nspawn. */
+/* What the path of a cgroup says about its container. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define CONTAINER_ID_LENGTH 64
+#define CONTAINER_ID_SIZE 256 /* of a cgroup's name */
 #define POD_UID_LENGTH 36
 
 struct container_path {
-    char id[CONTAINER_ID_LENGTH + 1]; /* must come first */
+    char id[CONTAINER_ID_SIZE];       /* must come first */
     char pod_uid[POD_UID_LENGTH + 1]; /* empty outside Kubernetes */
     size_t length;                    /* of the path, as far as the container's own cgroup */
+    char space[CONTAINER_ID_SIZE]; /* containerd's namespace, where only that tells a container */
+    bool is_named;                 /* the ID, from `name_at` on, is what people call it */
+    size_t name_at;
 };
 
 /* Whether `cgroup` is in a container. Of nested containers, the innermost is taken. */

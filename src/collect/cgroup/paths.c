@@ -1,6 +1,7 @@
 #include "collect/cgroup/paths.h"
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 /* The programs forget a cgroup first. One that is still in use then has time to be sent again. */
 #define IDLE_UNTIL_UNKNOWN 3
 #define IDLE_UNTIL_FREED 6
+#define CGROUP_ID_FORMAT "[cgroup %" PRIu64 "]" /* keeps apart those whose paths aren't whole */
+#define CUT_SIZE 48
 
 struct cgroup_path {
     uint64_t id;
@@ -42,7 +45,8 @@ void cgroup_paths_free(struct cgroup_paths *paths)
 void cgroup_paths_add(struct cgroup_paths *paths, const struct cgroup_record *record)
 {
     size_t size = record->size <= sizeof(record->names) ? record->size : 0;
-    struct cgroup_path *path = memory_new(1, sizeof(*path) + size + sizeof(".../"));
+    struct cgroup_path *path = memory_new(1, sizeof(*path) + size + CUT_SIZE);
+    bool is_cut = !record->whole || record->lacks_leaf;
     char *out = stpcpy(path->text, !record->whole ? "..." : size ? "" : "/");
 
     while (size) {
@@ -53,6 +57,8 @@ void cgroup_paths_add(struct cgroup_paths *paths, const struct cgroup_record *re
         out = mempcpy(out, record->names + start, size - 1 - start);
         size = start;
     }
+    if (is_cut)
+        sprintf(out, "%s" CGROUP_ID_FORMAT, record->lacks_leaf ? "/..." : "", (uint64_t)record->id);
     path->id = record->id;
 
     void **slot = htab_find_slot(paths->table, path, INSERT);
@@ -69,6 +75,17 @@ const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id)
         return NULL;
     path->idle_intervals = 0;
     return path->text;
+}
+
+const char *cgroup_paths_name(struct cgroup_paths *paths, uint64_t id, struct snapshot *snapshot)
+{
+    const char *text = cgroup_paths_find(paths, id);
+    char unknown[CUT_SIZE];
+
+    if (!text)
+        snprintf(unknown, sizeof(unknown), CGROUP_ID_FORMAT, id);
+    snapshot->lost.cgroups += !text || *text != '/';
+    return snapshot_keep_string(snapshot, text ?: unknown);
 }
 
 static int age(void **slot, void *context)

@@ -121,6 +121,17 @@ static uint64_t end_of_task(const struct attribution *attribution, const struct 
     return entry->dead || entry->who.tid == attribution->command_pid ? entry->ended_ns : 0;
 }
 
+/* As in ps. */
+static char state_letter(uint32_t state)
+{
+    return state == TASK_RUNNING          ? 'R'
+           : state & TASK_NOLOAD          ? 'I'
+           : state & TASK_UNINTERRUPTIBLE ? 'D'
+           : state & TASK_STOPPED         ? 'T'
+           : state & TASK_TRACED          ? 't'
+                                          : 'S';
+}
+
 static struct row *task_row(const struct attribution *attribution, const struct task_entry *entry,
                             const struct usage *slept, struct snapshot *snapshot)
 {
@@ -136,9 +147,11 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     row->who.last_cpu = setup->rows_by_cpu ? entry->place - 1 : entry->end.cpu;
     row->who.started = time_in_run(attribution, snapshot, who->started_ns);
     row->who.ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry));
+    row->who.uid = end->uid;
+    if (snapshot->layout->extras & EXTRA_STATUS && !entry->ended_ns)
+        row->who.state = state_letter(end->state);
     if (setup->track_cgroups)
-        row->who.cgroup =
-            snapshot_keep_string(snapshot, cgroup_paths_find(attribution->paths, who->cgroup));
+        row->who.cgroup = cgroup_paths_name(attribution->paths, who->cgroup, snapshot);
     /* A task that met no tick in the interval is split as its life is. */
     if (end->user_ticks + end->system_ticks == start->user_ticks + start->system_ticks)
         split_cpu_time(&row->usage, end->user_ticks, end->system_ticks);

@@ -26,6 +26,7 @@ struct counting {
     struct rotation *rotation;
     struct stuck_watch *stuck;
     struct cgroup_paths *paths;
+    struct command_lines *command_lines;
     struct entry_reader *reader;
     struct sleepers *sleepers;
     pid_t command_pid;
@@ -123,8 +124,10 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->events = cpu_events_new(&counting->plan, programs, counting->options->procfs);
     counting->stuck = stuck_watch_new(programs);
     counting->paths = cgroup_paths_new(programs->cgroups_map);
+    counting->command_lines = programs->setup.command_lines ? command_lines_new() : NULL;
     counting->sleepers = counting->options->off_cpu ? sleepers_new(programs) : NULL;
-    if ((error = entry_reader_open(&counting->reader, programs, counting->paths, failure)) ||
+    if ((error = entry_reader_open(&counting->reader, programs, counting->paths,
+                                   counting->command_lines, failure)) ||
         (error = rotation_open(&counting->rotation, programs, counting->events,
                                counting->options->procfs, failure)))
         return error;
@@ -190,6 +193,7 @@ static int prepare(struct counting *counting, const char *cgroup, struct layout 
             reason_copy(REASON(REASON_OTHER, "this kernel doesn't time run-queue waits",
                                "build it with CONFIG_SCHEDSTATS or CONFIG_TASK_DELAY_ACCT"));
     layout->off_cpu = options->off_cpu;
+    layout->extras = options->extras | EXTRA_USER;
     return start(counting, &online, layout, failure);
 }
 
@@ -216,6 +220,7 @@ void counting_close(struct counting *counting)
     entry_reader_close(counting->reader);
     sleepers_free(counting->sleepers);
     cgroup_paths_free(counting->paths);
+    command_lines_free(counting->command_lines);
     boundary_release(&counting->boundary);
     stuck_watch_free(counting->stuck);
     rotation_close(counting->rotation);
@@ -336,6 +341,8 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     if ((doubt_migrants || doubt_all || may_lack_tasks) && !snapshot->lost.hidden_switches)
         snapshot->lost.hidden_switches = 1;
     cgroup_paths_prune(counting->paths);
+    if (counting->command_lines)
+        command_lines_prune(counting->command_lines);
     error = entry_reader_collect(counting->reader, interval, &ran, failure);
     attribution_fill(
         &(struct attribution){
@@ -394,6 +401,11 @@ const char *counting_cgroup(const struct counting *counting, uint64_t id)
     if (!cgroup_paths_find(counting->paths, id))
         entry_reader_drain(counting->reader);
     return cgroup_paths_find(counting->paths, id);
+}
+
+struct command_lines *counting_command_lines(const struct counting *counting)
+{
+    return counting->command_lines;
 }
 
 const struct cpuset *counting_cpus(const struct counting *counting)

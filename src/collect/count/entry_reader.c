@@ -9,6 +9,7 @@
 struct entry_reader {
     const struct programs *programs;
     struct cgroup_paths *paths;
+    struct command_lines *command_lines;
     struct ring_buffer *ring;
     /* Both may hold two intervals, as the next begins before the last is collected. */
     struct ran_record *announced;
@@ -33,6 +34,8 @@ static int take_record(void *context, void *data, size_t size)
         reader->marked = true;
     } else if (ran->type == RECORD_CGROUP) {
         cgroup_paths_add(reader->paths, data);
+    } else if (ran->type == RECORD_COMMAND) {
+        command_lines_add(reader->command_lines, data);
     } else if (ran->interval <= reader->programs->control->collected) {
         return 0; /* shipped just after it was looked up */
     } else if (ran->type == RECORD_ENTRY) {
@@ -46,12 +49,14 @@ static int take_record(void *context, void *data, size_t size)
 }
 
 int entry_reader_open(struct entry_reader **out, const struct programs *programs,
-                      struct cgroup_paths *paths, struct failure *failure)
+                      struct cgroup_paths *paths, struct command_lines *command_lines,
+                      struct failure *failure)
 {
     struct entry_reader *reader = memory_new(1, sizeof(*reader));
 
     reader->programs = programs;
     reader->paths = paths;
+    reader->command_lines = command_lines;
     reader->ring = ring_buffer__new(programs->ring_map, take_record, reader, NULL);
     if (!reader->ring) {
         int error = fail(failure, errno, "can't map the ring buffer: %s", strerror(errno));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/cgroup/paths.h"
+#include "collect/count/command_lines.h"
 #include "collect/count/programs.h"
 
 struct entry_reader;
@@ -13,7 +14,8 @@ struct entry_list {
 
 /* The arguments must outlive the result. */
 int entry_reader_open(struct entry_reader **reader, const struct programs *programs,
-                      struct cgroup_paths *paths, struct failure *failure);
+                      struct cgroup_paths *paths, struct command_lines *command_lines,
+                      struct failure *failure);
 void entry_reader_close(struct entry_reader *reader);
 /* Takes what is in the ring, without waiting. */
 void entry_reader_drain(struct entry_reader *reader);

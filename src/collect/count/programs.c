@@ -15,7 +15,8 @@
 #include "count/count_lean.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-#define KNOWN_CGROUPS 8192
+#define TASKS_PER_CGROUP 3
+#define LEAST_CGROUPS 64
 #define FLUSH_ATTEMPTS 1000
 
 static FILE *libbpf_log; /* libbpf's printer takes no context */
@@ -48,7 +49,8 @@ static void size_maps(struct programs *programs, unsigned max_tasks,
     bpf_map__set_max_entries(skeleton->maps.initial_pids, initial_targets_capacity + 1);
     bpf_map__set_max_entries(skeleton->maps.target_marks, setup->tid_mask / 8 + 1);
     bpf_map__set_max_entries(skeleton->maps.known_cgroups,
-                             setup->track_cgroups ? KNOWN_CGROUPS : 1);
+                             setup->track_cgroups ? LEAST_CGROUPS + max_tasks / TASKS_PER_CGROUP
+                                                  : 1);
 }
 
 static bool is_compiled(const struct bpf_program *program)
@@ -68,7 +70,7 @@ static int open_object(struct programs *programs)
     if (error)
         return error;
     if (!programs->setup.track_cgroups && !programs->setup.nested_namespace &&
-        !programs->setup.estimate && !programs->setup.times_sleep)
+        !programs->setup.estimate && !programs->setup.times_sleep && !programs->setup.command_lines)
         skeleton->skeleton->data = count_lean_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 
     return bpf_object__open_skeleton(skeleton->skeleton, &programs->open_options);
@@ -94,6 +96,7 @@ static int try_load(struct programs *programs, unsigned max_tasks, size_t initia
     bpf_program__set_autoload(skeleton->progs.take_census, programs->direct);
     bpf_program__set_autoload(skeleton->progs.before_rename, programs->setup.tid_mask);
     bpf_program__set_autoload(skeleton->progs.on_move, programs->setup.track_cgroups);
+    bpf_program__set_autoload(skeleton->progs.on_exec, programs->setup.command_lines);
 
     error = count_bpf__load(skeleton);
 
@@ -184,6 +187,7 @@ static int attach(struct programs *programs)
         {skeleton->progs.before_rename, NULL, programs->setup.tid_mask},
         {skeleton->progs.split_slice, "task_rename", true},
         {skeleton->progs.after_rename, NULL, true},
+        {skeleton->progs.on_exec, NULL, programs->setup.command_lines},
         {skeleton->progs.on_move, NULL, programs->setup.track_cgroups},
         {skeleton->progs.split_slice, "cgroup_attach_task", programs->setup.track_cgroups},
     };

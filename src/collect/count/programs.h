@@ -8,7 +8,7 @@
 
 struct programs {
     struct count_bpf *skeleton;
-    struct bpf_link *links[11];
+    struct bpf_link *links[12];
     struct bpf_object_open_opts open_options;
     struct setup setup; /* as loaded */
     struct control *control;

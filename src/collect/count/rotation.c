@@ -114,7 +114,7 @@ static void *give_turns(void *context)
     struct failure ignored;
 
     /* Capabilities belong to threads, so a server that gives up its own would leave these. */
-    drop_privileges(rotation->procfs, &ignored);
+    drop_privileges(rotation->procfs, false, &ignored);
     rotation_pause(rotation);
     while (!rotation->closing) {
         double mean_ns = fmax(MEAN_TURN_NS, rotation->round_cost_ns / MAX_COST);

@@ -124,12 +124,13 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         .estimate = options->estimate && layout->reading_count && !(options->keys & KEY_CPU),
         .track_cgroups = setup_needs_cgroups(options),
         .rows_by_thread = !!(options->keys & (KEY_THREAD | KEY_COMM | KEY_POOL)),
-        .rows_by_process = !!(options->keys & KEY_PROCESS),
+        .rows_by_process = !!(options->keys & (KEY_PROCESS | KEY_USER)),
         .rows_by_cgroup = !!(options->keys & (KEY_CGROUP | KEY_CONTAINER)),
         .rows_by_cpu = !!(options->keys & KEY_CPU),
         .ring_size = MIN_RING_SIZE,
         .hide_one_in = hide_one_in(),
         .times_sleep = options->off_cpu,
+        .command_lines = !!(options->extras & EXTRA_COMMAND_LINE),
     };
     fill_target(setup, &options->target, hierarchy);
     for (size_t k = 0; k < plan->kind_count; k++) {

@@ -106,6 +106,7 @@ static void add_row(const void *key, void *value, void *context)
     row->flags = sums->missed ? FLAG_PARTIAL : 0;
     row->who = identity_from_kernel(&sums->who);
     row->who.last_cpu = (int32_t)sums->totals.cpu;
+    row->who.uid = sums->totals.uid;
     if (filling->setup->track_cgroups)
         row->who.cgroup =
             snapshot_keep_string(snapshot, counting_cgroup(filling->counting, whose->cgroup));

@@ -14,6 +14,9 @@
 #define MAX_NOTES 256
 #define MAX_WIDTH 1024
 
+/* By the bit of enum layout_extra. */
+static const char *const extra_names[] = {"user", "cmdline", "status"};
+
 static json_t *counter_name(const struct core_kind *kind, int index)
 {
     return jsonl_text(index < 0 ? NULL : kind->counters[index].name);
@@ -88,6 +91,9 @@ void header_line_write(FILE *out, const struct layout *layout, unsigned keys)
 
     if (layout->off_cpu)
         json_object_set_new(line, "off_cpu", json_true());
+    for (size_t bit = 0; bit < ARRAY_SIZE(extra_names); bit++)
+        if (layout->extras & 1U << bit)
+            json_object_set_new(jsonl_add_object(line, "extras"), extra_names[bit], json_true());
     header_metrics_to_json(line, layout);
     jsonl_write(out, line);
 }
@@ -215,6 +221,8 @@ static int read_layout(const struct node *line, struct layout *layout, struct fa
     layout->user_only = node_is_true(node_get(line, "user_only"));
     layout->kernel_only = node_is_true(node_get(line, "kernel_only"));
     layout->off_cpu = node_is_true(node_get(line, "off_cpu"));
+    for (size_t bit = 0; bit < ARRAY_SIZE(extra_names); bit++)
+        layout->extras |= node_is_true(node_get(node_get(line, "extras"), extra_names[bit])) << bit;
     layout->target_is_command = layout->target && !fnmatch("command *", layout->target, 0);
     layout->ipc_missing = read_reason(line, "ipc");
     layout->topdown_missing = read_reason(line, "topdown");

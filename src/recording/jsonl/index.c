@@ -52,6 +52,7 @@ static int read_header(struct recording_index *index, const struct node *line,
                      "add up; split the file here");
     for (size_t i = 0; i < layout->note_count && index->layout->note_count < MAX_NOTES; i++)
         layout_add_note(index->layout, "%s", layout->notes[i]);
+    index->layout->extras &= layout->extras;
     layout_free(layout);
     return error;
 }

@@ -86,6 +86,9 @@ static void read_identity(struct fields *fields, struct identity *who)
     who->last_cpu = get_small(fields, node_get(fields->line, "cpu") ? "cpu" : "last_cpu");
     who->started = get_time(fields, "started");
     who->ended = get_time(fields, "ended");
+    who->uid = (uint32_t)get_count(fields, "uid");
+    who->state = *(get_text(fields, "state") ?: "");
+    who->resident_bytes = get_count(fields, "resident_bytes");
     if (node_get(fields->line, "tid")) {
         who->thread_id = id ? id : (uint32_t)who->tid;
         id = get_count(fields, "process_id");

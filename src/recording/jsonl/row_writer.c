@@ -45,6 +45,10 @@ static void set_task(json_t *line, const struct identity *who, struct line_style
         json_object_set_new(line, "started", jsonl_time(who->started));
     if (who->ended)
         json_object_set_new(line, "ended", jsonl_time(who->ended));
+    if (who->state)
+        json_object_set_new(line, "state", jsonl_text((char[]){who->state, '\0'}));
+    if (who->resident_bytes)
+        json_object_set_new(line, "resident_bytes", jsonl_count(who->resident_bytes));
 }
 
 static void set_identity(json_t *line, const struct row *row, struct line_style style)
@@ -67,6 +71,8 @@ static void set_identity(json_t *line, const struct row *row, struct line_style 
     if (keys & KEY_CPU)
         json_object_set_new(line, "cpu", json_integer(who->last_cpu));
     identity_strings_to_json(line, who, keys);
+    if (who->user)
+        json_object_set_new(line, "uid", json_integer(who->uid));
     if (keys & KEYS_OF_ONE_PROCESS)
         set_task(line, who, style);
 }

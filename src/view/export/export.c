@@ -50,7 +50,8 @@ int exporter_prepare(struct export_job *job, const struct profile *profile, stru
 {
     const struct format *format = job->options->format;
 
-    if (format->needs == EXPORT_SAMPLES && !profile_total(profile).samples)
+    if (format->needs == EXPORT_SAMPLES && !job->options->may_be_empty &&
+        !profile_total(profile).samples)
         return fail(failure, ENODATA,
                     "there are no samples to export; they come from 'bpfpmu record', of tasks "
                     "that run for long enough");

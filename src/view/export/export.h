@@ -15,6 +15,7 @@ struct export_options {
     const char *comm;      /* html: --comm */
     unsigned keys;         /* html: enum row_key */
     enum idle_choice idle; /* html */
+    bool may_be_empty;     /* a profile without samples is no failure */
 };
 
 /* Borrows `options`. */

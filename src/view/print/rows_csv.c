@@ -45,12 +45,16 @@ static void write_headings(struct csv *csv, const struct metric_table *table)
         csv_text(csv, "binary");
     }
     for (size_t i = 0; i < table->count; i++)
-        if (has_column(table, &table->metrics[i]))
+        if (has_column(table, &table->metrics[i]) && !table->metrics[i].extra)
             csv_text(csv, table->metrics[i].name);
     for (size_t i = 0; i < ARRAY_SIZE(last); i++)
         csv_text(csv, last[i]);
     if (has_margins(table->layout))
         csv_text(csv, "margin");
+    /* After all the columns that a script may know by their places. */
+    for (size_t i = 0; i < table->count; i++)
+        if (has_column(table, &table->metrics[i]) && table->metrics[i].extra)
+            csv_text(csv, table->metrics[i].name);
     csv_end_line(csv);
 }
 
@@ -130,7 +134,7 @@ static void write_row(struct csv *csv, const struct metric_table *table,
         csv_text(csv, snapshot->layout->region->binary);
     }
     for (size_t i = 0; i < table->count; i++)
-        if (has_column(table, &table->metrics[i]))
+        if (has_column(table, &table->metrics[i]) && !table->metrics[i].extra)
             write_cell(csv, &table->metrics[i], &measures, &remarks);
     for (size_t i = FLAG_COUNT; i--;)
         if ((measure_strict_flags(&measures) | remarks.invalid) & flag_names[i].flag)
@@ -142,6 +146,9 @@ static void write_row(struct csv *csv, const struct metric_table *table,
     write_list(csv, remarks.missing);
     if (has_margins(snapshot->layout))
         write_list(csv, remarks.margin);
+    for (size_t i = 0; i < table->count; i++)
+        if (has_column(table, &table->metrics[i]) && table->metrics[i].extra)
+            write_cell(csv, &table->metrics[i], &measures, &remarks);
     csv_end_line(csv);
 }
 

@@ -109,6 +109,8 @@ static void print_losses(FILE *out, const struct losses *lost)
 {
     print_loss(out, lost->tasks, "there was no room for a task",
                ", so its counts went to \"unattributed\"; raise --max-tasks");
+    print_loss(out, lost->cgroups, "a cgroup's path was too long, or there was no room for it,",
+               ", so its rows have its number and may lack their container; --max-tasks adds room");
     print_loss(out, lost->samples, "a sample was lost", "; sample less often, with -F or -c");
 }
 

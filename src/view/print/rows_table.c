@@ -37,8 +37,8 @@ static bool is_whole(const struct printer *printer, const struct metric *metric)
 static size_t usual_width(const struct printer *printer, const struct metric *metric)
 {
     static const size_t widths[] = {
-        [UNIT_TEXT] = 0,    [UNIT_ID] = 7,    [UNIT_COUNT] = 5, [UNIT_NS] = 6,
-        [UNIT_PERCENT] = 5, [UNIT_SHARE] = 5, [UNIT_RATIO] = 4, [UNIT_REAL] = 6,
+        [UNIT_TEXT] = 0,  [UNIT_ID] = 7,    [UNIT_COUNT] = 5, [UNIT_NS] = 6,    [UNIT_PERCENT] = 5,
+        [UNIT_SHARE] = 5, [UNIT_RATIO] = 4, [UNIT_REAL] = 6,  [UNIT_BYTES] = 5,
     };
     size_t width = is_whole(printer, metric) ? WHOLE_COUNT_WIDTH : widths[metric->unit];
     size_t heading = strlen(metric->heading);
@@ -209,6 +209,21 @@ static void add_name(struct table *table, const struct printer *printer,
     table_take_text(table, name);
 }
 
+static bool shows_commands(const struct printer *printer)
+{
+    return printer->metrics->layout->extras & EXTRA_COMMAND_LINE &&
+           printer->options.keys & KEYS_OF_ONE_PROCESS;
+}
+
+static void add_command(struct table *table, const struct printer *printer,
+                        const struct identity *who)
+{
+    if (!shows_commands(printer))
+        return;
+    table_add_text(table, who->user ?: "");
+    table_add_text(table, who->cmdline ?: "");
+}
+
 static void add_row(struct table *table, const struct panel *panel, const struct listing *listing,
                     const struct row *row, bool by_kind)
 {
@@ -219,12 +234,14 @@ static void add_row(struct table *table, const struct panel *panel, const struct
     for (size_t i = 0; i < panel->count; i++)
         add_cell(table, panel->printer, *panel->columns[i], &measures, ALL_KINDS);
     add_name(table, panel->printer, listing, &measures);
+    add_command(table, panel->printer, &row->who);
     for (size_t k = 0; by_kind && kinds_run(&measures) > 1 && k < layout->kind_count; k++) {
         if (!measures.kinds[k].ran)
             continue;
         for (size_t i = 0; i < panel->count; i++)
             add_cell(table, panel->printer, *panel->columns[i], &measures, (int)k);
         table_take_text(table, memory_printf("  on %s", layout->kinds[k].name));
+        add_command(table, panel->printer, &(struct identity){0});
     }
 }
 
@@ -240,6 +257,10 @@ static void print_panel(const struct panel *panel, const struct listing *listing
         by_kind |= metric->group == GROUP_IPC || metric->group == GROUP_TOPDOWN;
     }
     table_add_column(table, "NAME", TABLE_LEFT, 0);
+    if (shows_commands(panel->printer)) {
+        table_add_column(table, "OWNER", TABLE_LEFT, 0);
+        table_add_column(table, "COMMAND", TABLE_LEFT, 0);
+    }
     for (size_t i = 0; i < listing->count; i++)
         add_row(table, panel, listing, listing->rows[i], by_kind);
     fputc('\n', panel->printer->out);

@@ -2,8 +2,10 @@
 
 #include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +20,17 @@
 
 /* libevent's own time limit starts again with each byte, so a trickle would never meet it. */
 static const struct timeval request_time = {.tv_sec = 3}, reply_time = {.tv_sec = 10};
+static const struct timeval hangup_check_time = {.tv_usec = 250000};
+
+struct http_request {
+    struct evhttp_request *request;
+    const struct http_route *route;
+    void (*cancel)(void *context); /* while the answer is deferred */
+    void *context;
+};
 
 struct client {
+    struct http_request asked; /* first, so that a request is taken for its client */
     TAILQ_ENTRY(client) link;
     struct http *http;
     struct bufferevent *stream;
@@ -77,6 +88,8 @@ static void forget_client(struct evhttp_connection *connection, void *context)
     struct client *client = context;
 
     (void)connection;
+    if (client->asked.cancel)
+        client->asked.cancel(client->asked.context);
     TAILQ_REMOVE(&client->http->clients, client, link);
     client->http->client_count--;
     event_free(client->deadline);
@@ -89,6 +102,18 @@ static void close_client(evutil_socket_t fd, short what, void *client)
     evhttp_connection_free(connection_of(client));
 }
 
+/* Nothing is read from a client that waits for its answer, so libevent wouldn't see it leave. */
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+    struct client *client = context;
+    struct pollfd socket = {.fd = bufferevent_getfd(client->stream), .events = POLLRDHUP};
+
+    if (client->asked.cancel && !poll(&socket, 1, 0))
+        evtimer_add(client->deadline, &hangup_check_time);
+    else
+        close_client(fd, what, client);
+}
+
 static void admit_client(evutil_socket_t fd, short what, void *context)
 {
     struct http *http = context;
@@ -98,12 +123,14 @@ static void admit_client(evutil_socket_t fd, short what, void *context)
         return;
     http->arriving = NULL;
     evhttp_connection_set_closecb(connection_of(client), forget_client, client);
-    client->deadline = memory_check(evtimer_new(http->events, close_client, client));
+    client->deadline = memory_check(evtimer_new(http->events, on_deadline, client));
     evtimer_add(client->deadline, &request_time);
     TAILQ_INSERT_TAIL(&http->clients, client, link);
     /* Closing the oldest, not the newest, lets a scrape through a crowd of idle connections. */
+    struct client *oldest = TAILQ_FIRST(&http->clients);
+
     if (++http->client_count > MAX_CONNECTIONS)
-        close_client(fd, what, TAILQ_FIRST(&http->clients));
+        close_client(fd, what, oldest->asked.cancel ? TAILQ_NEXT(oldest, link) : oldest);
 }
 
 static struct bufferevent *new_stream(struct event_base *events, void *context)
@@ -118,18 +145,75 @@ static struct bufferevent *new_stream(struct event_base *events, void *context)
     return http->arriving->stream;
 }
 
-static void start_reply(struct http *http, struct evhttp_request *request)
+static struct client *client_of(struct http *http, struct evhttp_request *request)
 {
     struct bufferevent *stream =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
     struct client *client;
 
-    /* Whatever else the client sends would pile up unread. */
-    bufferevent_disable(stream, EV_READ);
-    for (client = TAILQ_FIRST(&http->clients); client; client = TAILQ_NEXT(client, link)) {
-        if (client->stream == stream)
-            evtimer_add(client->deadline, &reply_time);
-    }
+    if (http->arriving && http->arriving->stream == stream)
+        admit_client(-1, 0, http);
+    for (client = TAILQ_FIRST(&http->clients); client->stream != stream;)
+        client = TAILQ_NEXT(client, link);
+    return client;
+}
+
+char *http_parameter(const struct http_request *request, const char *name)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request->request));
+    struct evkeyvalq parameters;
+
+    if (evhttp_parse_query_str(query ?: "", &parameters))
+        return memory_strdup("");
+    char *value = memory_strdup(evhttp_find_header(&parameters, name));
+
+    evhttp_clear_headers(&parameters);
+    return value;
+}
+
+struct evbuffer *http_body(const struct http_request *request)
+{
+    return evhttp_request_get_output_buffer(request->request);
+}
+
+static void send_reply(struct http_request *request, int status, const char *content_type)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request->request);
+    struct client *client = (struct client *)request;
+
+    request->cancel = NULL;
+    evtimer_add(client->deadline, &reply_time);
+    if (evhttp_request_get_command(request->request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(http_body(request), SIZE_MAX);
+    evhttp_add_header(headers, "Content-Type", content_type);
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_add_header(headers, "Connection", "close");
+    evhttp_send_reply(request->request, status, NULL, NULL);
+}
+
+void http_reply(struct http_request *request, const void *bytes, size_t size)
+{
+    if (size)
+        evbuffer_add(http_body(request), bytes, size);
+    send_reply(request, HTTP_OK, request->route->content_type);
+}
+
+void http_refuse(struct http_request *request, enum http_status status, const char *reason)
+{
+    char *shown = text_for_terminal(reason);
+
+    /* pprof shows the reason only under this header. */
+    evhttp_add_header(evhttp_request_get_output_headers(request->request), "X-Go-Pprof", "1");
+    evbuffer_add_printf(http_body(request), "%s\n", shown);
+    free(shown);
+    send_reply(request, status, "text/plain; charset=utf-8");
+}
+
+void http_defer(struct http_request *request, void (*cancel)(void *context), void *context)
+{
+    request->cancel = cancel;
+    request->context = context;
+    evtimer_add(((struct client *)request)->deadline, &hangup_check_time);
 }
 
 static size_t unsent_bytes(const struct http *http)
@@ -146,26 +230,21 @@ static void answer(struct evhttp_request *request, void *context)
 {
     struct http *http = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    struct client *client = client_of(http, request);
     const struct http_route *route = http->routes;
 
-    start_reply(http, request);
+    /* Whatever else the client sends would pile up unread. */
+    bufferevent_disable(client->stream, EV_READ);
+    evtimer_add(client->deadline, &reply_time);
     while (route->path && (!path || strcmp(route->path, path) != 0))
         route++;
-    if (!route->path) {
+    client->asked = (struct http_request){.request = request, .route = route};
+    if (!route->path)
         evhttp_send_error(request, HTTP_NOTFOUND, NULL);
-    } else if ((route->is_large && unsent_bytes(http) > MAX_UNSENT_BYTES) ||
-               !route->write(body, http->context)) {
-        evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
-    } else {
-        if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
-            evbuffer_drain(body, evbuffer_get_length(body));
-        evhttp_add_header(headers, "Content-Type", route->content_type);
-        evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-        evhttp_add_header(headers, "Connection", "close");
-        evhttp_send_reply(request, HTTP_OK, NULL, NULL);
-    }
+    else if (route->is_large && unsent_bytes(http) > MAX_UNSENT_BYTES)
+        http_refuse(&client->asked, HTTP_STATUS_BUSY, "too many replies wait to be taken");
+    else
+        route->answer(&client->asked, http->context);
 }
 
 static int listen_on(struct http *http, const char *host, const char *port, struct failure *failure)

@@ -7,10 +7,18 @@
 
 #include "base/failure.h"
 
+enum http_status {
+    HTTP_STATUS_BAD_REQUEST = 400,
+    HTTP_STATUS_FAILED = 500,
+    HTTP_STATUS_BUSY = 503,
+};
+
+struct http_request;
+
 struct http_route {
     const char *path, *content_type;
-    /* Appends the reply to `body`. Returns false if there is none to give. */
-    bool (*write)(struct evbuffer *body, void *context);
+    /* Calls one of http_reply, http_refuse and http_defer. */
+    void (*answer)(struct http_request *request, void *context);
     bool is_large; /* so it is refused while many replies wait to be taken */
 };
 
@@ -30,3 +38,13 @@ int http_open(struct http **http, struct event_base *events, const struct http_a
 void http_close(struct http *http);
 /* "http://127.0.0.1:9779", with the port that the kernel chose for 0, for the caller to free. */
 char *http_url(const struct http *http);
+
+/* Of the query, for the caller to free, or NULL. */
+char *http_parameter(const struct http_request *request, const char *name);
+/* What is put here comes before the bytes of http_reply. */
+struct evbuffer *http_body(const struct http_request *request);
+/* Both end the request. */
+void http_reply(struct http_request *request, const void *bytes, size_t size);
+void http_refuse(struct http_request *request, enum http_status status, const char *reason);
+/* Keeps the request for a later answer. If its client goes first, `cancel` is called instead. */
+void http_defer(struct http_request *request, void (*cancel)(void *context), void *context);

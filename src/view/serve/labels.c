@@ -74,6 +74,8 @@ struct labels labels_identifying(const struct row *row, unsigned keys)
     add_task(&labels, row, keys);
     if (keys & KEY_CPU)
         add_number(&labels, "cpu", row->who.last_cpu);
+    if (keys & KEY_USER)
+        labels_add(&labels, "user", row->who.user);
     if (keys & KEY_CGROUP)
         labels_add(&labels, "cgroup", row->who.cgroup);
     if (keys & KEY_CONTAINER)
@@ -90,5 +92,6 @@ struct labels labels_of_container(const struct row *row, unsigned keys)
         labels_add(&labels, "pod", row->who.pod);
         labels_add(&labels, "namespace", row->who.pod_namespace);
     }
+    labels_add(&labels, "cmdline", row->who.cmdline);
     return labels;
 }

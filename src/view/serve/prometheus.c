@@ -155,6 +155,8 @@ static void write_exporter(struct writer *writer, const struct counters *counter
     const struct sample samples[] = {
         {"bpfpmu_lost_tasks_total", "times that a full map or ring left counts unattributed",
          .value = counters->lost.tasks},
+        {"bpfpmu_lost_cgroups_total", "rows whose cgroup's path was too long, or found no room",
+         .value = counters->lost.cgroups},
         {"bpfpmu_hidden_switches_total", "context switches that the kernel didn't show",
          .value = counters->lost.hidden_switches},
         {"bpfpmu_self_cpu_seconds_total", cpu_help, .part = "loader",

@@ -20,6 +20,9 @@ enum {
     EVENTS = 14,
     ROOMY = 15,
     FULL_HEADINGS = 16,
+    COMMANDS = 21,
+    STATUS = 22,
+    LONGER_COMMANDS = 35,
     LONG_PATH = 40,
     PLACES = 42,
     DEEPER_LEVELS = 44,
@@ -67,8 +70,8 @@ static void offer(struct fitting *fitting, enum column_type type, const struct m
 static int number_width(const struct fitting *fitting, const struct metric *metric)
 {
     static const int digits[] = {
-        [UNIT_COUNT] = 5, [UNIT_NS] = 6,    [UNIT_PERCENT] = 5,
-        [UNIT_SHARE] = 5, [UNIT_RATIO] = 4, [UNIT_REAL] = 7,
+        [UNIT_COUNT] = 5, [UNIT_NS] = 6,   [UNIT_PERCENT] = 5, [UNIT_SHARE] = 5,
+        [UNIT_RATIO] = 4, [UNIT_REAL] = 7, [UNIT_BYTES] = 5,
     };
     int width = metric->unit == UNIT_ID ? fitting->request->id_digits : digits[metric->unit];
 
@@ -78,7 +81,7 @@ static int number_width(const struct fitting *fitting, const struct metric *metr
 
 static void offer_name(struct fitting *fitting, const struct metric *metric)
 {
-    bool is_path = metric->keys & (KEY_CGROUP | KEY_CONTAINER);
+    bool is_path = metric->keys & (KEY_CGROUP | KEY_CONTAINER) || fitting->request->is_tree;
 
     offer(fitting, COLUMN_NAME, metric, ESSENTIAL, 11);
     wish(fitting, LONGER_NAME, is_path ? 28 : ROW_COMM_SIZE);
@@ -124,6 +127,8 @@ static void offer_number(struct fitting *fitting, const struct metric *metric)
         priority = MAX(priority, EVENTS);
     if (metric->level > 1 && priority < METRIC_OPTIONAL)
         priority = fitting->request->without_topdown ? METRIC_OPTIONAL : DEEPER_LEVELS;
+    if (metric->extra == EXTRA_STATUS)
+        priority = STATUS;
     if (is_named(metric, "pid") && (metric->keys & KEY_THREAD))
         priority = fitting->request->one_process ? METRIC_OPTIONAL : ROOMY;
     offer(fitting, COLUMN_NUMBER, metric, priority, number_width(fitting, metric));
@@ -135,14 +140,32 @@ static void offer_number(struct fitting *fitting, const struct metric *metric)
 /* What explains a task comes first, and the scheduler's counts and other events after it. */
 static bool leads(const struct metric *metric)
 {
-    return (metric->group == GROUP_IDENTITY && metric->unit != UNIT_TEXT) ||
-           metric->traits & TRAIT_LEADS;
+    return metric->unit == UNIT_ID || metric->traits & TRAIT_LEADS;
 }
 
 static bool shows_topdown(const struct columns_request *request)
 {
     return chart_has_topdown(request->metrics) &&
            (!request->without_topdown || request->sorted->group == GROUP_TOPDOWN);
+}
+
+static void offer_text(struct fitting *fitting, const struct metric *metric)
+{
+    bool tells_where = is_named(metric, "cgroup") && !(metric->keys & KEY_CGROUP);
+
+    if (metric->extra == EXTRA_STATUS) {
+        offer(fitting, COLUMN_TEXT, metric, STATUS, 3);
+    } else if (metric->extra == EXTRA_USER) {
+        offer(fitting, COLUMN_TEXT, metric, metric->keys & KEY_USER ? METRIC_OPTIONAL : STATUS, 10);
+    } else if (metric->extra == EXTRA_COMMAND_LINE) {
+        offer(fitting, COLUMN_TEXT, metric, fitting->request->wants_commands ? CORE - 1 : COMMANDS,
+              fitting->request->wants_commands ? fitting->request->width / 2 : 16);
+        wish(fitting, LONGER_COMMANDS, 40);
+        wish(fitting, WIDEST - 1, 200);
+    } else {
+        offer(fitting, COLUMN_TEXT, metric, tells_where ? PLACES : METRIC_OPTIONAL, 20);
+        wish(fitting, WIDEST, 120);
+    }
 }
 
 static void offer_all(struct fitting *fitting)
@@ -167,12 +190,8 @@ static void offer_all(struct fitting *fitting)
             offer_number(fitting, metric);
     }
     for (metric = table->metrics; metric < end; metric++) {
-        bool tells_where = is_named(metric, "cgroup") && !(metric->keys & KEY_CGROUP);
-
-        if (leads(metric) || metric->unit != UNIT_TEXT)
-            continue;
-        offer(fitting, COLUMN_TEXT, metric, tells_where ? PLACES : METRIC_OPTIONAL, 20);
-        wish(fitting, WIDEST, 120);
+        if (!leads(metric) && metric->unit == UNIT_TEXT)
+            offer_text(fitting, metric);
     }
 }
 

@@ -29,7 +29,9 @@ struct columns_request {
     const struct metric *sorted; /* is always shown */
     int width, id_digits;
     bool without_topdown;
-    bool one_process; /* so the PID would only repeat */
+    bool one_process;    /* so the PID would only repeat */
+    bool is_tree;        /* so names are indented */
+    bool wants_commands; /* before most other columns */
 };
 
 /* The caller frees `items`. */

@@ -263,7 +263,7 @@ static int draw_kind(int y, const struct breakdown *breakdown, bool level_2)
     return y;
 }
 
-int summary_topdown(int y, const struct task_list *list, bool level_2)
+int summary_topdown(int y, const struct task_list *list)
 {
     const struct snapshot *sums = list->sums;
     struct measures measures;
@@ -272,9 +272,47 @@ int summary_topdown(int y, const struct task_list *list, bool level_2)
         return y;
     measure_row(&measures, sums->layout, sums->total, sums->interval_ns);
     for (size_t kind = 0; kind < sums->layout->kind_count; kind++) {
-        if (measures.kinds[kind].ran || !level_2)
-            y = draw_kind(y, &(struct breakdown){list->metrics, &measures, (int)kind}, level_2);
+        if (measures.kinds[kind].ran)
+            y = draw_kind(y, &(struct breakdown){list->metrics, &measures, (int)kind}, true);
     }
+    return y;
+}
+
+/* With all the parts that the run may give. */
+static int lines_of_kind(const struct task_list *list)
+{
+    const struct metric_table *table = list->metrics;
+    int room = COLS - label_width(table->layout) - bar_width() - pen_width("[] ") -
+               (table->layout->kind_count > 1 ? pen_width(" IPC 10.00~ ") : 0);
+    int width = 0, lines = 1, used = COLS;
+
+    for (size_t i = 0; i < table->count; i++) {
+        int own = chart_stacks(&table->metrics[i]) ? legend_width(&table->metrics[i]) : 0;
+
+        width += own;
+        used += own;
+        if (own && used > COLS) {
+            lines++;
+            used = LABEL_WIDTH + 1 + own;
+        }
+    }
+    return width <= room ? 1 : lines;
+}
+
+int summary_steady_topdown(int y, const struct task_list *list)
+{
+    const struct layout *layout = list->sums->layout;
+    int lines = lines_of_kind(list);
+    struct measures measures;
+
+    if (measure_topdown_missing(layout))
+        return y;
+    measure_row(&measures, layout, list->sums->total, list->sums->interval_ns);
+    if (list->topdown_missing && !measure_ipc_missing(layout))
+        summary_missing(y, list);
+    for (int kind = 0; kind < (int)layout->kind_count; kind++, y += lines)
+        if (!list->topdown_missing && list->sums->interval_ns)
+            draw_kind(y, &(struct breakdown){list->metrics, &measures, kind}, false);
     return y;
 }
 

@@ -8,7 +8,9 @@
 int summary_title(int y, const struct timeline *timeline, const char *title);
 /* CPU use against `cpus` CPUs, wait, IPC and its history. */
 int summary_usage(int y, const struct task_list *list, unsigned cpus);
-/* A bar and its figures for each kind of core; with `level_2`, what each part is made of. */
-int summary_topdown(int y, const struct task_list *list, bool level_2);
+/* A bar for each kind of core that the tasks ran on, and what each part is made of. */
+int summary_topdown(int y, const struct task_list *list);
+/* A bar and its figures for every kind, on as many lines whatever was or wasn't counted. */
+int summary_steady_topdown(int y, const struct task_list *list);
 /* Why IPC or topdown isn't measured, if one of them isn't. */
 int summary_missing(int y, const struct task_list *list);

@@ -51,6 +51,7 @@ void task_list_free(struct task_list *list)
     rollup_free(list->rollup);
     trend_free(list->trend);
     ranking_release(&list->ranking);
+    process_tree_free(list->tree);
     task_ref_free(list->selected);
     free(list->filter);
     free(list->rows);
@@ -87,7 +88,8 @@ static const struct snapshot *sum(struct task_list *list, const struct snapshot 
         add_members(list, snapshot);
     else
         rollup_add(list->rollup, snapshot);
-    return rollup_result(list->rollup);
+    return list->tree ? process_tree_sum(list->tree, rollup_result(list->rollup))
+                      : rollup_result(list->rollup);
 }
 
 /* After a jump in a recording, reads as much of the history as can be had without a delay. */
@@ -126,7 +128,8 @@ static bool passes_filter(const struct task_list *list, const struct row *row)
         return true;
     name = row_name(row, list->keys);
     const char *const texts[] = {name,           who->process_comm, who->cgroup,
-                                 who->container, who->container_id, who->pod};
+                                 who->container, who->container_id, who->pod,
+                                 who->user,      who->cmdline};
 
     found = false;
     for (size_t i = 0; !found && i < ARRAY_SIZE(texts); i++)
@@ -201,7 +204,8 @@ static void cut_to_limit(struct task_list *list)
     bool spares_selected = list->selected && list->selected->keys == list->keys;
     size_t count = list->count;
 
-    if (!list->limit || count <= list->limit)
+    /* The rows of a tree hold each other, so they have no sum. */
+    if (!list->limit || count <= list->limit || list->tree)
         return;
     list->count = list->limit;
     for (size_t i = list->limit; i < count; i++) {
@@ -250,6 +254,8 @@ void task_list_sort(struct task_list *list, struct ranking_order order)
     list->order = order;
     ranking_release(&list->ranking);
     ranking_make(&list->ranking, list->sums, &list->order, 0);
+    if (list->tree)
+        process_tree_arrange(list->tree, &list->ranking);
     arrange(list);
 }
 
@@ -310,7 +316,7 @@ static const struct metric *find_column(const struct task_list *list, const char
     return metric_find(list->metrics, name);
 }
 
-void task_list_regroup(struct task_list *list, unsigned keys)
+void task_list_regroup(struct task_list *list, unsigned keys, bool as_tree)
 {
     struct metric_table *old_metrics = list->metrics;
     struct ranking_order order = list->order;
@@ -318,8 +324,11 @@ void task_list_regroup(struct task_list *list, unsigned keys)
 
     rollup_free(list->rollup);
     trend_free(list->trend);
+    process_tree_free(list->tree);
+    list->tree = as_tree ? process_tree_new(list->timeline->source) : NULL;
     group_by(list, keys, &impossible);
-    order.metric = find_column(list, order.metric->name);
+    order.metric =
+        find_column(list, order.metric->extra ? order.metric->heading : order.metric->name);
     if (order.metric)
         list->order = order;
     metric_table_free(old_metrics);

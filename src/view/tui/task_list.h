@@ -3,6 +3,7 @@
 
 #include "metric/ranking.h"
 #include "view/tui/cursor.h"
+#include "view/tui/process_tree.h"
 #include "view/tui/task_ref.h"
 #include "view/tui/timeline.h"
 #include "view/tui/trend.h"
@@ -15,6 +16,7 @@ struct task_list {
     struct metric_table *metrics;
     struct rollup *rollup;
     struct trend *trend;
+    struct process_tree *tree;   /* or NULL */
     const struct snapshot *sums; /* its total covers `within` */
     struct ranking_order order;
     struct ranking ranking;
@@ -27,6 +29,7 @@ struct task_list {
     struct task_ref *selected;
     struct row *absent; /* holds the selected task's place while the task has no row */
     int id_digits;
+    bool wants_commands;
     bool has_had_topdown;
     const char *topdown_missing; /* why the screen shows no topdown, or NULL */
 };
@@ -37,11 +40,12 @@ int task_list_new(struct task_list **list, const struct timeline *timeline, unsi
 void task_list_free(struct task_list *list);
 /* Call whenever the timeline changes. */
 void task_list_update(struct task_list *list);
-void task_list_regroup(struct task_list *list, unsigned keys);
+/* A tree needs keys of KEY_PROCESS. */
+void task_list_regroup(struct task_list *list, unsigned keys, bool as_tree);
 /* `column` is as for --sort. */
 int task_list_sort_by_name(struct task_list *list, const char *column, struct failure *failure);
 void task_list_sort(struct task_list *list, struct ranking_order order);
-/* Keeps the rows that have `text` in their name, IDs, cgroup or container. */
+/* Keeps the rows that have `text` in their name, IDs, user, command line, cgroup or container. */
 void task_list_filter(struct task_list *list, const char *text);
 bool task_list_key(struct task_list *list, int key);
 /* The row under the cursor, which the cursor then follows; NULL if the list is empty. */

@@ -25,6 +25,8 @@ struct columns task_rows_columns(const struct task_list *list)
         .id_digits = list->id_digits,
         .without_topdown = list->topdown_missing,
         .one_process = list->within && list->within->who.pid,
+        .is_tree = list->tree,
+        .wants_commands = list->wants_commands,
     });
 }
 
@@ -73,7 +75,7 @@ static void draw_number(struct pen field, const struct line *line, const struct 
     enum ink ink = chart_value_ink(value, line->ink);
     char cell[METRIC_CELL_SIZE], mark[] = {metric_mark(value), '\0'};
 
-    if (metric->unit == UNIT_ID && value.missing)
+    if (metric->group == GROUP_IDENTITY && value.missing)
         return;
     metric_format(cell, metric->unit, value);
     if (line->brief && chart_stacks(metric) && metric->unit == UNIT_SHARE && !value.missing)
@@ -98,9 +100,17 @@ static void draw_text(struct pen field, const struct line *line, const struct co
     const struct row *row = line->measures->row;
     const char *state = row->who.ended ? " (ended)" : row == line->list->absent ? " (idle)" : "";
     char *text = metric_text(column->metric, row);
+    char *branches = line->list->tree && column->type == COLUMN_NAME
+                         ? process_tree_branches(line->list->tree, row)
+                         : NULL;
+
+    if (branches)
+        pen_tail(&field, MIN(pen_width(branches), pen_room(&field) - ROW_COMM_SIZE / 2), INK_FAINT,
+                 branches);
+    free(branches);
     int room = pen_room(&field) - 1, width = text ? pen_width(text) : 0;
 
-    if (text && *text == '/')
+    if (text && *text == '/' && !column->metric->extra)
         pen_tail(&field, MIN(width, room), line->ink, text);
     else if (text)
         pen_left(&field, MIN(width, room), line->ink, text);

@@ -189,7 +189,7 @@ static void draw(struct screen *screen)
 
     free(title);
     y = summary_usage(y, task->members, threads && threads < cpus ? threads : cpus);
-    y = summary_topdown(y, task->members, true);
+    y = summary_topdown(y, task->members);
     y = draw_advice(y, sums);
     y = summary_missing(y, task->members);
     for (enum pane pane = 0; pane < PANE_COUNT; pane++)

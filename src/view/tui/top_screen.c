@@ -3,19 +3,25 @@
 
 #include "base/memory.h"
 #include "metric/rollup.h"
+#include "view/tui/cpu_bars.h"
 #include "view/tui/pen.h"
 #include "view/tui/screens.h"
 #include "view/tui/summary.h"
 #include "view/tui/task_rows.h"
 #include "view/tui/terminal.h"
 
+#define LINES_FOR_A_CPU_LINE 8
+#define LEAST_LIST_LINES 8
+
 struct top_screen {
     struct screen screen;
     struct task_list *list;
     unsigned keys_before_threads;
+    bool shows_every_cpu;
 };
 
-static const unsigned groupings[] = {KEY_PROCESS, KEY_POOL, KEY_COMM, KEY_CGROUP, KEY_CONTAINER};
+static const unsigned groupings[] = {KEY_PROCESS, KEY_POOL,      KEY_COMM,
+                                     KEY_CGROUP,  KEY_CONTAINER, KEY_USER};
 
 static void update(struct screen *screen)
 {
@@ -38,6 +44,8 @@ static void draw_scope(struct pen pen, const struct task_list *list)
             joint = " and ";
         }
     }
+    if (list->tree)
+        pen_text(&pen, INK_PLAIN, ", summed as a tree");
     if (layout->user_only || layout->kernel_only)
         pen_printf(&pen, INK_PLAIN, ", %s only", layout->user_only ? "user" : "kernel");
     if (list->comm)
@@ -89,12 +97,15 @@ static void draw_caveats(int y, const struct snapshot *sums, unsigned row_flags)
     measure_row(&total, sums->layout, sums->total, sums->interval_ns);
     if (sums->lost.tasks)
         pen_text(&pen, INK_WARNING, "Too many tasks: some are in [unattributed]  ");
+    if (sums->lost.cgroups)
+        pen_text(&pen, INK_WARNING, "Some cgroups have no path or container  ");
     draw_marks(pen, total.flags | row_flags);
 }
 
 static void draw(struct screen *screen)
 {
-    struct task_list *list = ((struct top_screen *)screen)->list;
+    const struct top_screen *top = (struct top_screen *)screen;
+    struct task_list *list = top->list;
     const struct timeline *timeline = list->timeline;
     const struct layout *layout = timeline->source->layout;
     char *title = memory_printf("bpfpmu  %s %s, %u CPU%s", layout->arch ? layout->arch : "",
@@ -104,9 +115,15 @@ static void draw(struct screen *screen)
 
     free(title);
     y = summary_usage(y, list, layout->cpu_count);
-    y = summary_topdown(y, list, false);
+    y = cpu_bars_draw(y, timeline->snapshot,
+                      top->shows_every_cpu ? LINES - y - LEAST_LIST_LINES
+                                           : LINES / LINES_FOR_A_CPU_LINE);
+    y = summary_steady_topdown(y, list);
     caveats_y = draw_scope_and_cost(y, list);
-    y = summary_missing(caveats_y + 1, list);
+    /* A reason that may come and go is in the topdown's place, so that the list never moves. */
+    y = measure_ipc_missing(layout) || measure_topdown_missing(layout)
+            ? summary_missing(caveats_y + 1, list)
+            : caveats_y + 1;
     draw_caveats(caveats_y, list->sums, task_rows_draw(list, y, LINES - y - 2, "NAME", true));
     if (!list->count) {
         struct pen pen = pen_line(y + 1, INK_PLAIN);
@@ -118,17 +135,17 @@ static void draw(struct screen *screen)
     }
 }
 
-static bool regroup(struct top_screen *top, unsigned keys)
+static bool regroup(struct top_screen *top, unsigned keys, bool as_tree)
 {
     struct screen_stack *stack = top->screen.stack;
     struct failure failure;
 
-    keys |= top->list->keys & KEY_CPU;
+    keys |= as_tree ? 0 : top->screen.stack->timeline.keys & KEY_CPU;
     if (rollup_check_keys(stack->timeline.source, keys, &failure)) {
         screen_stack_say(stack, "%s", failure.message);
         return false;
     }
-    task_list_regroup(top->list, keys);
+    task_list_regroup(top->list, keys, as_tree);
     return true;
 }
 
@@ -141,7 +158,7 @@ static void next_grouping(struct top_screen *top)
             next = i + 1;
     }
     for (size_t i = 0; i < ARRAY_SIZE(groupings); i++) {
-        if (regroup(top, groupings[(next + i) % ARRAY_SIZE(groupings)])) {
+        if (regroup(top, groupings[(next + i) % ARRAY_SIZE(groupings)], false)) {
             screen_stack_hush(top->screen.stack);
             break;
         }
@@ -153,8 +170,8 @@ static void toggle_threads(struct top_screen *top)
     unsigned keys = top->list->keys;
 
     if (keys & KEY_THREAD)
-        regroup(top, top->keys_before_threads);
-    else if (regroup(top, KEY_THREAD))
+        regroup(top, top->keys_before_threads, false);
+    else if (regroup(top, KEY_THREAD, false))
         top->keys_before_threads = keys;
 }
 
@@ -230,6 +247,19 @@ static bool key(struct screen *screen, int key)
     case 'H':
         toggle_threads(top);
         return true;
+    case 'T':
+    case 'V':
+    case TERMINAL_KEY(KEY_F(5)):
+        regroup(top, KEY_PROCESS, !list->tree);
+        return true;
+    case 'c':
+        list->wants_commands = !list->wants_commands;
+        if (!(list->sums->layout->extras & EXTRA_COMMAND_LINE))
+            screen_stack_say(screen->stack, "It was recorded without --cmdline.");
+        return true;
+    case '1':
+        top->shows_every_cpu = !top->shows_every_cpu;
+        return true;
     case 'g':
         next_grouping(top);
         return true;
@@ -254,6 +284,8 @@ static const struct hint hints[] = {
     {"d", "interval"},
     {"r", "reverse"},
     {"o", "topdown"},
+    {"T", "tree"},
+    {"c", "command"},
     {0},
 };
 
