@@ -16,13 +16,15 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFPMU_VERSION='"$(VERSION)"' -Isrc -I. \
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DBPFPMU_VERSION='"$(VERSION)"' -Isrc -I. \
 	-isystem build/skeletons $(WARNINGS)
 # libdw needs liblzma itself, so its packages bring that along.
 # libiberty is first, or a static libdw would take its obstacks for the C library's.
 LIBS := -liberty -lbpf -ldw -lelf -levent_extra -levent_core -lncursesw -ltinfo -ljansson \
 	-lunistring -llzma -lz -lm
-STATIC_LIBS ?= -lbz2 $(if $(filter /%,$(shell $(CC) $(TARGET_LDFLAGS) -print-file-name=libzstd.a)),-lzstd)
+# What libdw and libelf may have been built with.
+STATIC_LIBS = $(foreach name,bz2 zstd,\
+	$(if $(filter /%,$(shell $(CC) $(TARGET_LDFLAGS) -print-file-name=lib$(name).a)),-l$(name)))
 # Version 2 of the instruction set has no fetching atomics, which Linux 5.10 would refuse.
 BPF_FLAGS := -target bpfel -mcpu=v2 -O2 -g -I. -Wall -Wextra -Werror -Wno-unused-parameter \
 	-idirafter /usr/include/$(shell cc -print-multiarch)

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 static const struct cpu_model *const tables[] = {
-    x86_models, arm64_models, powerpc_models, riscv_models, mips_models, generic_models,
+    x86_models, arm64_models, arm_models, powerpc_models, riscv_models, mips_models, generic_models,
 };
 
 const struct cpu_model *cpu_model_next(const struct cpu_model *model)

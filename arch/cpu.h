@@ -20,8 +20,8 @@ struct cpu_model {
 };
 
 /* Each ends with an entry that has no name. The first match wins. */
-extern const struct cpu_model x86_models[], arm64_models[], powerpc_models[], riscv_models[],
-    mips_models[], generic_models[];
+extern const struct cpu_model x86_models[], arm64_models[], arm_models[], powerpc_models[],
+    riscv_models[], mips_models[], generic_models[];
 
 /* Every model in turn, starting from NULL. The last is the generic one. */
 const struct cpu_model *cpu_model_next(const struct cpu_model *model);

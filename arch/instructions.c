@@ -16,6 +16,7 @@ static const struct {
     {EM_X86_64, 0, 0, &x86_instructions},
     {EM_386, 0, 0, &x86_instructions},
     {EM_AARCH64, 0, 0, &arm64_instructions},
+    {EM_ARM, 0, 0, &arm_instructions},
     {EM_RISCV, 0, 0, &riscv_instructions},
     {EM_PPC64, 0, 0, &powerpc_instructions},
     {EM_MIPS, EF_MIPS_ARCH, MIPS_ARCH_32R6, &mips_r6_instructions},

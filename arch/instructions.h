@@ -45,8 +45,9 @@ struct instruction_set {
     size_t (*read_stub)(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
 };
 
-extern const struct instruction_set x86_instructions, arm64_instructions, riscv_instructions,
-    powerpc_instructions, mips_instructions, mips_r6_instructions, generic_instructions;
+extern const struct instruction_set x86_instructions, arm64_instructions, arm_instructions,
+    thumb_instructions, riscv_instructions, powerpc_instructions, mips_instructions,
+    mips_r6_instructions, generic_instructions;
 
 /* By e_machine and e_flags of the ELF header. Never NULL. */
 const struct instruction_set *instruction_set_for(unsigned machine, unsigned flags);

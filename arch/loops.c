@@ -4,6 +4,8 @@
 #include "arch/x86/loops.h"
 #elif defined(__aarch64__)
 #include "arch/arm64/loops.h"
+#elif defined(__arm__)
+#include "arch/arm/loops.h"
 #elif defined(__riscv)
 #include "arch/riscv/loops.h"
 #elif defined(__powerpc64__)
@@ -18,9 +20,9 @@ const unsigned loops_chain_instructions = CHAIN_INSTRUCTIONS;
 
 void loops_add_in_chain(uint64_t steps)
 {
-    uint64_t sum = 1;
+    unsigned long left = steps, sum = 1;
 
-    __asm__ volatile(CHAIN_LOOP : "+r"(steps), "+r"(sum) : : CHAIN_CLOBBERS);
+    __asm__ volatile(CHAIN_LOOP : "+r"(left), "+r"(sum) : : CHAIN_CLOBBERS);
 }
 
 /* The compiler takes this for a few instructions, so no branch of its own may have to cross it. */

@@ -8,7 +8,7 @@
 extern const unsigned loops_chain_instructions;
 
 /* Additions that each wait for the last, so a busy sibling thread hardly changes the cycles.
- * `steps` isn't 0. */
+ * `steps` isn't 0, and fits a long. */
 void loops_add_in_chain(uint64_t steps);
 /* Hundreds of jumps, each to a new cache line. */
 void loops_jump_through_lines(void);

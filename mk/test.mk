@@ -1,7 +1,7 @@
 # Each tests/workloads/NAME.c is a program with known behaviour, for the tests to measure.
 # One that needs other flags sets them: $(BUILD)/workloads/NAME: WORKLOAD_FLAGS += -O0
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
-WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -fno-omit-frame-pointer -pthread \
+WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -O2 -g -fno-omit-frame-pointer -pthread \
 	-Wall -Wextra -Werror
 
 .PHONY: check test test-all test-programs workloads guest-programs

@@ -35,6 +35,7 @@ struct pt_regs {
     unsigned long epc, s0, ra;        /* RISC-V */
     unsigned long nip, link, gpr[32]; /* POWER */
     unsigned long cp0_epc;            /* MIPS */
+    unsigned long uregs[18];          /* Arm */
 };
 
 struct task_struct___sampled {

@@ -36,7 +36,7 @@ struct cgroup {
     int level;
     struct kernfs_node *kn;
     struct cgroup_root *root;
-    struct cgroup *ancestors[1]; /* from Linux 6.1; the root is first, and the cgroup itself last */
+    struct cgroup *ancestors[1];
 };
 
 struct cgrp_cset_link {

@@ -14,7 +14,7 @@ static const struct instruction_rule rules[] = {
     {0},
 };
 
-/* auipc t3, upper; ld t3, lower(t3) */
+/* auipc t3, upper; ld or lw t3, lower(t3) */
 static size_t read_stub(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
     uint32_t words[2];
@@ -23,7 +23,7 @@ static size_t read_stub(const uint8_t *code, size_t size, uint64_t address, uint
         return 0;
     memcpy(words, code, sizeof(words));
     uint32_t auipc = words[0], ld = words[1];
-    if ((auipc & 0xfff) != 0xe17 || (ld & 0xfffff) != 0xe3e03)
+    if ((auipc & 0xfff) != 0xe17 || (ld & 0xfefff) != 0xe2e03)
         return 0;
     *slot = address + (int32_t)(auipc & 0xfffff000) + ((int32_t)ld >> 20);
     return sizeof(words);

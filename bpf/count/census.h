@@ -39,7 +39,7 @@ static __always_inline void census_check(struct control *control, struct task_en
         cpu_state_get(bpf_core_field_exists(task->wake_cpu) ? BPF_CORE_READ(task, wake_cpu) : 0);
 
     if (cpu && cpu->place && !entry->paused && !entry_is_uncollected(entry, control) &&
-        (__u32)switch_count(task, false) !=
+        switch_count(task, false) !=
             entry->end.voluntary_switches + entry->end.involuntary_switches)
         entry_restart(entry, cpu, control->interval - 1, ++census_serial << 16 | CENSUS_CPU,
                       cgroup);

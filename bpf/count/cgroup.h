@@ -9,14 +9,6 @@
 #define MOST_CGROUP_LEVELS 65536 /* their lists of ancestors would take 16 GiB */
 #define NO_CGROUP (~0ULL >> 1)
 
-static __always_inline void *kernel_pointer_at(void *array, __u64 index)
-{
-    void *pointer = NULL;
-
-    bpf_probe_read_kernel(&pointer, sizeof(pointer), array + index * sizeof(pointer));
-    return pointer;
-}
-
 static __always_inline struct cgroup *cgroup_of_controller(struct css_set *set, __u32 controller)
 {
     struct cgroup_subsys_state *state =
@@ -75,21 +67,39 @@ static __always_inline struct cgroup *cgroup_parent(struct cgroup *cgroup)
     return BPF_CORE_READ(cgroup, self.parent, cgroup);
 }
 
-/* The root is at level 0. Before Linux 6.1, the array holds the IDs themselves. */
-static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u64 level)
+/* The root is first, and the cgroup itself last. Before Linux 6.1 these are IDs, and not cgroups.
+ */
+static __always_inline void *ancestors_of(struct cgroup *cgroup)
 {
     struct cgroup___old *old = (void *)cgroup;
+    __u64 offset;
+
+    /* The barriers keep clang from fetching the offset that this kernel doesn't have. */
+    if (bpf_core_field_exists(old->ancestor_ids)) {
+        offset = bpf_core_field_offset(old->ancestor_ids);
+        asm volatile("/* IDs */" : "+r"(offset));
+    } else {
+        offset = bpf_core_field_offset(cgroup->ancestors);
+        barrier_var(offset);
+    }
+    return (void *)cgroup + offset;
+}
+
+static __always_inline bool ancestors_are_ids(void)
+{
+    return bpf_core_field_exists(((struct cgroup___old *)0)->ancestor_ids);
+}
+
+static __always_inline __u64 ancestor_id(void *ancestors, __u64 level)
+{
     __u64 id;
 
-    if (!bpf_core_field_exists(old->ancestor_ids)) {
-        struct cgroup *ancestor =
-            kernel_pointer_at((void *)cgroup + bpf_core_field_offset(cgroup->ancestors), level);
+    if (!ancestors_are_ids()) {
+        struct cgroup *ancestor = kernel_pointer_at(ancestors, level);
 
         return BPF_CORE_READ(ancestor, kn, id);
     }
-    bpf_probe_read_kernel(&id, sizeof(id),
-                          (void *)old + bpf_core_field_offset(old->ancestor_ids) +
-                              level * sizeof(id));
+    bpf_probe_read_kernel(&id, sizeof(id), ancestors + level * sizeof(id));
     return id;
 }
 
@@ -97,15 +107,16 @@ static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u64 level)
 static __always_inline bool cgroup_is_under_target(struct cgroup *cgroup)
 {
     __u64 deepest = BPF_CORE_READ(cgroup, level), level = 0;
+    void *ancestors = ancestors_of(cgroup);
 
     /* The mask hides the level from the verifier, which would follow each value apart. */
     for (__u64 step = MOST_CGROUP_LEVELS / 2; step; step /= 2) {
         __u64 lower = level + step;
-        __u64 id = lower <= deepest ? ancestor_id(cgroup, lower) : NO_CGROUP;
+        __u64 id = lower <= deepest ? ancestor_id(ancestors, lower) : NO_CGROUP;
 
         level += step & (__s64)(id - setup.target_cgroup - 1) >> 63;
     }
-    return ancestor_id(cgroup, level) == setup.target_cgroup;
+    return ancestor_id(ancestors, level) == setup.target_cgroup;
 }
 
 /* Of a cgroup that is too deep, the first levels are kept where the kernel lists them, as those
@@ -114,11 +125,9 @@ static __always_inline void cgroup_write_names(struct cgroup_record *record, str
 {
     record->size = 0;
     record->whole = false;
-    record->lacks_leaf = bpf_core_field_exists(cgroup->ancestors) &&
-                         BPF_CORE_READ(cgroup, level) >= MAX_CGROUP_DEPTH;
-    if (bpf_core_field_exists(cgroup->ancestors) && record->lacks_leaf)
-        cgroup = kernel_pointer_at((void *)cgroup + bpf_core_field_offset(cgroup->ancestors),
-                                   MAX_CGROUP_DEPTH - 1);
+    record->lacks_leaf = !ancestors_are_ids() && BPF_CORE_READ(cgroup, level) >= MAX_CGROUP_DEPTH;
+    if (record->lacks_leaf)
+        cgroup = kernel_pointer_at(ancestors_of(cgroup), MAX_CGROUP_DEPTH - 1);
     for (int depth = 0; depth < MAX_CGROUP_DEPTH; depth++) {
         struct cgroup *parent = cgroup_parent(cgroup);
         /* Through memory, so that the verifier doesn't follow every possible sum. */

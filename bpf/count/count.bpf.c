@@ -28,7 +28,7 @@ static __always_inline int handle_switch(bool preempt, struct task_struct *prev,
         return 0;
     struct cpu_state *cpu = change.cpu;
 
-    if (setup.hide_one_in && bpf_get_prandom_u32() % setup.hide_one_in == 0)
+    if (setup.hide_one_in && !((__u64)bpf_get_prandom_u32() * setup.hide_one_in >> 32))
         return 0;
     __u64 timed_from = cpu->until_timed-- ? 0 : bpf_ktime_get_ns();
     __u32 state = task_state(prev, direct);
@@ -182,7 +182,8 @@ int introduce(void *ctx)
     if (!control)
         return 1;
     control->clock_ns = bpf_ktime_get_ns();
-    control->stamp = 1;
+    control->moves = 1; /* so that no note is all zeros */
+    control->word_size = WORD_SIZE;
     control->has_wait_time = has_wait_time();
     if (IN_NESTED_NAMESPACE) {
         struct pid *pid = BPF_CORE_READ(current_task(), thread_pid);
@@ -205,9 +206,11 @@ int introduce(void *ctx)
     return 1;
 }
 
-static __always_inline void target_mark_inherit(struct control *control, struct task_struct *parent,
+static __always_inline void target_mark_inherit(const struct change *change,
+                                                struct task_struct *parent,
                                                 struct task_struct *child)
 {
+    struct control *control = change->control;
     __u8 *mark = target_mark_find(BPF_CORE_READ(child, pid));
     bool final = *(volatile __u32 *)&control->initial_targets_listed;
     /* io_uring's threads do the work of the thread that made them. */
@@ -218,7 +221,7 @@ static __always_inline void target_mark_inherit(struct control *control, struct 
     if (!mark)
         return;
     if (follows && task_is_marked_target(control, parent, BPF_CORE_READ(parent, pid))) {
-        __sync_fetch_and_add(&control->born, 1);
+        change->cpu->births++;
         *mark = MARK_BORN;
     } else {
         *mark = final ? MARK_STRANGER : MARK_UNKNOWN;
@@ -255,7 +258,7 @@ int BPF_PROG(on_new_task, struct task_struct *child)
     }
     note_forget(BPF_CORE_READ(child, pid));
     if (target_is_tasks())
-        target_mark_inherit(change.control, current_task(), child);
+        target_mark_inherit(&change, current_task(), child);
     if (task_owner(change.control, child, &cgroup, false) == OWNER_TARGET &&
         (entry = entry_open(change.control, child))) {
         entry->paused = !change.control->interval;
@@ -265,14 +268,14 @@ int BPF_PROG(on_new_task, struct task_struct *child)
     return 0;
 }
 
-/* Any task may have moved, so no note holds any more. */
+/* Any task may have moved, so no note holds any more. The kernel makes one move at a time. */
 SEC("raw_tp/cgroup_attach_task")
 int on_move(void *ctx)
 {
     struct control *control = control_get();
 
     if (control)
-        __sync_fetch_and_add(&control->stamp, 1);
+        control->moves++;
     return 0;
 }
 
@@ -280,10 +283,10 @@ int on_move(void *ctx)
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
-    struct control *control = control_get();
+    struct cpu_state *cpu = cpu_state_get(bpf_get_smp_processor_id());
     struct task_entry *entry = entry_find((__u64)task);
 
-    if (!control)
+    if (!cpu)
         return 0;
     if (TIMES_SLEEP && entry)
         sleep_sums_add(entry, task, SLEEP_AWAKE, 0, false);
@@ -296,7 +299,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
         __u8 *mark = target_mark_find(BPF_CORE_READ(task, pid));
 
         if (mark && *mark == MARK_BORN)
-            __sync_fetch_and_add(&control->born, -1);
+            cpu->deaths++;
     }
     return 0;
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "bpf/count/maps.h"
+#include "bpf/count/narrow.h"
+#include "bpf/count/read_error.h"
 
 typedef const volatile struct kind_setup kind_t;
 
@@ -19,13 +21,13 @@ static __always_inline kind_t *kind_of(struct cpu_state *cpu)
     return kind;
 }
 
-/* Returns `value`, which is negative if the read failed. */
+/* Returns read_failed(). */
 static __always_inline __u64 channel_advance(struct counter_state *state, __u64 channel,
                                              __u64 value)
 {
     state->delta[channel] = value - state->baseline[channel];
     state->baseline[channel] = value;
-    return value;
+    return read_failed(value);
 }
 
 /* perf's clock differs from the programs', so a group that ran throughout gets exactly the time
@@ -44,7 +46,7 @@ static __always_inline __u64 leader_read_timed(struct counter_state *state, __u3
     if (enabled && state->delta[channel] == enabled &&
         !(state->changing_groups | state->changed_groups))
         state->delta[channel] = state->delta[CHANNEL_ENABLED];
-    return (__s32)error;
+    return read_failed((__s32)error);
 }
 
 static __always_inline void group_square(struct counter_state *state, kind_t *kind, __u64 group)
@@ -55,7 +57,7 @@ static __always_inline void group_square(struct counter_state *state, kind_t *ki
     for (__u64 i = 0; i < count; i++) {
         __u64 delta = state->delta[channel + 1 + i];
 
-        state->delta[squares + i] = (delta << (SQUARES_SHIFT + 8)) / running * delta >> 8;
+        state->delta[squares + i] = quotient(delta << (SQUARES_SHIFT + 8), running) * delta >> 8;
     }
 }
 
@@ -63,21 +65,21 @@ static __always_inline void group_read(struct counter_state *state, __u32 first_
                                        __u64 group)
 {
     __u64 channel = kind->groups[group].channel, last = channel + kind->groups[group].count;
-    __u64 next = channel + 1, values = 0;
+    __u64 next = channel + 1, failed = 0;
 
     if (kind->groups[group].mode == GROUP_PINNED)
         state->delta[channel] = state->delta[CHANNEL_ENABLED];
     else if (kind->groups[group].mode == GROUP_CLOCKED)
         next = channel;
     else
-        values = leader_read_timed(state, first_event, group, next++ - 1);
+        failed = leader_read_timed(state, first_event, group, next++ - 1);
 
     for (; next <= last; next++)
-        values |= channel_advance(
+        failed |= channel_advance(
             state, next, bpf_perf_event_read(&counter_events, (__u32)(first_event + next)));
 
-    if (state->failed[group] | values >> 63) {
-        state->failed[group] = values >> 63;
+    if (state->failed[group] | failed) {
+        state->failed[group] = failed;
         for (next = channel; next <= last; next++)
             *(volatile __u64 *)&state->delta[next] = 0;
     }

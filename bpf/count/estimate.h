@@ -74,6 +74,6 @@ static __always_inline void measured_stretch_add(__u64 *block, struct cpu_state 
     for (__u64 i = 0; i < channels; i++) {
         block[BLOCK_MEASURED(channels) + i] += cpu->counters.delta[i];
         block[BLOCK_SQUARES(channels) + i] +=
-            cpu->counters.delta[i] * cpu->counters.delta[i] / slices;
+            quotient(cpu->counters.delta[i] * cpu->counters.delta[i], slices);
     }
 }

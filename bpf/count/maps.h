@@ -2,10 +2,7 @@
  * to other BPF objects through counting_share(). */
 #pragma once
 
-#include "vmlinux/vmlinux.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "vmlinux/words.h"
 
 #include "bpf/count/shared.h"
 
@@ -89,11 +86,6 @@ struct {
  * verifiers don't know. */
 #define CLAMP_FOR_VERIFIER(value, most) \
     asm volatile("if %0 <= %1 goto +1\n%0 = %1" : "+r"(value) : "i"(most))
-
-static __always_inline struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
-}
 
 static __always_inline struct control *control_get(void)
 {

@@ -14,6 +14,11 @@
 
 volatile __u64 task_notes[NOTE_SLOTS] = {};
 
+static __always_inline __u32 note_stamp(struct control *control, __u32 interval)
+{
+    return interval + *(volatile __u32 *)&control->moves;
+}
+
 static __always_inline __u64 note_key(__u64 stamp, __u64 place)
 {
     return stamp << 39 | place << 25;

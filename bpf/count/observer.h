@@ -6,12 +6,13 @@
  *   cgroup_look_up(control, task, &id, false)      if setup.track_cgroups; see counting_cgroup() */
 #pragma once
 
+#include "bpf/count/counters.h"
 #include "bpf/count/target.h"
 
 /* Cheaper than task_owner(), but false on a CPU that isn't watched. */
 static __always_inline bool running_task_is_target(struct cpu_state *cpu)
 {
-    return cpu->slice.task == bpf_get_current_task() && cpu->slice.owner == OWNER_TARGET;
+    return cpu->slice.task == (__u64)current_task() && cpu->slice.owner == OWNER_TARGET;
 }
 
 /* The running task's cycles and instructions so far, or false if unknown. An NMI inside a switch or
@@ -32,7 +33,8 @@ static __always_inline bool running_task_counts(struct cpu_state *cpu, __u64 *cy
         return false;
     *cycles = bpf_perf_event_read(&counter_events, (__u32)(first + cycles_channel));
     *instructions = bpf_perf_event_read(&counter_events, (__u32)(first + instructions_channel));
-    if ((__s64)(*cycles | *instructions | cpu->counters.baseline[cycles_channel]) < 0)
+    if (read_failed(*cycles) | read_failed(*instructions) |
+        read_failed(cpu->counters.baseline[cycles_channel]))
         return false;
     *cycles += (entry ? entry->cycles : 0) - cpu->counters.baseline[cycles_channel];
     *instructions +=

@@ -71,7 +71,8 @@ static __always_inline bool switch_quietly(const struct change *change)
     __u32 tid = FIELD(change->direct, change->next, pid);
     __u64 facts = note_read(cpu, tid), clock = switch_clock(change, tid);
 
-    if (facts > NOTE_FACTS || cpu->stamp != *(volatile __u32 *)&change->control->stamp ||
+    if (facts > NOTE_FACTS ||
+        cpu->stamp != note_stamp(change->control, *(volatile __u32 *)&change->control->interval) ||
         clock >= cpu->quiet_until || !slice_is_whole(change))
         return false;
     if (setup.has_counters && !row_goes_on(change, facts & NOTE_OWNER)) {

@@ -85,22 +85,21 @@ struct setup {
  * ends an interval by raising `interval` and then ending the slice in progress on each CPU. */
 struct control {
     __u32 interval;
+    __u32 moves;                  /* between cgroups; with `interval`, the stamp of notes.h */
     __u32 collected;              /* the last interval that the loader has read */
     __u32 exec_pid;               /* becomes a target when it execs */
     __u32 initial_targets_listed; /* initial_pids is complete */
+    __u32 word_size;              /* the kernel's, in bytes */
     __u64 namespace;              /* the loader's struct pid_namespace */
     __u32 namespace_level;
     __u32 controller; /* index of a v1 controller of the hierarchy */
     __u64 clock_ns;   /* the programs' clock when introduce() ran */
     __u32 has_wait_time;
-    __u32 waits;         /* raised whenever entry_must_wait() keeps an entry back */
-    __u32 stamp;         /* raised for each interval and each cgroup move; see bpf/count/notes.h */
-    __u32 table_is_full; /* an entry couldn't be opened, and none has been deleted since */
-    __u32 census_room, padding; /* how many more entries a census may open */
-    __u64 collected_serial[2];  /* the last entry read so far, by the parity of its interval */
-    __u64 start_ns;             /* of the first interval, on the programs' clock */
-    __u64 rest_of_line[5];
-    __s64 born __attribute__((aligned(64))); /* living targets that were forked during the run */
+    __u32 waits;               /* raised whenever entry_must_wait() keeps an entry back */
+    __u32 table_is_full;       /* an entry couldn't be opened, and none has been deleted since */
+    __u32 census_room;         /* how many more entries a census may open */
+    __u64 collected_serial[2]; /* the last entry read so far, by the parity of its interval */
+    __u64 start_ns;            /* of the first interval, on the programs' clock */
 };
 
 struct task_identity {
@@ -217,8 +216,9 @@ struct owner_time {
 };
 
 struct slice {
-    __u64 task, switch_count; /* the count is the task's own, when the slice began */
-    __u64 start_clock;        /* by the scheduler's clock */
+    __u64 task;
+    __u32 switch_count, spare; /* the task's own count, when the slice began */
+    __u64 start_clock;         /* by the scheduler's clock */
     __u32 owner, interval;
     /* As of the last change of slice that wasn't quiet. */
     __u64 start_ns, cgroup;
@@ -265,10 +265,10 @@ struct cpu_state {
     __u64 switches_missed;  /* the kernel's count of the CPU's switches, less the programs' */
     __u64 left_asleep_into; /* the last interval that began without a flush of this CPU */
     __u32 group_turn;       /* the loader's number for the turn, unique across CPUs */
+    __u32 births, deaths; /* of targets forked during the run; by CPU, as some JITs lack atomics */
     __u32 padding;
     struct piece pieces[OWNER_STRANGER + 1];
     struct counter_state counters;
-    __u64 rest_of_line[2];
     struct account accounts[2][ACCOUNT_COUNT]
         __attribute__((aligned(64))); /* by the interval's parity */
 };
@@ -279,5 +279,3 @@ struct cpu_state {
 
 _Static_assert(sizeof(struct task_entry) == 312, "no hidden padding");
 _Static_assert(sizeof(struct cpu_state) % 64 == 0, "CPUs share no cache line");
-_Static_assert(__builtin_offsetof(struct control, born) == 128,
-               "`born` is written often, so it has its own line");

@@ -305,10 +305,10 @@ static __always_inline void slice_change(const struct change *change, bool prev_
     struct cpu_state *cpu = change->cpu;
     struct slice *slice = &cpu->slice;
     /* First, so that a switch which interrupts a split counts as hidden. */
-    __u64 next_switch_count = switch_count(change->next, change->direct);
+    __u32 next_switch_count = switch_count(change->next, change->direct);
     bool whole = !slice->task || slice_is_whole(change);
-    __u32 stamp = *(volatile __u32 *)&change->control->stamp;
     __u32 interval = *(volatile __u32 *)&change->control->interval;
+    __u32 stamp = note_stamp(change->control, interval);
     __u32 tid = FIELD(change->direct, change->next, pid);
     struct moment moment = moment_read(change, tid);
 
@@ -322,8 +322,7 @@ static __always_inline void slice_change(const struct change *change, bool prev_
         slice->interval = interval;
     slice_end(change, &moment, whole, prev_is_dead);
 
-    /* The loader raises the interval just before the stamp, and no note may outlive either. */
-    __u64 key = note_key(stamp + interval, cpu->place);
+    __u64 key = note_key(stamp, cpu->place);
 
     if (cpu->note_key != key)
         cpu->idle_note = ~0ULL;

@@ -9,7 +9,7 @@ enum target_mark {
     MARK_UNKNOWN,
     MARK_STRANGER,
     MARK_PRESENT, /* a target that was not forked from another during the run */
-    MARK_BORN,    /* a target forked during the run; counted in control->born */
+    MARK_BORN,    /* a target forked during the run; one of a CPU's `births` */
 };
 
 static __always_inline bool target_is_tasks(void)

@@ -9,7 +9,8 @@ static __always_inline bool has_wait_time(void)
     return bpf_core_field_exists(struct task_struct, sched_info.run_delay);
 }
 
-static __always_inline __u64 switch_count(struct task_struct *task, bool direct)
+/* Only 32 bits, as it wraps there in a 32-bit kernel. */
+static __always_inline __u32 switch_count(struct task_struct *task, bool direct)
 {
     return FIELD(direct, task, nvcsw) + FIELD(direct, task, nivcsw);
 }

@@ -96,7 +96,7 @@ int end_interval(void)
 {
     __u32 number = bpf_get_smp_processor_id();
     struct wait_cpu *cpu = bpf_map_lookup_elem(&wait_cpus, &number);
-    struct task_struct *task = (void *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     struct control *control = control_get();
 
     if (!cpu || !control)
@@ -116,7 +116,7 @@ int end_interval(void)
 SEC("raw_tp")
 int call_roll(void)
 {
-    struct task_struct___queued *task = (void *)bpf_get_current_task();
+    struct task_struct___queued *task = (void *)current_task();
     struct rq *rq = NULL;
     int count;
 
@@ -140,7 +140,7 @@ int answer_roll(struct bpf_raw_tracepoint_args *context)
     __u32 number = bpf_get_smp_processor_id();
     struct wait_cpu *cpu = watched_cpu(number);
 
-    if (!cpu || (__u64)task == bpf_get_current_task() || task_cpu(task) != number ||
+    if (!cpu || task == current_task() || task_cpu(task) != number ||
         task_state(task, false) != TASK_RUNNING)
         return 0;
     wake(task);

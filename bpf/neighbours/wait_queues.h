@@ -6,6 +6,7 @@
  * queue's own CPU settles it. */
 #pragma once
 
+#include "bpf/count/narrow.h"
 #include "bpf/count/observer.h"
 #include "bpf/neighbours/shared.h"
 #include "vmlinux/scheduler.h"
@@ -15,6 +16,17 @@
 /* Shared by the groups that find no free queue. Their waiting is unattributed. */
 #define SPARE_QUEUE (QUEUES - 1)
 #define MAX_GROUP_DEPTH 12
+
+const volatile bool has_one_cpu = false;
+
+/* No 32-bit JIT has the atomic addition, so with more CPUs such a kernel needs its interpreter. */
+static __always_inline void shared_add(__u64 *sum, __u64 amount)
+{
+    if (IS_NARROW && has_one_cpu)
+        *(volatile __u64 *)sum += amount;
+    else
+        __sync_fetch_and_add(sum, amount);
+}
 
 static __always_inline __u64 ledger_entry(__u64 now)
 {
@@ -29,7 +41,7 @@ static __always_inline __s64 ledger_settle(__u64 *ledger, __u64 now, __u64 *wait
     *waiters = word & WAITER_MASK;
     __u64 owed = *waiters * ledger_entry(now) - word;
 
-    __sync_fetch_and_add(ledger, owed);
+    shared_add(ledger, owed);
     return (__s64)owed >> WAITER_BITS;
 }
 
@@ -126,10 +138,10 @@ static __always_inline void queue_join(struct wait_cpu *cpu, __u32 index, __u64 
         queue->cfs_rq = cfs_rq;
         queue_check_limit(queue);
     }
-    __sync_fetch_and_add(&cpu->ledgers[index], ledger_entry(now));
+    shared_add(&cpu->ledgers[index], ledger_entry(now));
 }
 
 static __always_inline void queue_leave(struct wait_cpu *cpu, __u32 index, __u64 now)
 {
-    __sync_fetch_and_add(&cpu->ledgers[index], -ledger_entry(now));
+    shared_add(&cpu->ledgers[index], -ledger_entry(now));
 }

@@ -150,7 +150,7 @@ static __always_inline void call_suspend(struct call *call, struct task_struct *
 static __always_inline void call_resume(struct call *call, struct task_struct *task,
                                         struct cpu_state *cpu)
 {
-    __u64 count = switch_count(task, false);
+    __u32 count = switch_count(task, false);
 
     call->missed |= count != call->switch_count + 1 || !call->is_suspended;
     call->is_suspended = false;

@@ -29,7 +29,7 @@ struct region_cpu {
 struct call {
     __u64 sp, return_address;
     __u64 start_ns, cgroup;
-    __u64 switch_count; /* the task's own, when the counters were last read for it */
+    __u32 switch_count, padding; /* the task's own, when the counters were last read for it */
     __u64 sleep_ns, blocked_ns;
     __u64 pieces; /* as `shared_pieces` of struct reads, among the region's calls */
     struct totals start, end;

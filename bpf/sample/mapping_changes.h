@@ -3,10 +3,7 @@
 #pragma once
 
 #include "vmlinux/sample.h"
-#include "vmlinux/vmlinux.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "vmlinux/words.h"
 
 #define TRY_CHANGES(type, field)                          \
     if (bpf_core_field_exists(((struct type *)0)->field)) \

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "vmlinux/sample.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "vmlinux/words.h"
 
 #define HAS_REGISTER(field) bpf_core_field_exists(((struct pt_regs *)0)->field)
 #define REGISTER(field) BPF_CORE_READ((struct pt_regs *)regs, field)
@@ -19,6 +17,7 @@ static __always_inline __u64 program_counter(void *regs)
     TRY_REGISTER(epc);
     TRY_REGISTER(nip);
     TRY_REGISTER(cp0_epc);
+    TRY_REGISTER(uregs[15]);
     return 0;
 }
 
@@ -26,9 +25,17 @@ static __always_inline __u64 stack_pointer(void *regs)
 {
     TRY_REGISTER(sp);
     TRY_REGISTER(gpr[1]);
+    TRY_REGISTER(uregs[13]);
     if (HAS_REGISTER(cp0_epc))
         return REGISTER(regs[29]);
     return 0;
+}
+
+/* On 32-bit Arm the kernel follows a layout of frames that compilers no longer make, and finds only
+ * false callers. */
+static __always_inline bool kernel_walks_user_frames(void)
+{
+    return !HAS_REGISTER(uregs[15]);
 }
 
 /* Elsewhere a call leaves it in a register. */
@@ -41,6 +48,7 @@ static __always_inline __u64 link_register(void *regs)
 {
     TRY_REGISTER(ra);
     TRY_REGISTER(link);
+    TRY_REGISTER(uregs[14]);
     if (HAS_REGISTER(pc))
         return REGISTER(regs[30]);
     return 0;

@@ -1,6 +1,7 @@
 /* Runs at each overflow of the sampling event, and sums the sample into the tables. The kernel
  * skips this program, silently, while the interrupted task is inside a BPF map system call. */
 #include "vmlinux/sample.h"
+#include "bpf/count/narrow.h"
 #include "bpf/count/observer.h"
 #include "bpf/sample/mapping_changes.h"
 #include "bpf/sample/unwind.h"
@@ -64,6 +65,10 @@ static __always_inline void follow_frame_pointers(void *context, struct sample_v
     barrier_var(kernel);
     if (kernel > SAMPLE_CHAIN_FRAMES)
         return;
+    if (!kernel_walks_user_frames()) {
+        sample->end = STACK_CUT;
+        return;
+    }
     __u64 user = walk(context, sample->frames + kernel, SAMPLE_CHAIN_FRAMES, BPF_F_USER_STACK);
 
     sample->depth = kernel + user;
@@ -85,7 +90,7 @@ static __always_inline void unwind_user_stack(void *context, const struct tables
                                               struct scratch *scratch)
 {
     struct sample_value *sample = (struct sample_value *)scratch->sample;
-    struct task_struct___sampled *task = (void *)bpf_get_current_task();
+    struct task_struct___sampled *task = (void *)current_task();
     void *regs = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, regs);
 
     scratch->walk.first_sp = user_stack_start(task);
@@ -114,10 +119,10 @@ static __always_inline void read_stack(void *context, const struct tables *table
 {
     struct sample_value *sample = (struct sample_value *)scratch->sample;
 
-    if (address >= KERNEL_START)
+    if (address >= sample_options.kernel_start)
         sample->kernel_depth = walk(context, sample->frames, SAMPLE_CHAIN_FRAMES, 0);
     sample->depth = sample->kernel_depth;
-    if (address >= KERNEL_START && !sample->depth)
+    if (address >= sample_options.kernel_start && !sample->depth)
         sample->end = unwinds ? STACK_BROKEN : STACK_OPEN;
     else if (sample->depth == SAMPLE_CHAIN_FRAMES)
         sample->end = STACK_CUT;
@@ -148,7 +153,7 @@ static __always_inline __u64 read_frames(void *context, const struct tables *tab
     sample->frames[0] = address;
     if (!sample->depth) {
         sample->depth = 1;
-        sample->kernel_depth = address >= KERNEL_START;
+        sample->kernel_depth = address >= sample_options.kernel_start;
     }
     __u64 hash = sample->end;
 
@@ -169,13 +174,13 @@ static __always_inline void read_branches(void *context, const struct tables *ta
         return;
     stack->key.thread_id = sample->who.thread_id;
     stack->key.image = sample->who.image;
-    branches_add(tables, stack, (__u64)bytes / sizeof(struct branch_record), sample->first_ns);
+    branches_add(tables, stack, quotient(bytes, sizeof(struct branch_record)), sample->first_ns);
 }
 
 /* Returning 0 keeps the kernel from writing a sample of its own. */
 static __always_inline int take_sample(struct bpf_perf_event_data_kern *context, bool unwinds)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     struct cpu_state *cpu = cpu_state_get(bpf_get_smp_processor_id());
     struct control *control = control_get();
     struct scratch *scratch = scratch_get();

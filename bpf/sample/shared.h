@@ -7,7 +7,7 @@
 #define SAMPLE_CHAIN_FRAMES 127 /* the most that the kernel's own walk of one mode gives */
 #define MAX_BRANCH_RECORDS 64   /* Arm's BRBE is the deepest */
 #define MAX_RANGE_BYTES (1 << 20)
-#define KERNEL_START (1ULL << 63) /* the kernel's addresses, on every supported architecture */
+#define KERNEL_START_64 (1ULL << 63) /* on every supported 64-bit architecture */
 
 /* A table is an index of 32-bit slots, then a log of entries, each a key and its value. A slot has
  * the place in the table of the last entry whose key hashed to it, or 0. The log may hold a key
@@ -20,6 +20,7 @@ struct table_shape {
 #define TABLE_LOG_START(shape) ((shape).slots * sizeof(__u32))
 
 struct sample_options {
+    __u64 kernel_start; /* the lowest of its addresses */
     struct table_shape samples, edges;
     __u8 stacks, branches, no_user, no_kernel, precise;
     /* Linux 5.10 has no cookies, so each event's number is then in a field of its attr that only

@@ -94,7 +94,8 @@ static __always_inline void notify_if_crowded(const struct tables *tables)
 
 static __always_inline bool is_excluded(__u64 address)
 {
-    return address >= KERNEL_START ? sample_options.no_kernel : sample_options.no_user;
+    return address >= sample_options.kernel_start ? sample_options.no_kernel
+                                                  : sample_options.no_user;
 }
 
 static __always_inline __u32 *table_slot(void *table, __u64 slots, __u64 hash)

@@ -3,6 +3,7 @@
  * A sleep's length is known only at its end, but a user stack can be read only while its task runs.
  * So stacks are taken at the start of each sleep while a CPU's budget lasts. Past that, a sleep is
  * judged when it ends, and one that is kept gets its user stack as its system call returns. */
+#include "bpf/count/narrow.h"
 #include "bpf/count/sleep.h"
 #include "bpf/count/target.h"
 #include "bpf/sleeps/stacks.h"
@@ -60,7 +61,7 @@ static __always_inline struct sleeper *sleeper_add(struct task_struct *task)
     struct sleeper *sleeper = sleeper_find(task);
 
     if (!sleeper)
-        __sync_fetch_and_add(&sleep_control.lost, 1);
+        count_loss(&sleep_control.lost);
     return sleeper;
 }
 
@@ -96,7 +97,7 @@ static __always_inline void pending_add(struct sleeper *sleeper, struct task_str
     struct sleep_record *record = bpf_ringbuf_reserve(&sleep_records, sizeof(*record), 0);
 
     if (!record) {
-        __sync_fetch_and_add(&sleep_control.lost, 1);
+        count_loss(&sleep_control.lost);
         return;
     }
     record->key = sleeper->key;
@@ -138,16 +139,16 @@ static __always_inline bool sleep_end(struct sleeper *sleeper, struct task_struc
     bool is_old = mark_ns < sleep_control.boundary_ns;
     bool is_sampled = ns < LONG_SLEEP_NS && !is_old && sleeper->user_stack == STACK_UNKNOWN;
 
-    if (!ns || !control || (is_sampled && bpf_get_prandom_u32() % LONG_SLEEP_NS >= ns))
+    if (!ns || !control || (is_sampled && (__u64)bpf_get_prandom_u32() * LONG_SLEEP_NS >> 32 >= ns))
         return false;
     if (sleeper->has_pending) /* its task ran unseen */
         pending_add(sleeper, task);
     key_fill(&sleeper->key, sleeper, task, state);
     sleeper->mark_ns = is_old ? mark_ns : 0;
     sleeper->amount =
-        is_sampled
-            ? (struct sleep_amount){LONG_SLEEP_NS, (LONG_SLEEP_NS + ns / 2) / ns, LONG_SLEEP_NS}
-            : (struct sleep_amount){ns, 1, 0};
+        is_sampled ? (struct sleep_amount){LONG_SLEEP_NS, quotient(LONG_SLEEP_NS + ns / 2, ns),
+                                           LONG_SLEEP_NS}
+                   : (struct sleep_amount){ns, 1, 0};
     if (sleeper->woken_by == WOKEN_BY_TASK) {
         struct task_struct *waker = (struct task_struct *)sleeper->waker;
 
@@ -233,7 +234,7 @@ static __always_inline int handle_return(void *context, bool unwinds)
 
     if (pending_tids[tid % PENDING_SLOTS] != tid)
         return 0;
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     struct sleeper *sleeper = sleeper_find(task);
     struct sleep_cpu *cpu = sleep_cpu_get();
 
@@ -282,7 +283,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
     struct sleep_cpu *cpu = sleeper ? sleep_cpu_get() : NULL;
 
     if (sleeper && cpu) {
-        sleeper->waker = bpf_get_current_task();
+        sleeper->waker = (__u64)current_task();
         sleeper->woken_by = waker_here(&cpu->context);
     }
     return 0;
@@ -331,8 +332,8 @@ int find_user_registers(void *context)
     __u64 user_pc = 0;
 
     if (bpf_get_stack(context, &user_pc, sizeof(user_pc), BPF_F_USER_STACK) > 0)
-        user_registers_seek(
-            BPF_CORE_READ((struct task_struct___sampled *)bpf_get_current_task(), stack), user_pc);
+        user_registers_seek(BPF_CORE_READ((struct task_struct___sampled *)current_task(), stack),
+                            user_pc);
     return 0;
 }
 

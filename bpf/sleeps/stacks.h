@@ -111,11 +111,11 @@ static __always_inline __u64 user_stack_of_current(void *context, struct task_st
         scratch->address = scratch->walk.pc;
         stack->end = unwind(scratch, cpu);
     } else {
-        long bytes = bpf_get_stack(context, stack->frames, SAMPLE_CHAIN_FRAMES * sizeof(__u64),
-                                   BPF_F_USER_STACK);
+        __u64 room = kernel_walks_user_frames() ? SAMPLE_CHAIN_FRAMES : 1;
+        long bytes = bpf_get_stack(context, stack->frames, room * sizeof(__u64), BPF_F_USER_STACK);
 
         stack->depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
-        stack->end = unwinds || stack->depth == SAMPLE_CHAIN_FRAMES ? STACK_CUT : STACK_OPEN;
+        stack->end = unwinds || stack->depth == room ? STACK_CUT : STACK_OPEN;
     }
     if (stack->end == STACK_NEEDS_LOADER)
         return stack->period;

@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -118,7 +119,10 @@ static void check_btf(struct checker *checker)
     libbpf_set_print(printer);
     if (btf)
         diagnosis_add(checker->diagnosis, "btf", NULL, CHECK_OK, "%u types, from %s",
-                      btf__type_cnt(btf), path ?: "the kernel");
+                      btf__type_cnt(btf),
+                      path                                      ? path
+                      : access("/sys/kernel/btf/vmlinux", F_OK) ? "a file for this kernel"
+                                                                : "the kernel");
     else
         add_gap(checker, "btf", NULL, CHECK_MISSING,
                 reason_of(path ? "the file of --btf holds no readable BTF"
@@ -385,6 +389,27 @@ static void check_sampling(struct checker *checker, struct self_test *run)
     check_branch_records(checker, run);
 }
 
+static void check_32_bits(struct checker *checker)
+{
+    static const char remedy[] = "use a 64-bit kernel and programs";
+    struct utsname system;
+
+    if (sizeof(long) == sizeof(uint64_t))
+        return;
+    uname(&system);
+    add_gap(checker, "stacks", NULL, CHECK_LIMITED,
+            reason_of(strncmp(system.machine, "arm", strlen("arm"))
+                          ? "user stacks need frame pointers, as 32-bit tables aren't read"
+                          : "user code has no callers, as Arm's own unwind tables aren't read"),
+            remedy);
+    add_gap(checker, "regions", NULL, CHECK_MISSING,
+            reason_of("--function and --between can't probe 32-bit code"), remedy);
+    if (sysconf(_SC_NPROCESSORS_CONF) > 1)
+        add_gap(checker, "neighbours", NULL, CHECK_LIMITED,
+                reason_of("on several 32-bit CPUs --neighbours needs the BPF interpreter"),
+                "use a kernel without CONFIG_BPF_JIT_ALWAYS_ON");
+}
+
 static bool has_any_cycles(const struct checker *checker)
 {
     for (size_t k = 0; k < checker->machine.core_count; k++)
@@ -422,6 +447,7 @@ void checks_run(struct diagnosis *diagnosis, const struct live_options *options)
         diagnosis->can_count = !self_test_open(&run, &user_mode, "page-faults", 0);
     }
     check_sampling(&checker, &run);
+    check_32_bits(&checker);
     self_test_close(&run);
     machine_release(&checker.machine);
 }

@@ -11,6 +11,7 @@
 
 /* Enough for the first CPU. Reading them all takes tens of milliseconds on a large machine. */
 #define CPUINFO_BYTES 8192
+#define MIDR_ARCHITECTURE 0xf0000 /* the same in every core since ARMv7 */
 
 struct cpuinfo {
     char text[CPUINFO_BYTES];
@@ -72,6 +73,27 @@ static char *find_pvr(const struct cpuinfo *info)
     return memory_printf("0x%04lx%04lx", version, strtoul(pvr, NULL, 16));
 }
 
+/* 32-bit Arm has no file for its MIDR, but spells out the fields. */
+static char *find_midr(const struct cpuinfo *info)
+{
+    static const struct {
+        const char *key;
+        unsigned shift;
+    } fields[] = {
+        {"CPU implementer", 24}, {"CPU variant", 20}, {"CPU part", 4}, {"CPU revision", 0}};
+    unsigned long midr = MIDR_ARCHITECTURE;
+
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        char *text = find_field(info, fields[i].key);
+
+        if (!text)
+            return NULL;
+        midr |= strtoul(text, NULL, 0) << fields[i].shift;
+        free(text);
+    }
+    return memory_printf("0x%016lx", midr);
+}
+
 char *cpuid_read(const char *sysfs, const char *procfs, int cpu)
 {
     char *id = file_read("%s/devices/system/cpu/cpu%d/regs/identification/midr_el1", sysfs, cpu);
@@ -85,6 +107,8 @@ char *cpuid_read(const char *sysfs, const char *procfs, int cpu)
         id = join_fields(&info, "mvendorid", "marchid", "mimpid", false);
     if (!id)
         id = find_pvr(&info);
+    if (!id)
+        id = find_midr(&info);
     if (!id)
         id = find_field(&info, "cpu model");
     return id ? id : memory_strdup("unknown");

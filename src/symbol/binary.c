@@ -161,8 +161,11 @@ const struct elf_file *binary_elf_file(const struct binary *binary)
     return binary->file;
 }
 
-const struct instruction_set *binary_instruction_set(const struct binary *binary)
+const struct instruction_set *binary_instruction_set(const struct binary *binary, uint64_t function)
 {
+    if (binary->file->header.e_machine == EM_ARM && (elf_symbols_is_thumb(binary->file, function) ||
+                                                     elf_symbols_is_thumb(binary->debug, function)))
+        return &thumb_instructions;
     return instruction_set_for(binary->file->header.e_machine, binary->file->header.e_flags);
 }
 

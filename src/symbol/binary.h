@@ -48,7 +48,9 @@ const char *binary_build_id(const struct binary *binary);
 /* The descriptor stays the binary's. */
 int binary_fd(const struct binary *binary);
 const struct elf_file *binary_elf_file(const struct binary *binary);
-const struct instruction_set *binary_instruction_set(const struct binary *binary);
+/* Of the function that starts at that address. */
+const struct instruction_set *binary_instruction_set(const struct binary *binary,
+                                                     uint64_t function);
 /* The segments, in the order of their addresses. */
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);

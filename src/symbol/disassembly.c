@@ -157,8 +157,9 @@ static void parse_output(struct parser *parser, int fd)
 int disassembly_add(struct disassembly *disassembly, const struct binary *binary,
                     const struct symbol *symbol, struct failure *failure)
 {
-    struct parser parser = {disassembly, binary_instruction_set(binary), symbol->address,
-                            symbol->address + symbol->size, "it found no code there"};
+    struct parser parser = {disassembly, binary_instruction_set(binary, symbol->address),
+                            symbol->address, symbol->address + symbol->size,
+                            "it found no code there"};
     int ends[2], status = 0;
     pid_t pid;
 

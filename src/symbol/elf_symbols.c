@@ -35,6 +35,14 @@ static int rank_of(const GElf_Sym *symbol, const char *name, bool obsolete)
 }
 
 /* Assemblers also mark where code and data begin ("$x"), and may keep their local labels. */
+/* Its address then has the lowest bit set. */
+static bool is_thumb(Elf *elf, const GElf_Sym *symbol)
+{
+    GElf_Ehdr header;
+
+    return symbol->st_value & 1 && gelf_getehdr(elf, &header) && header.e_machine == EM_ARM;
+}
+
 static bool names_code(const GElf_Sym *symbol, const char *name)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -92,6 +100,7 @@ static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, size_t st
             !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section) ||
             !(section.sh_flags & SHF_EXECINSTR))
             continue;
+        symbol.st_value &= ~(uint64_t)is_thumb(elf, &symbol);
         /* Without the version of "memcpy@@GLIBC_2.14". */
         char *end = mempcpy(plain, name, strnlen(name, SYMBOL_MAX_NAME));
         *end = '\0';
@@ -264,4 +273,18 @@ struct symbol_details elf_symbols_details(const struct elf_file *file, uint64_t 
             details.local_entry = PPC64_LOCAL_ENTRY_OFFSET(symbol.st_other);
     }
     return details;
+}
+
+bool elf_symbols_is_thumb(const struct elf_file *file, uint64_t address)
+{
+    GElf_Shdr header;
+    Elf_Scn *table =
+        section_of_type(file, SHT_SYMTAB, &header) ?: section_of_type(file, SHT_DYNSYM, &header);
+    Elf_Data *data = elf_file_section_data(table);
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++)
+        if (GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE && symbol.st_value == (address | 1))
+            return is_thumb(file->elf, &symbol);
+    return false;
 }

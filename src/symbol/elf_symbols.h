@@ -18,3 +18,5 @@ struct symbol_details {
 };
 
 struct symbol_details elf_symbols_details(const struct elf_file *file, uint64_t address);
+/* Whether a function of Thumb code starts there. `file` may be NULL. */
+bool elf_symbols_is_thumb(const struct elf_file *file, uint64_t address);

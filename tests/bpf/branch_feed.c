@@ -60,7 +60,7 @@ static void feed_line(struct branch_feed_bpf *program, char *line)
 static void empty(struct sample_tables *tables, struct profile *profile)
 {
     struct address_spaces *spaces = address_spaces_new("/nowhere");
-    struct symbolizer *symbolizer = symbolizer_new(NULL, KERNEL_START);
+    struct symbolizer *symbolizer = symbolizer_new(NULL, KERNEL_START_64);
 
     sample_tables_switch(tables);
     sample_tables_empty(tables, profile, spaces, symbolizer);
@@ -91,7 +91,7 @@ static void write_recording(struct profile *profile)
 
 int main(int argc, char **argv)
 {
-    struct sample_options options = {.branches = true};
+    struct sample_options options = {.kernel_start = KERNEL_START_64, .branches = true};
     struct branch_feed_bpf *program = memory_check(branch_feed_bpf__open());
     struct profile *profile = profile_new();
     struct sample_tables tables = {0};

@@ -33,6 +33,8 @@ def test_finds_the_hot_functions_with_the_default_event(machine):
     assert lines.one("end")["lost"]["samples"] == 0
     if machine.arch == "mips64el":  # its kernel walks no user stack
         assert lines.one("profile")["lost"]["stacks"] > 0
+    elif machine.arch == "armhf":  # and this one finds only false callers
+        assert share(lines, "[cut]", "total_share") > 0.99
     else:
         assert share(lines, "work", "total_share") > 0.6
 

@@ -45,8 +45,9 @@ def test_parents_in_a_loop_are_each_shown_once(tmp_path):
         assert rows_of(terminal.wait("as a tree")) == [("c", "4.0"), ("b", "3.0"), ("└ a", "1.0")]
 
 
-def test_the_live_screen_has_ancestors_users_and_command_lines(tmp_path):
-    (tmp_path / "outer").write_text("sh -c 'while :; do :; done' needle & wait")
+def test_the_live_screen_has_ancestors_users_and_command_lines(tmp_path, request):
+    request.addfinalizer((tmp_path / "stop").touch)
+    (tmp_path / "outer").write_text("sh -c 'while [ ! -e stop ]; do :; done' needle & wait")
     with Terminal(tmp_path, columns=200, lines=40) as terminal:
         terminal.enter("bpfpmu top -d 0.2 -- sh -c 'sh outer & sleep 100'")
         terminal.wait(r"OWNER +S +COMMAND", r" RES ", r"root +R +sh -c while .* needle", r"^Each +0\[")

@@ -33,7 +33,7 @@ class Archive:
     """An apt whose state is one temporary folder, and which believes nothing is installed."""
 
     def __init__(self, release, architecture, state, with_source):
-        self.state = state
+        self.release, self.state = release, state
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True)
         (state / "status").touch()
@@ -78,6 +78,21 @@ class Archive:
         folder.mkdir()
         call("tar", "-xf", next((self.state / "archives").glob(f"{package}_*.orig.tar.xz")),
              "-C", folder, "--strip-components=1", "--no-same-owner")
+
+    def unpack_patched_source(self, package, folder):
+        """As Debian builds it. Mirrors often lack the sources of security updates."""
+        self._apt("apt-get", "source", "--download-only", f"{package}/{self.release}")
+        call("dpkg-source", "--no-copy", "--extract",
+             next((self.state / "archives").glob(f"{package}_*.dsc")), folder)
+
+    def unpack_file(self, package, path, folder):
+        """One file of a package that is too large to unpack whole."""
+        progress(f"downloading {package}")
+        self._apt("apt-get", "download", package)
+        downloaded = next((self.state / "archives").glob("*.deb"))
+        call("sh", "-c", 'dpkg-deb --fsys-tarfile "$1" | tar -x --occurrence -C "$2" "./$3"', "sh",
+             downloaded, folder, path)
+        downloaded.unlink()
 
     def unpack_newest(self, pattern, folder):
         """A listed package can be gone from the mirror, so this falls back on older ones."""

@@ -23,6 +23,7 @@ FRAME_MARK = 0xf5
 MAX_PAYLOAD = 2048
 BOOT_LIMIT = 300
 REPLY_LIMIT = 60
+PMU_INTERRUPT = ("1", "7", "65284")  # on the virt board: the eighth of each CPU's own, by level
 
 
 def qemu_tree():
@@ -43,6 +44,14 @@ def qemu_with_board(guest):
             *(guest.board or guest.arch.board).split()]
 
 
+def device_tree_with_pmu(command, compatible, folder):
+    tree = folder / "board.dtb"
+    call(*command, "-machine", f"dumpdtb={tree}")
+    call("fdtput", "-p", "-t", "s", tree, "/pmu", "compatible", compatible)
+    call("fdtput", tree, "/pmu", "interrupts", *PMU_INTERRUPT)
+    return tree
+
+
 def qemu_command(guest, initramfs, real_time):
     arch, tree = guest.arch, qemu_tree()
     # The kernel is quiet because the console carries frames. It speaks up again if it crashes.
@@ -54,10 +63,11 @@ def qemu_command(guest, initramfs, real_time):
     if guest.cgroups == "v2":
         kernel_options.append("cgroup_no_v1=all")
     if guest.chip:
-        kernel_options += ["norandmaps", "nokaslr", "dis_ucode_ldr", "tsc=reliable"]
+        kernel_options += ["norandmaps", "nokaslr", "dis_ucode_ldr"]
     command = [*qemu_with_board(guest),
                "-L", tree / "usr/share/qemu", "-L", tree / "usr/share/seabios",
-               "-accel", "tcg", "-smp", str(guest.cpu_count), "-m", "1024", "-nodefaults",
+               "-accel", "tcg", "-smp", str(guest.cpu_count), "-m", str(guest.memory_mib),
+               "-nodefaults",
                "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "stdio", "-kernel", guest.kernel_source.image(arch),
                "-initrd", initramfs, "-append", " ".join(kernel_options)]
@@ -65,6 +75,8 @@ def qemu_command(guest, initramfs, real_time):
     if guest.counts_instructions or guest.chip:
         shift = 0 if guest.chip else arch.icount_shift
         command += ["-icount", f"shift={shift},sleep={'on' if real_time else 'off'}"]
+    if arch.pmu_node:
+        command += ["-dtb", device_tree_with_pmu(command, arch.pmu_node, initramfs.parent)]
     return command
 
 
@@ -80,7 +92,7 @@ class Emulator:
     def __init__(self, guest, extra_files=(), real_time=False):
         self._unread = b""
         with tempfile.TemporaryDirectory(prefix="bpfpmu-guest-") as folder:
-            initramfs = rootfs.pack(guest.arch, extra_files, Path(folder))
+            initramfs = rootfs.pack(guest, extra_files, Path(folder))
             self._complaints = tempfile.TemporaryFile()
             self._qemu = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *qemu_command(guest, initramfs, real_time)],

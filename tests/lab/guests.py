@@ -1,7 +1,6 @@
 """What each architecture needs, and the guests that tests can name."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from kernels import BuiltKernel, PackagedKernel
 
@@ -9,7 +8,7 @@ from kernels import BuiltKernel, PackagedKernel
 @dataclass(frozen=True)
 class Arch:
     name: str
-    debian: str
+    debian: str | None
     triplet: str
     emulator: str
     board: str
@@ -21,6 +20,9 @@ class Arch:
     has_pmu: bool = False
     release: str = "bookworm"
     kernel_options: tuple = ()
+    bits: int = 64
+    flags: str = ""  # for the compiler
+    pmu_node: str | None = None  # what the device tree should call a PMU that QEMU leaves nameless
 
 
 def cloud_kernel(release, version, debian):
@@ -45,11 +47,20 @@ ARCHES = {arch.name: arch for arch in [
          {"6.12": cloud_kernel("bookworm", r"6\.12\.", "amd64"),
           "6.1": cloud_kernel("bookworm", r"6\.1\.", "amd64"),
           "5.10": cloud_kernel("bullseye", r"5\.10\.", "amd64")},
-         cpus=2, max_cpus=128),
+         # A busy host could make the kernel give up the TSC, and its scheduler's clock then stalls.
+         cpus=2, max_cpus=128, kernel_options=("tsc=reliable",)),
     Arch("mips64el", "mips64el", "mips64el-linux-gnuabi64", "mips64el",
          "-M malta -cpu MIPS64R2-generic", "ttyS0",
-         {"6.12": BuiltKernel("mips", Path(__file__).resolve().with_name("mips64el.config"))},
-         max_cpus=1),
+         {"6.12": BuiltKernel("mips")}, max_cpus=1),
+    Arch("armhf", "armhf", "arm-linux-gnueabihf", "arm", "-M virt,highmem=off -cpu cortex-a15",
+         "ttyAMA0", {"6.1": PackagedKernel("bookworm", r"6\.1\.[-.\d]+-armmp")},
+         # Debian 13's libraries have 64-bit times, which its own compiler would ask for.
+         icount_shift=1, has_pmu=True, bits=32, release="trixie", flags="-D_TIME_BITS=64",
+         pmu_node="arm,cortex-a15-pmu"),
+    # Debian has no such port, so the 64-bit compiler builds it all from source.
+    Arch("riscv32", None, "riscv64-linux-gnu", "riscv32", "-M virt -cpu rv32,sscofpmf=true",
+         "ttyS0", {"6.12": BuiltKernel("riscv", "arch/riscv/boot/Image")},
+         icount_shift=0, has_pmu=True, bits=32),
 ]}
 
 
@@ -79,6 +90,7 @@ class Guest:
     icount: bool = True
     board: str | None = None
     chip: str | None = None
+    memory_mib: int = 1024
 
     @property
     def arch(self):
@@ -124,6 +136,8 @@ STANDARD_GUESTS = {
     "x86_64-6.1": Guest("x86_64", kernel="6.1"),
     "x86_64-6.12": Guest("x86_64", kernel="6.12"),
     "mips64el": Guest("mips64el"),
+    "armhf": Guest("armhf"),
+    "riscv32": Guest("riscv32"),
 }
 
 # What the marker `chips` stands for.
@@ -141,6 +155,9 @@ GUESTS = {
     "riscv64-smp": Guest("riscv64", cpus=2),
     # With no overflow interrupt, the driver refuses every exclude bit.
     "riscv64-nofilter": Guest("riscv64", board="-M virt -cpu rv64,sscofpmf=false"),
+    "armhf-128m": Guest("armhf", memory_mib=128),
+    "riscv32-128m": Guest("riscv32", memory_mib=128),
+    "armhf-smp": Guest("armhf", cpus=2),
     "x86_64-3cpus": Guest("x86_64", cpus=3),
     "x86_64-64cpus": Guest("x86_64", cpus=64),
     "x86_64-cgroup1": Guest("x86_64", kernel="6.1", cgroups="v1"),

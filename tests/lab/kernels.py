@@ -9,6 +9,7 @@ from cache import LabError, cached, call, progress
 from debian_archive import open_archive
 
 SOURCE_PACKAGE = "linux-source-6.12"
+LAB = Path(__file__).resolve().parent
 
 
 def source_tarball():
@@ -30,6 +31,16 @@ def source_folder(path):
     return cached("linux-folder", (SOURCE_PACKAGE, path), fill) / path
 
 
+def make_btf(archive, version, folder):
+    """From the kernel's debug package, as its user would, and at a path where libbpf looks."""
+    vmlinux = f"usr/lib/debug/boot/vmlinux-{version}"
+    archive.unpack_file(f"linux-image-{version}-dbg", vmlinux, folder)
+    (folder / "boot").mkdir()
+    call("pahole", "--jobs", "--skip_encoding_btf_vars", "--btf_encode_detached",
+         folder / f"boot/vmlinux-{version}", folder / vmlinux)
+    shutil.rmtree(folder / "usr")
+
+
 @dataclass(frozen=True)
 class PackagedKernel:
     release: str
@@ -40,8 +51,11 @@ class PackagedKernel:
             unpacked = folder / "package"
             with open_archive(self.release, arch.debian) as archive:
                 archive.unpack_newest(f"linux-image-{self.pattern}", unpacked)
+                config = next(unpacked.glob("boot/config-*"))
+                if "CONFIG_DEBUG_INFO_BTF=y" not in config.read_text():
+                    make_btf(archive, config.name.removeprefix("config-"), folder)
             shutil.copy(next(unpacked.glob("boot/vmlinu[xz]-*")), folder / "image")
-            shutil.copy(next(unpacked.glob("boot/config-*")), folder / "config")
+            shutil.copy(config, folder / "config")
             shutil.rmtree(unpacked)
 
         return cached(f"kernel-{arch.name}", self, fill) / "image"
@@ -49,12 +63,13 @@ class PackagedKernel:
 
 @dataclass(frozen=True)
 class BuiltKernel:
-    """For an architecture whose packaged kernels have no BTF."""
+    """For an architecture that Debian has no fit kernel for."""
     linux_arch: str
-    config: Path
+    product: str = "vmlinux"  # the file that QEMU boots
 
     def image(self, arch):
-        wanted = [line for line in self.config.read_text().splitlines()
+        wanted = [line for name in (arch.name, "built")
+                  for line in (LAB / f"{name}.config").read_text().splitlines()
                   if line.startswith("CONFIG_")]
 
         def fill(folder):
@@ -67,12 +82,14 @@ class BuiltKernel:
                     f"CROSS_COMPILE={arch.triplet}-")
             # The variables of a calling make must not reach the kernel's.
             env = {"PATH": os.environ["PATH"]}
-            call(*make, f"KCONFIG_ALLCONFIG={self.config}", "allnoconfig", env=env)
+            (source / "wanted").write_text("".join(f"{line}\n" for line in wanted))
+            call(*make, "KCONFIG_ALLCONFIG=wanted", "allnoconfig", env=env)
             if dropped := set(wanted) - set((source / ".config").read_text().splitlines()):
                 raise LabError(f"the kernel's configuration dropped {' '.join(sorted(dropped))}")
-            call(*make, f"-j{len(os.sched_getaffinity(0))}", "vmlinux", env=env)
-            call(f"{arch.triplet}-strip", "--strip-debug", "-o", folder / "image",
-                 source / "vmlinux")
+            call(*make, f"-j{len(os.sched_getaffinity(0))}", Path(self.product).name, env=env)
+            if self.product == "vmlinux":
+                call(f"{arch.triplet}-strip", "--strip-debug", source / self.product)
+            shutil.copy(source / self.product, folder / "image")
             shutil.copy(source / ".config", folder / "config")
             shutil.rmtree(source)
 

@@ -6,8 +6,10 @@ import re
 import shutil
 from pathlib import Path
 
+import built_sysroot
 import debian_archive
 from cache import LabError, call, progress
+from guests import ARCHES
 
 LAB = Path(__file__).resolve().parent
 ROOT = LAB.parents[1]
@@ -23,6 +25,8 @@ class BuildError(LabError):
 
 def sysroot(arch):
     """The libraries that `make` needs on the host, for another architecture."""
+    if not arch.debian:
+        return built_sysroot.tree(lambda: sysroot(ARCHES["arm64"]))
     lists = "\n".join(path.read_text() for path in ROOT.glob("scripts/packages/build*.txt"))
     libraries = sorted(set(re.findall(r"^\S+-dev\b", lists, re.MULTILINE)))
     return debian_archive.tree(f"sysroot-{arch.name}", arch.release, arch.debian,
@@ -80,8 +84,9 @@ def is_elf(path):
         return file.read(4) == b"\x7fELF"
 
 
-def pack(arch, extra_files, folder):
+def pack(guest, extra_files, folder):
     """Returns an initramfs, made in `folder`."""
+    arch = guest.arch
     built, root, staging = build(arch), sysroot(arch), folder / "root"
     programs = {f"bin/{Path(tool).name}": root / tool for tool in TOOLS}
     programs["sbin/agent"] = built / "agent"
@@ -96,7 +101,11 @@ def pack(arch, extra_files, folder):
     shutil.copytree(root / "lib/terminfo" if (root / "lib/terminfo/x").exists()
                     else root / "usr/share/terminfo", staging / "usr/share/terminfo")
     shutil.copytree(root / "usr/lib/locale/C.utf8", staging / "usr/lib/locale/C.utf8")
-    copy_libraries(arch, [path for path in programs.values() if is_elf(path)], staging)
+    if (btf := guest.kernel_source.image(arch).with_name("boot")).exists():
+        shutil.copytree(btf, staging / "boot")
+        call("chmod", "-R", "a+rX", staging / "boot")
+    if arch.debian:
+        copy_libraries(arch, [path for path in programs.values() if is_elf(path)], staging)
     names = "\n".join(str(path.relative_to(staging)) for path in sorted(staging.rglob("*")))
     call("cpio", "--create", "--format=newc", "--owner=0:0", "-O", folder / "initramfs",
          input=names, cwd=staging)

@@ -48,7 +48,7 @@ static void check(const char *set, const char *target, const char *preamble,
     struct disassembly code = {0};
     struct failure failure;
 
-    fprintf(source, "%s\n.text\n.globl start\nstart: nop\n", preamble);
+    fprintf(source, "%s\n.text\n.globl start\n.type start,%%function\nstart: nop\n", preamble);
     /* The goal lies in the middle, so that branches go both ways. */
     for (size_t i = 0; i < count; i++)
         fprintf(source, "%scase%zu: %s\nnop\n", i == count / 2 ? "goal: nop\n" : "", i,
@@ -61,7 +61,7 @@ static void check(const char *set, const char *target, const char *preamble,
     struct binary *binary = workshop_open("code");
     struct symbol all = *workshop_symbol(binary, "start");
 
-    assert_string_equal(binary_instruction_set(binary)->name, set);
+    assert_string_equal(binary_instruction_set(binary, all.address)->name, set);
     all.size = workshop_symbol(binary, "end")->address - all.address;
     if (disassembly_add(&code, binary, &all, &failure))
         fail_msg("%s", failure.message);
@@ -272,11 +272,65 @@ static void a_machine_without_a_table_has_no_branches(void **state)
     check("generic", "powerpc-linux-gnu", "", examples, ARRAY_SIZE(examples));
 }
 
+static void arm(void **state)
+{
+    static const struct example examples[] = {
+        {"b goal", JUMP, 0},
+        {"bls goal", JUMP, IF},
+        {"ble goal", JUMP, IF},
+        {"bl goal", CALL, 0},
+        {"blle goal", CALL, IF},
+        {"blx r3", CALL, INDIRECT},
+        {"blxne r1", CALL, INDIRECT | IF},
+        {"bx r2", JUMP, INDIRECT},
+        {"bx lr", RETURN, 0},
+        {"bxeq lr", RETURN, IF},
+        {"mov pc, lr", RETURN, 0},
+        {"popeq {r4, pc}", RETURN, IF},
+        {"ldmdb r11, {r4, sp, pc}", RETURN, 0},
+        {"ldr pc, [sp], #4", RETURN, 0},
+        {"addls pc, pc, r0, lsl #2", JUMP, INDIRECT | IF},
+        {"ldr pc, [r0, #4]", JUMP, INDIRECT},
+        {"pop {r4, lr}", PLAIN, 0},
+        {"ldr r0, [pc, #8]", PLAIN, 0},
+        {"bic r0, r0, #1", PLAIN, 0},
+        {"sdiv r0, r0, r1", PLAIN, 0},
+    };
+
+    (void)state;
+    check("Arm", "arm-linux-gnueabihf -mcpu=cortex-a15", ".arm", examples, ARRAY_SIZE(examples));
+}
+
+static void thumb(void **state)
+{
+    static const struct example examples[] = {
+        {"cbz r0, goal", JUMP, IF},
+        {"b goal", JUMP, 0},
+        {"b.w goal", JUMP, 0},
+        {"blt.w goal", JUMP, IF},
+        {"bl goal", CALL, 0},
+        {"blx r3", CALL, INDIRECT},
+        {"tbb [pc, r0]", JUMP, INDIRECT},
+        {"mov pc, r3", JUMP, INDIRECT},
+        {"pop {r4, pc}", RETURN, 0},
+        {"pop.w {r4-r11, pc}", RETURN, 0},
+        {"bx lr", RETURN, 0},
+        {"bfi r0, r1, #1, #2", PLAIN, 0},
+        {"vadd.f64 d0, d0, d1", PLAIN, 0},
+    };
+
+    (void)state;
+    check("Thumb", "arm-linux-gnueabihf -mcpu=cortex-a15", ".thumb", examples,
+          ARRAY_SIZE(examples));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(x86),
         cmocka_unit_test(arm64),
+        cmocka_unit_test(arm),
+        cmocka_unit_test(thumb),
         cmocka_unit_test(riscv),
         cmocka_unit_test(powerpc),
         cmocka_unit_test(mips_before_release_6),

@@ -34,7 +34,7 @@
         if (name##_semaphore)                                                                \
             __asm__ volatile("1: nop\n.pushsection .note.stapsdt,\"\",\"note\"\n.balign 4\n" \
                              ".4byte 8, 3f-2f, 3\n.asciz \"stapsdt\"\n"                      \
-                             "2: .8byte 1b, 0, " #name "_semaphore\n"                        \
+                             "2: .dc.a 1b, 0, " #name "_semaphore\n"                         \
                              ".asciz \"calls\"\n.asciz \"" #name "\"\n.asciz \"\"\n"         \
                              "3: .balign 4\n.popsection");                                   \
     } while (0)

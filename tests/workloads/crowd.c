@@ -13,9 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "known_call.h"
 
 #define STACK_SIZE (128 * 1024)
 
@@ -25,10 +26,9 @@ static atomic_bool over;
 
 static void call(long count)
 {
-    struct timespec ignored;
 
     while (count--)
-        syscall(SYS_sched_rr_get_interval, 0, &ignored);
+        make_known_call();
 }
 
 static void wake_regularly(long index)

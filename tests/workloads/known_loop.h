@@ -11,6 +11,8 @@
 #define LOOP_OF_NINE "1: .rept 7\n nop\n .endr\n dec %0\n jnz 1b"
 #elif defined(__aarch64__)
 #define LOOP_OF_NINE "1: .rept 7\n nop\n .endr\n sub %0, %0, 1\n cbnz %0, 1b"
+#elif defined(__arm__)
+#define LOOP_OF_NINE "1: .rept 7\n nop\n .endr\n subs %0, %0, #1\n bne 1b"
 #elif defined(__riscv)
 #define LOOP_OF_NINE "1: .rept 7\n nop\n .endr\n addi %0, %0, -1\n bnez %0, 1b"
 #elif defined(__powerpc64__)
@@ -22,7 +24,7 @@
     "1: .rept 6\n nop\n .endr\n daddiu %0, %0, -1\n bnez %0, 1b\n nop\n .set pop"
 #endif
 
-static inline void run_nine_instructions(uint64_t times)
+static inline void run_nine_instructions(unsigned long times)
 {
     __asm__ volatile(LOOP_OF_NINE : "+r"(times) : : "cc");
 }

@@ -12,17 +12,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "known_call.h"
 
 static int to_pong[2], to_ping[2];
 static long first_cpu, move_every, ping_calls, pong_calls;
 
 static void take_turn(long trip, long calls)
 {
-    struct timespec ignored;
     cpu_set_t set;
 
     if (move_every ? trip % move_every == 0 : trip == 0) {
@@ -32,7 +32,7 @@ static void take_turn(long trip, long calls)
         sched_setaffinity(0, sizeof(set), &set);
     }
     while (calls--)
-        syscall(SYS_sched_rr_get_interval, 0, &ignored);
+        make_known_call();
 }
 
 static void *pong(void *unused)

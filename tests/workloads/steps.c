@@ -20,11 +20,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "known_call.h"
 
 #define MAX_THREADS 256
 
@@ -121,13 +122,12 @@ static void write_id(const char *folder, const char *name, int id)
 
 static void take_step(char **step, const char *text, long number, struct family *family)
 {
-    struct timespec ignored;
 
     if (IS("name=")) {
         prctl(PR_SET_NAME, text);
     } else if (IS("calls=")) {
         while (number--)
-            syscall(SYS_sched_rr_get_interval, 0, &ignored);
+            make_known_call();
     } else if (IS("cpu=")) {
         move_to_cpu(number);
     } else if (IS("yield")) {

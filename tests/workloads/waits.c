@@ -30,12 +30,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, other_lock = PTHREAD_MU
 static int to_waiter[2], to_holder[2];
 static long amount;
 
-static long now_ns(void)
+static long long now_ns(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
 static void give(int fd)
@@ -78,16 +78,16 @@ NAMED static void nap(long us)
 
 static void *waiter(void *name)
 {
-    long in_lock = 0, in_read = 0;
+    long long in_lock = 0, in_read = 0;
 
     prctl(PR_SET_NAME, name);
     take(to_waiter[0]);
     for (long round = 0; round < amount; round++) {
         pthread_mutex_t *held = round % 2 ? &other_lock : &lock;
-        long before = now_ns();
+        long long before = now_ns();
 
         wait_for_lock(held);
-        long between = now_ns();
+        long long between = now_ns();
 
         pthread_mutex_unlock(held);
         give(to_holder[1]);
@@ -95,7 +95,7 @@ static void *waiter(void *name)
         in_lock += between - before;
         in_read += now_ns() - between;
     }
-    printf("wait_for_lock %ld\nwait_for_byte %ld\n", in_lock, in_read);
+    printf("wait_for_lock %lld\nwait_for_byte %lld\n", in_lock, in_read);
     return NULL;
 }
 
@@ -207,7 +207,7 @@ static void *echo(void *name)
 static void *live(void *name)
 {
     prctl(PR_SET_NAME, name);
-    for (long end = now_ns() + amount * MS * 1000; now_ns() < end;) {
+    for (long long end = now_ns() + amount * MS * 1000LL; now_ns() < end;) {
         if (!strcmp(name, "spinner")) {
             burn(100000);
         } else if (!strcmp(name, "sleeper")) {
@@ -224,11 +224,11 @@ static void *live(void *name)
 
 static void lives(void)
 {
-    long before = now_ns();
+    long long before = now_ns();
     pthread_t threads[] = {start(live, "spinner"), start(live, "sleeper"), start(live, "blocker"),
                            start(live, "caller"), start(echo, "echo")};
 
-    printf("%ld\n", now_ns() - before);
+    printf("%lld\n", now_ns() - before);
     for (int i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
     close(to_holder[1]);
@@ -237,7 +237,7 @@ static void lives(void)
 
 static void hurry(void)
 {
-    long napped = 0;
+    long long napped = 0;
 
     start(echo, "echo");
     for (long round = 1; round <= amount; round++) {
@@ -245,12 +245,12 @@ static void hurry(void)
         wait_for_byte(to_waiter[0]);
         if (round % (amount / 50))
             continue;
-        long before = now_ns();
+        long long before = now_ns();
 
         nap(5 * MS);
         napped += now_ns() - before;
     }
-    printf("nap %ld\n", napped);
+    printf("nap %lld\n", napped);
 }
 
 /* Returns in the parent. The child writes to `fd` after 30 ms, unless that is -1. */

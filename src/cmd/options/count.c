@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/file.h"
@@ -12,6 +13,7 @@
 #define LARGEST_PID (4 * 1024 * 1024)
 #define LEAST_DEFAULT_TASKS 25000
 #define TASKS_PER_CPU 250
+#define MEMORY_PER_TASK (128 * 1024) /* of a small machine, which has few threads */
 #define LARGEST_CAPACITY 4000000
 #define MOST_COUNTERS 32
 
@@ -69,7 +71,7 @@ static const struct argp_option count_table[] = {
     {"leave-counters", OPTION_LEAVE_COUNTERS, "N", 0,
      "General counters to leave free for other programs, such as perf stat (0)", 0},
     {"max-tasks", OPTION_MAX_TASKS, "N", 0,
-     "Living threads to keep apart (25000, or more on a large machine)", 0},
+     "Living threads to keep apart (25000; more on a large machine, fewer on a small one)", 0},
     {"sysfs", OPTION_SYSFS, "DIR", 0, "Where sysfs is mounted (/sys)", 0},
     {"procfs", OPTION_PROCFS, "DIR", 0, "Where procfs is mounted (/proc)", 0},
     {"btf", OPTION_BTF, "FILE", 0, "The kernel's BTF, where it has none of its own", 0},
@@ -85,8 +87,11 @@ static unsigned default_max_tasks(void)
     const char *threads = load ? strchr(load, '/') : NULL;
     double now = threads ? strtod(threads + 1, NULL) : 0;
 
+    double fitting = (double)get_phys_pages() * getpagesize() / MEMORY_PER_TASK;
+
     free(load);
-    return fmax(LEAST_DEFAULT_TASKS, fmax(1.2 * now, (double)TASKS_PER_CPU * get_nprocs()));
+    return fmax(fmin(LEAST_DEFAULT_TASKS, fitting),
+                fmax(1.2 * now, (double)TASKS_PER_CPU * get_nprocs()));
 }
 
 void count_options_init(struct count_options *options)

@@ -1,5 +1,6 @@
 #include "collect/cgroup/hierarchy.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -95,7 +96,20 @@ static int find_member(const char *directory)
     return pid;
 }
 
-/* A cgroup's id is its directory's inode number. Returns 0 if the hierarchy has no such cgroup.
+/* The inode's number is only half of the ID on a 32-bit kernel, but a file handle is all of it. */
+static uint64_t id_of(const char *path, const struct stat *directory)
+{
+    struct file_handle *handle = memory_new(1, sizeof(*handle) + sizeof(uint64_t));
+    uint64_t id = directory->st_ino;
+
+    handle->handle_bytes = sizeof(id);
+    if (!name_to_handle_at(AT_FDCWD, path, handle, &(int){0}, AT_SYMLINK_FOLLOW))
+        memcpy(&id, handle->f_handle, sizeof(id));
+    free(handle);
+    return id;
+}
+
+/* Returns 0 if the hierarchy has no such cgroup.
  * `member` may be NULL. */
 static uint64_t find_cgroup(const struct candidate *candidate, const char *cgroup, int *member)
 {
@@ -111,7 +125,7 @@ static uint64_t find_cgroup(const struct candidate *candidate, const char *cgrou
 
         if (!stat(mount->mnt_dir, &root) && !stat(path, &directory) && S_ISDIR(directory.st_mode) &&
             directory.st_dev == root.st_dev)
-            id = directory.st_ino;
+            id = id_of(path, &directory);
         if (id && member)
             *member = find_member(path);
         free(path);

@@ -76,7 +76,6 @@ int boundary_cross(struct boundary *boundary, const struct cpuset *watched,
     uint64_t before = duration_now(CLOCK_MONOTONIC), last_slice_ns = 0;
 
     __atomic_add_fetch(&programs->control->interval, 1, __ATOMIC_SEQ_CST);
-    __atomic_add_fetch(&programs->control->stamp, 1, __ATOMIC_SEQ_CST);
     boundary->left_asleep = 0;
     cpuset_for_each(cpu, watched) {
         if (!cpuset_has(&to_wake, cpu) && programs_leave_asleep(programs, cpu)) {
@@ -89,7 +88,7 @@ int boundary_cross(struct boundary *boundary, const struct cpuset *watched,
             return fail(failure, -error, "can't read the counters of CPU %d: %s", cpu,
                         strerror(-error));
 
-        uint64_t slice_ns = __atomic_load_n(&programs->cpus[cpu].slice.start_ns, __ATOMIC_ACQUIRE);
+        uint64_t slice_ns = programs_load(&programs->cpus[cpu].slice.start_ns);
 
         if (slice_ns > last_slice_ns)
             last_slice_ns = slice_ns;

@@ -32,7 +32,7 @@ struct counting {
     pid_t command_pid;
     struct boundary boundary;
     struct cpuset tickless, online;
-    uint32_t stamp; /* the programs' own, when the last interval ended */
+    uint32_t moves; /* between cgroups, when the last interval ended */
     uint64_t run_start_ns, kernel_bytes;
     struct cpu_statistics statistics; /* summed, as of the last interval */
 };
@@ -148,7 +148,7 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->run_start_ns = counting->boundary.time_ns;
     programs->control->start_ns = counting->run_start_ns + counting->boundary.clock_skew;
     counting->online = *online;
-    counting->stamp = programs->control->stamp;
+    counting->moves = programs->control->moves;
     /* A command's tasks get their entries at birth. With -C, one may be running where it isn't
      * counted. Some room is kept for the tasks that run. */
     if (!error && !counting->command_pid && !counting->options->target.some_cpus) {
@@ -333,9 +333,9 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     bool some_cpus = counting->options->target.some_cpus;
     bool was_blind = fill_statistics(counting, snapshot);
     bool may_lack_tasks = was_blind && (!programs_take_census(counting->programs) || some_cpus);
-    uint32_t stamp = counting->programs->control->stamp;
+    uint32_t moves = counting->programs->control->moves;
     bool doubt_migrants = was_blind && (some_cpus || counting->options->keys & KEY_CPU);
-    bool doubt_all = was_blind && stamp - counting->stamp > 1; /* a task changed cgroup */
+    bool doubt_all = was_blind && moves != counting->moves;
 
     /* Hidden switches between strangers aren't counted, unless they are why rows are partial. */
     if ((doubt_migrants || doubt_all || may_lack_tasks) && !snapshot->lost.hidden_switches)
@@ -367,7 +367,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
     if (snapshot->idle && memcmp(&online, &counting->online, sizeof(online)) != 0)
         snapshot->idle->flags |= FLAG_PARTIAL;
     counting->online = online;
-    counting->stamp = stamp;
+    counting->moves = moves;
     return error;
 }
 
@@ -406,6 +406,11 @@ const char *counting_cgroup(const struct counting *counting, uint64_t id)
 struct command_lines *counting_command_lines(const struct counting *counting)
 {
     return counting->command_lines;
+}
+
+unsigned counting_word_size(const struct counting *counting)
+{
+    return counting->programs->control->word_size;
 }
 
 const struct cpuset *counting_cpus(const struct counting *counting)

@@ -35,6 +35,8 @@ int counting_share(const struct counting *counting, struct bpf_object *object, s
 const char *counting_cgroup(const struct counting *counting, uint64_t id);
 /* NULL unless they were asked for. */
 struct command_lines *counting_command_lines(const struct counting *counting);
+/* The bytes of a pointer in the kernel. */
+unsigned counting_word_size(const struct counting *counting);
 /* The CPUs being counted on. */
 const struct cpuset *counting_cpus(const struct counting *counting);
 /* NULL while the counters are lent. */

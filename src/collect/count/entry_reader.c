@@ -145,8 +145,7 @@ static void look_up(struct entry_reader *reader, const struct ran_record *ran,
     struct task_entry *entry = was_shipped(reader, ran->serial) ? NULL : copy_entry(programs, ran);
     struct task_entry *newer;
 
-    __atomic_store_n(&programs->control->collected_serial[ran->interval & 1], ran->serial,
-                     __ATOMIC_SEQ_CST);
+    programs_store(&programs->control->collected_serial[ran->interval & 1], ran->serial);
     if (!entry)
         return;
     /* An entry that waits is charged in place up to that store, and we may have been preempted. */
@@ -216,7 +215,6 @@ int entry_reader_collect(struct entry_reader *reader, uint32_t interval, struct 
         prefer_shipped(reader, interval, ran);
     }
     __atomic_store_n(&reader->programs->control->collected, interval, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&reader->programs->control->collected_serial[interval & 1], 0,
-                     __ATOMIC_SEQ_CST);
+    programs_store(&reader->programs->control->collected_serial[interval & 1], 0);
     return error ? fail(failure, -error, "can't read the ring buffer: %s", strerror(-error)) : 0;
 }

@@ -188,5 +188,12 @@ bool initial_targets_all_ended(struct initial_targets *initial, const struct pro
             now.start_time == known->start_time)
             return false;
     }
-    return __atomic_load_n(&programs->control->born, __ATOMIC_RELAXED) <= 0;
+    /* The deaths first, so that a task which forks and exits meanwhile isn't taken for the last. */
+    uint32_t living = 0;
+
+    for (int cpu = 0; cpu < programs->cpu_count; cpu++)
+        living -= __atomic_load_n(&programs->cpus[cpu].deaths, __ATOMIC_ACQUIRE);
+    for (int cpu = 0; cpu < programs->cpu_count; cpu++)
+        living += __atomic_load_n(&programs->cpus[cpu].births, __ATOMIC_ACQUIRE);
+    return (int32_t)living <= 0;
 }

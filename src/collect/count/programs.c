@@ -1,6 +1,8 @@
 #include "collect/count/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -32,6 +34,15 @@ static bool is_disabled(const char *feature)
     const char *list = getenv("BPFPMU_DISABLE");
 
     return list && strcasestr(list, feature);
+}
+
+/* libbpf looks in /boot/vmlinux-RELEASE, and where distributions keep debug files. */
+static bool has_btf_beside_kernel(void)
+{
+    struct btf *btf = btf__load_vmlinux_btf();
+
+    btf__free(btf);
+    return btf;
 }
 
 static void size_maps(struct programs *programs, unsigned max_tasks,
@@ -137,7 +148,10 @@ static int explain_load_error(int error, const struct live_options *options,
     if (error == -ENOMEM || error == -E2BIG)
         return fail_with(failure, -error, REASON_OTHER, "lower --max-tasks",
                          "no kernel memory for %u tasks", options->max_tasks);
-
+    if (error == -NOT_SUPPORTED_BY_JIT)
+        return fail_with(
+            failure, EOPNOTSUPP, REASON_OTHER, "use a kernel without CONFIG_BPF_JIT_ALWAYS_ON",
+            "this kernel's JIT can't compile the BPF programs, and it has no interpreter");
     const struct reason *obstacle = kernel_obstacle(options->sysfs ?: "/sys");
     if (obstacle)
         return fail_with(failure, -error, obstacle->code, reason_remedy(obstacle),
@@ -245,14 +259,15 @@ int programs_open(struct programs **out, const struct setup *setup,
     if (options->btf && access(options->btf, R_OK))
         return fail(failure, errno, "can't read the BTF file '%s': %s", options->btf,
                     strerror(errno));
-    if (!options->btf && access(KERNEL_BTF, R_OK))
-        return fail_with(
-            failure, errno, REASON_OTHER,
-            "boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE",
-            "this kernel has no BTF in " KERNEL_BTF);
-
     libbpf_log = options->log;
     libbpf_set_print(libbpf_log ? print_libbpf : NULL);
+    bool has_own_btf = !access(KERNEL_BTF, R_OK);
+
+    if (!options->btf && !has_own_btf && !has_btf_beside_kernel())
+        return fail_with(
+            failure, ENOENT, REASON_OTHER,
+            "boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE",
+            "this kernel has no BTF in " KERNEL_BTF);
     if (kernel_ring_may_sleep(options->btf))
         return fail_with(failure, EOPNOTSUPP, REASON_OTHER,
                          "boot a kernel without PREEMPT_RT, or Linux 6.12 or later",
@@ -264,7 +279,7 @@ int programs_open(struct programs **out, const struct setup *setup,
     programs->open_options.sz = sizeof(programs->open_options);
     programs->open_options.btf_custom_path = options->btf;
     programs->setup = *setup;
-    programs->direct = !options->btf && !is_disabled("direct-loads");
+    programs->direct = has_own_btf && !options->btf && !is_disabled("direct-loads");
     programs->cpu_count = libbpf_num_possible_cpus();
     if (is_disabled("read-value"))
         setup_avoid_read_value(&programs->setup);
@@ -277,6 +292,8 @@ int programs_open(struct programs **out, const struct setup *setup,
         programs_close(programs);
         return error;
     }
+    /* The kernel's BTF and the programs' code took megabytes, which are free again. */
+    malloc_trim(0);
     *out = programs;
     return 0;
 }

@@ -6,6 +6,8 @@
 #include "bpf/count/shared.h"
 #include "collect/options.h"
 
+#define NOT_SUPPORTED_BY_JIT 524 /* the kernel's own ENOTSUPP, from loading a program */
+
 struct programs {
     struct count_bpf *skeleton;
     struct bpf_link *links[12];
@@ -40,3 +42,22 @@ int programs_mark_ring(const struct programs *programs);
 /* Makes `object` use the counting programs' maps in place of its own maps of the same names. */
 int programs_share_maps(const struct programs *programs, struct bpf_object *object);
 uint64_t programs_kernel_bytes(const struct programs *programs);
+
+/* For 64 bits of mapped memory, where a 32-bit CPU may have no atomic access. */
+static inline __u64 programs_load(const volatile __u64 *word)
+{
+    __u64 value;
+
+    do {
+        value = *word;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    } while (value != *word);
+    return value;
+}
+
+static inline void programs_store(volatile __u64 *word, __u64 value)
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    *word = value;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}

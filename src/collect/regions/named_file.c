@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -133,10 +134,12 @@ static char *program_of(const struct member *member, const struct target *target
 
 static int check_machine(const struct named_file *file, struct failure *failure)
 {
-    extern const Elf64_Ehdr own_header __asm__("__ehdr_start")
+    extern const ElfW(Ehdr) own_header __asm__("__ehdr_start")
         __attribute__((visibility("hidden")));
     const GElf_Ehdr *header = &binary_elf_file(file->binary)->header;
 
+    if (own_header.e_ident[EI_CLASS] != ELFCLASS64)
+        return fail(failure, EOPNOTSUPP, "--function and --between need a 64-bit machine");
     if (header->e_machine != own_header.e_machine || header->e_ident[EI_CLASS] != ELFCLASS64)
         return fail(failure, ENOEXEC, "%s isn't a 64-bit program for this machine", file->path);
     if (!binary_has_code(file->binary))

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "collect/count/counting.h"
+#include "collect/count/programs.h"
 #include "regions/regions.skel.h"
 
 /* As shares of --max-tasks. */
@@ -146,8 +147,7 @@ static void await_writers(const struct region_programs *programs)
     unsigned waited_us = 0;
 
     for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-        for (; __atomic_load_n(&programs->cpus[cpu].writers, __ATOMIC_ACQUIRE) &&
-               waited_us < LONGEST_WAIT_US;
+        for (; programs_load((__u64 *)&programs->cpus[cpu].writers) && waited_us < LONGEST_WAIT_US;
              waited_us += WAIT_STEP_US)
             usleep(WAIT_STEP_US);
 }

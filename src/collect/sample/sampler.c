@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "collect/count/counting.h"
+#include "collect/kernel_start.h"
 #include "collect/sample/cpu_rings.h"
 #include "collect/sample/tables.h"
 #include "collect/sleeps/sleep_watch.h"
@@ -24,6 +25,7 @@
 struct sampler {
     const struct counting *counting;
     const char *sysfs;
+    uint64_t kernel_start;
     struct event_choice choice;
     struct cpu_rings_wiring wiring;
     struct sample_bpf *program;
@@ -112,6 +114,7 @@ static int load(struct sampler *sampler, const struct sampling_request *request,
     if (!program)
         return fail(failure, errno, "can't open the sampling program: %s", strerror(errno));
     sampler->program = program;
+    options.kernel_start = sampler->kernel_start;
     program->rodata->sample_options = options;
     sample_tables_size(&sampler->tables, program->obj, &options, cpu_count,
                        libbpf_num_possible_cpus());
@@ -235,6 +238,7 @@ int sampler_open(struct sampler **out, const struct counting *counting,
 
     sampler->counting = counting;
     sampler->sysfs = options->sysfs;
+    sampler->kernel_start = kernel_start(counting_word_size(counting));
     sampler->epoll_fd = -1;
     sampler->spaces = address_spaces_new(options->procfs);
     sampler->profile = profile_new();
@@ -253,7 +257,7 @@ int sampler_open(struct sampler **out, const struct counting *counting,
     /* Reading kallsyms takes a tenth of a second, which later would hold up an interval. */
     if (!error && (!sampler->choice.no_kernel || request->sleeps))
         sampler->wiring.kernel = kernel_code_new(options->procfs);
-    sampler->symbolizer = symbolizer_new(sampler->wiring.kernel, KERNEL_START);
+    sampler->symbolizer = symbolizer_new(sampler->wiring.kernel, sampler->kernel_start);
     if (error || (error = load(sampler, request, most_cpus(sampler, &options->target), failure)) ||
         (error = open_notices(sampler, failure)) ||
         (error = open_events(sampler, &cpus, failure)) ||
