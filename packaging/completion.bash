@@ -10,7 +10,7 @@ _bpfpmu_names() {
 _bpfpmu_values() {
     [[ $2$1 != report--sort ]] || echo self total
     case $1 in
-    --by) echo thread process comm pool cgroup container cpu ;;
+    --by) echo thread process comm pool cgroup container cpu user ;;
     --accuracy) echo exact auto ;;
     --call-graph) echo dwarf fp ;;
     --td-level) echo 0 1 2 3 4 5 6 ;;

@@ -12,8 +12,10 @@ SMALL = pytest.mark.machines("armhf-128m", "riscv32-128m")
 
 
 @BOTH
-def test_the_loop_is_counted_whole(machine):
-    loop = machine.run("bpfpmu stat -j -o out -e instructions:u -- known_loop child").json()
+@pytest.mark.parametrize("accuracy", ["exact", "auto"])
+def test_the_loop_is_counted_whole(machine, accuracy):
+    loop = machine.run(f"bpfpmu stat -j -o out --accuracy {accuracy} -e instructions:u "
+                       "-- known_loop child").json()
     row = machine.json("out").one("row", pid=loop.one("loop")["pid"])
     assert LOOP <= row["counts"]["instructions:u"] <= LOOP * 1.0001
     assert row["flags"] == []
@@ -99,10 +101,8 @@ def test_stat_and_top_fit_a_small_machine(machine):
         assert MIB < cost["resident_bytes"] + cost["kernel_bytes"] < 12 * MIB, cost
 
 
-@pytest.mark.machines("armhf", "riscv32")
-def test_estimates_and_sleeps_need_nothing_that_the_jit_lacks(machine):
-    machine.run("bpfpmu stat -j -o out --accuracy auto -e instructions:u -- known_loop 1")
-    assert LOOP <= machine.json("out").one("row")["counts"]["instructions:u"] <= LOOP * 1.01
+@BOTH
+def test_sleeps_need_nothing_that_the_jit_lacks(machine):
     machine.run("bpfpmu record --off-cpu -- sleep 0.3")
     folded = machine.run("bpfpmu report --off-cpu --format folded").stdout
     asleep = [int(line.rsplit(" ", 1)[1]) for line in folded.splitlines() if "nanosleep" in line]
