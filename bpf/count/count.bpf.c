@@ -365,7 +365,9 @@ int BPF_PROG(after_rename, struct task_struct *task, const char *name)
     if (rename_is_exec(task)) {
         if (TIMES_SLEEP)
             sleep_sums_add(entry, task, SLEEP_AWAKE, 0, false);
+        entry->ends_at_exec = true;
         entry_ship_or_lose(entry, &change);
+        entry->ends_at_exec = false;
         sleep_sums_start(entry, task, SLEEP_AWAKE, 0);
         identity_read(&entry->who, change.control, task);
         entry->who.image++; /* as the kernel is about to */

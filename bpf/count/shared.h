@@ -160,7 +160,8 @@ struct task_entry {
     struct piece piece;
     __u32 place; /* as in struct cpu_state */
     __u8 kind, dead;
-    __u8 paused, padding;       /* the task runs where it isn't counted */
+    __u8 paused; /* the task runs where it isn't counted */
+    __u8 ends_at_exec;
     struct totals start, end;   /* `end` is read when the entry is shipped or collected */
     __u64 cycles, instructions; /* since the entry was opened, for the sampler */
     struct reads reads;

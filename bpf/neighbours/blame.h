@@ -25,9 +25,9 @@ static const struct cgroup_record no_names;
 static __always_inline void blame_add(struct blame *blame, __u64 wait_ns, __u64 before_ns,
                                       __u64 span_ns)
 {
-    shared_add(&blame->wait_ns, wait_ns);
+    __sync_fetch_and_add(&blame->wait_ns, wait_ns);
     if (!before_ns)
-        shared_add(&blame->times, 1);
+        __sync_fetch_and_add(&blame->times, 1);
     if (before_ns + span_ns > blame->longest_ns)
         blame->longest_ns = before_ns + span_ns;
 }

@@ -17,17 +17,6 @@
 #define SPARE_QUEUE (QUEUES - 1)
 #define MAX_GROUP_DEPTH 12
 
-const volatile bool has_one_cpu = false;
-
-/* No 32-bit JIT has the atomic addition, so with more CPUs such a kernel needs its interpreter. */
-static __always_inline void shared_add(__u64 *sum, __u64 amount)
-{
-    if (IS_NARROW && has_one_cpu)
-        *(volatile __u64 *)sum += amount;
-    else
-        __sync_fetch_and_add(sum, amount);
-}
-
 static __always_inline __u64 ledger_entry(__u64 now)
 {
     return (now << WAITER_BITS) + 1;
@@ -39,9 +28,11 @@ static __always_inline __s64 ledger_settle(__u64 *ledger, __u64 now, __u64 *wait
     __u64 word = *(volatile __u64 *)ledger;
 
     *waiters = word & WAITER_MASK;
+    if (IS_NARROW && word != *(volatile __u64 *)ledger) /* torn; the next call settles it all */
+        return 0;
     __u64 owed = *waiters * ledger_entry(now) - word;
 
-    shared_add(ledger, owed);
+    __sync_fetch_and_add(ledger, owed);
     return (__s64)owed >> WAITER_BITS;
 }
 
@@ -138,10 +129,10 @@ static __always_inline void queue_join(struct wait_cpu *cpu, __u32 index, __u64 
         queue->cfs_rq = cfs_rq;
         queue_check_limit(queue);
     }
-    shared_add(&cpu->ledgers[index], ledger_entry(now));
+    __sync_fetch_and_add(&cpu->ledgers[index], ledger_entry(now));
 }
 
 static __always_inline void queue_leave(struct wait_cpu *cpu, __u32 index, __u64 now)
 {
-    shared_add(&cpu->ledgers[index], -ledger_entry(now));
+    __sync_fetch_and_add(&cpu->ledgers[index], -ledger_entry(now));
 }

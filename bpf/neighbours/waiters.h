@@ -85,7 +85,7 @@ static __always_inline void wait_begin(struct wait_cpu *cpu, __u32 number, struc
         waiter = bpf_map_lookup_elem(&waiters, &task);
     }
     if (!waiter) {
-        shared_add(&cpu->sums.lost, 1);
+        __sync_fetch_and_add(&cpu->sums.lost, 1);
         return;
     }
     /* A task that was preempted on its way to sleep is woken while it waits. */
@@ -129,5 +129,5 @@ static __always_inline void drop_wait(struct wait_cpu *cpu, struct task_struct *
         return;
     waiter_leave(waiter, now);
     waiter->since_ns = 0;
-    shared_add(&cpu->sums.lost, 1);
+    __sync_fetch_and_add(&cpu->sums.lost, 1);
 }

@@ -31,13 +31,6 @@ static __always_inline __u64 stack_pointer(void *regs)
     return 0;
 }
 
-/* On 32-bit Arm the kernel follows a layout of frames that compilers no longer make, and finds only
- * false callers. */
-static __always_inline bool kernel_walks_user_frames(void)
-{
-    return !HAS_REGISTER(uregs[15]);
-}
-
 /* Elsewhere a call leaves it in a register. */
 static __always_inline bool calls_push_return_address(void)
 {

@@ -65,14 +65,11 @@ static __always_inline void follow_frame_pointers(void *context, struct sample_v
     barrier_var(kernel);
     if (kernel > SAMPLE_CHAIN_FRAMES)
         return;
-    if (!kernel_walks_user_frames()) {
-        sample->end = STACK_CUT;
-        return;
-    }
-    __u64 user = walk(context, sample->frames + kernel, SAMPLE_CHAIN_FRAMES, BPF_F_USER_STACK);
+    __u64 room = user_frames_to_trust(current_task());
+    __u64 user = walk(context, sample->frames + kernel, room, BPF_F_USER_STACK);
 
     sample->depth = kernel + user;
-    sample->end = user == SAMPLE_CHAIN_FRAMES ? STACK_CUT : STACK_OPEN;
+    sample->end = user == room ? STACK_CUT : STACK_OPEN;
 }
 
 /* The registers with which the task left user mode, or NULL. */

@@ -150,6 +150,16 @@ static __always_inline __u64 user_stack_start(void *any_task)
                : BPF_CORE_READ(mm, start_stack);
 }
 
+/* For a 32-bit Arm program the kernel follows a layout of frames that compilers no longer make, so
+ * only the first is true. */
+static __always_inline __u64 user_frames_to_trust(void *task)
+{
+    bool is_arm_32 =
+        HAS_REGISTER(uregs[15]) || (HAS_REGISTER(pc) && !(user_stack_start(task) >> 32));
+
+    return is_arm_32 ? 1 : SAMPLE_CHAIN_FRAMES;
+}
+
 /* A page that isn't in memory proves nothing. Another library's first page would be. */
 static __always_inline bool mapping_is_stale(const struct unwind_mapping *mapping)
 {

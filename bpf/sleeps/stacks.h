@@ -111,7 +111,7 @@ static __always_inline __u64 user_stack_of_current(void *context, struct task_st
         scratch->address = scratch->walk.pc;
         stack->end = unwind(scratch, cpu);
     } else {
-        __u64 room = kernel_walks_user_frames() ? SAMPLE_CHAIN_FRAMES : 1;
+        __u64 room = user_frames_to_trust(task);
         long bytes = bpf_get_stack(context, stack->frames, room * sizeof(__u64), BPF_F_USER_STACK);
 
         stack->depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;

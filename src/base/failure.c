@@ -3,14 +3,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/memory.h"
+#include "base/stalled_reader.h"
 #include "base/text.h"
 
 static void print_line(const char *prefix, const char *message)
 {
     char *shown = text_for_terminal(message);
+    char *line = memory_printf("bpfpmu: %s%s\n", prefix, shown);
 
-    fprintf(stderr, "bpfpmu: %s%s\n", prefix, shown);
+    fflush(stderr);
+    stalled_reader_write(STDERR_FILENO, line, strlen(line), false);
+    free(line);
     free(shown);
 }
 

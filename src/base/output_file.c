@@ -21,7 +21,7 @@ struct output_file {
     char *path; /* for messages */
     enum output_kind kind;
     struct path_end end;
-    char *spare_name;
+    char *spare_name, *old_name;
     const char *unpublished; /* the name of a recording that has nothing in it yet */
     int fd;
     bool regular, inherited;
@@ -60,14 +60,35 @@ static bool is_being_recorded(const struct output_file *file, const char *name)
     return held;
 }
 
+/* Why a rename could not move or replace `name`, or 0. It is better found before the run. */
+static int obstacle_to_renaming(const struct output_file *file, const char *name)
+{
+    struct stat found, directory;
+
+    if (fstatat(file->end.directory, name, &found, AT_SYMLINK_NOFOLLOW) ||
+        fstat(file->end.directory, &directory))
+        return 0;
+    bool is_guarded = directory.st_mode & S_ISVTX && geteuid() && geteuid() != found.st_uid &&
+                      geteuid() != directory.st_uid;
+
+    return S_ISDIR(found.st_mode) ? EISDIR : is_guarded ? EPERM : 0;
+}
+
 static int open_recording(struct output_file *file, bool exists, struct failure *failure)
 {
     file->spare_name = memory_printf(".%s.new", file->end.name);
+    file->old_name = memory_printf("%s.old", file->end.name);
     if (is_being_recorded(file, file->end.name) || is_being_recorded(file, file->spare_name))
         return fail(failure, EBUSY, "another bpfpmu is recording to %s; name another file with -o",
                     file->path);
     const char *name = exists ? file->spare_name : file->end.name;
+    int obstacle = exists ? obstacle_to_renaming(file, file->end.name)
+                                ?: obstacle_to_renaming(file, file->old_name)
+                          : 0;
 
+    if (obstacle)
+        return fail(failure, obstacle, "can't keep %s as %s.old: %s", file->path, file->path,
+                    strerror(obstacle));
     unlinkat(file->end.directory, file->spare_name, 0); /* from a recorder that was killed */
     file->regular = true;
     file->fd = create_private(file, name);
@@ -166,8 +187,8 @@ int output_file_create(struct output_file **out, const char *path, enum output_k
         error = open_named(file, failure);
     else if (kind == OUTPUT_FLIGHT_RECORDING)
         error = refuse_trimming(file, failure);
-    else if (fcntl(file->fd, F_GETFD) < 0)
-        error = refuse(file, errno, failure);
+    else if (fcntl(file->fd, F_GETFD)) /* closed, or one of our own, which close at an exec */
+        error = refuse(file, EBADF, failure);
     if (error) {
         output_file_close(file);
         return error;
@@ -190,6 +211,7 @@ void output_file_close(struct output_file *file)
     free(file->end.name);
     free(file->path);
     free(file->spare_name);
+    free(file->old_name);
     free(file);
 }
 
@@ -218,18 +240,18 @@ static int explain_write_error(const struct output_file *file, int error, struct
 int output_file_append(struct output_file *file, const char *bytes, size_t count,
                        struct failure *failure)
 {
-    if (file->regular && !file->size && ftruncate(file->fd, 0))
-        return refuse(file, errno, failure);
     for (size_t done = 0; done < count;) {
-        ssize_t written = file->regular
-                              ? write(file->fd, bytes + done, count - done)
-                              : stalled_reader_write(file->fd, bytes + done, count - done);
+        ssize_t written = file->regular ? write(file->fd, bytes + done, count - done)
+                                        : stalled_reader_write(file->fd, bytes + done, count - done,
+                                                               file->kind != OUTPUT_RESULTS);
 
         if (written >= 0)
             done += written;
         else if (errno != EINTR)
             return explain_write_error(file, errno, failure);
     }
+    if (file->regular && !file->size && ftruncate(file->fd, (off_t)count))
+        return refuse(file, errno, failure);
     file->size += count;
     return 0;
 }
@@ -242,12 +264,11 @@ int output_file_publish(struct output_file *file, struct failure *failure)
     file->unpublished = NULL;
     if (!replaces)
         return 0;
-    char *old = memory_printf("%s.old", file->end.name);
-    bool is_free = !renameat(directory, file->end.name, directory, old) || errno == ENOENT;
+    bool is_free =
+        !renameat(directory, file->end.name, directory, file->old_name) || errno == ENOENT;
     int error =
         is_free && !renameat(directory, file->spare_name, directory, file->end.name) ? 0 : errno;
 
-    free(old);
     if (error)
         return fail(failure, error,
                     "can't keep %s as %s.old: %s; the new recording is %s beside it", file->path,

@@ -14,11 +14,11 @@
 #define CHECKS_OF_GRACE 10
 
 static struct {
-    bool (*should_end)(void *context);
+    bool (*should_end)(void *context, bool is_patient);
     void *context;
 } run;
 
-void stalled_reader_give_up_when(bool (*should_end)(void *context), void *context)
+void stalled_reader_give_up_when(bool (*should_end)(void *context, bool is_patient), void *context)
 {
     run.should_end = should_end;
     run.context = context;
@@ -60,11 +60,12 @@ static void silence_errors_sent_to(int fd)
     file_close(null);
 }
 
-ssize_t stalled_reader_write(int fd, const void *bytes, size_t count)
+ssize_t stalled_reader_write(int fd, const void *bytes, size_t count, bool is_patient)
 {
     if (!run.should_end)
         return write(fd, bytes, count);
-    for (int checks = 0; checks < CHECKS_OF_GRACE; checks += run.should_end(run.context)) {
+    for (int checks = 0; checks < CHECKS_OF_GRACE;
+         checks += run.should_end(run.context, is_patient)) {
         ssize_t written = write_briefly(fd, bytes, count);
 
         if (written >= 0 || errno != EINTR)

@@ -47,11 +47,11 @@ static void check_for_shell_syntax(const char *line)
             quote = *at;
         else if (isspace((unsigned char)*at))
             word = at + 1;
-        else if (strchr("<>|&;", *at) && word + strspn(word, "0123456789") == at)
+        else if (strchr("<>", *at) || (strchr("|&;", *at) && at == word))
             options_refuse("'%.*s' in \"%s\" needs a shell; leave out --no-shell, or quote it to "
                            "pass it as an argument",
                            (int)strspn(at, "<>|&;"), at, line);
-        else if (!doubt && (strchr("<>|&;$`*", *at) || (*at == '~' && at == word)))
+        else if (!doubt && (strchr("|&;$`*", *at) || (*at == '~' && at == word)))
             doubt = at;
     }
     if (doubt)

@@ -36,7 +36,8 @@ struct server {
     struct rollup *rollup;
     struct counters *counters;
     struct http *http;
-    struct profiles *profiles; /* or NULL */
+    struct profiles *profiles;  /* or NULL */
+    struct task_filter *filter; /* of their samples */
     struct evbuffer *page;
     uint64_t page_time, sweep_time;
     int error; /* met while answering a scrape */
@@ -239,7 +240,8 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
     struct event_base *events = session_events(server->session);
 
     server->rollup = rollup_new(layout, keys);
-    int error = rollup_filter(server->rollup, options->comm, failure);
+    int error = rollup_filter(server->rollup, options->comm, failure)
+                    ?: task_filter_new(&server->filter, NULL, NULL, options->comm, failure);
 
     if (!error)
         error = http_open(&server->http, events, &options->address, routes + !options->profiles,
@@ -250,7 +252,8 @@ static int serve(struct server *server, unsigned keys, struct failure *failure)
         return error;
     server->counters = counters_new(layout, keys, options->limit);
     if (options->profiles)
-        server->profiles = profiles_new(server->session, &options->sampling, take_snapshot, server);
+        server->profiles = profiles_new(server->session, &options->sampling, server->filter,
+                                        take_snapshot, server);
     event_base_once(events, -1, EV_TIMEOUT, announce, server, NULL);
     error = session_run(server->session, options->interval_ns, add_snapshot, server, failure);
     return server->error ? server->error : error;
@@ -297,6 +300,7 @@ int serve_main(int argc, char **argv)
 
     http_close(server.http);
     profiles_free(server.profiles);
+    task_filter_free(server.filter);
     evbuffer_free(server.page);
     counters_free(server.counters);
     rollup_free(server.rollup);

@@ -14,6 +14,7 @@
 struct profiles {
     struct source *source;
     const struct sampling_request *sampling;
+    struct task_filter *filter;
     bool (*take_snapshot)(void *context);
     void *context;
     struct event *timer;
@@ -67,13 +68,15 @@ static void finish(evutil_socket_t fd, short what, void *context)
 }
 
 struct profiles *profiles_new(struct session *session, const struct sampling_request *sampling,
-                              bool (*take_snapshot)(void *context), void *context)
+                              struct task_filter *filter, bool (*take_snapshot)(void *context),
+                              void *context)
 {
     struct profiles *profiles = memory_new(1, sizeof(*profiles));
 
     *profiles = (struct profiles){
         .source = session_source(session),
         .sampling = sampling,
+        .filter = filter,
         .take_snapshot = take_snapshot,
         .context = context,
         .timer = memory_check(evtimer_new(session_events(session), finish, profiles)),
@@ -133,7 +136,8 @@ void profiles_add(struct profiles *profiles, const struct snapshot *snapshot)
     if (!profiles || !profiles->request)
         return;
     exporter_add(profiles->job, snapshot);
-    profile_merge(profiles->sum, snapshot->profile, NULL, NULL);
+    task_filter_add_profile(profiles->filter, &profiles->sum, snapshot->profile,
+                            &(struct failure){0});
     if (profiles->sum->stacks.count > MOST_FRAMES)
         event_active(profiles->timer, EV_TIMEOUT, 0);
 }

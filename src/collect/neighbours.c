@@ -105,13 +105,11 @@ static int load(struct neighbours_watch *watch, const struct live_options *optio
     if (error)
         return error;
     programs->rodata->watched_pid = pid;
-    programs->rodata->has_one_cpu = libbpf_num_possible_cpus() == 1;
     bpf_map__set_max_entries(programs->maps.wait_cpus, libbpf_num_possible_cpus());
     bpf_map__set_max_entries(programs->maps.waiters, options->max_tasks);
     error = neighbours_bpf__load(programs);
     if (error == -NOT_SUPPORTED_BY_JIT)
-        return fail_with(failure, EOPNOTSUPP, REASON_OTHER,
-                         "use a kernel without CONFIG_BPF_JIT_ALWAYS_ON",
+        return fail_with(failure, EOPNOTSUPP, REASON_OTHER, USE_INTERPRETER,
                          "--neighbours needs 64-bit atomics, which this kernel's JIT lacks");
     if (error || neighbours_bpf__attach(programs))
         return fail(failure, errno,

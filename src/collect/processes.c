@@ -122,8 +122,7 @@ static void describe(struct processes *processes, htab_t seen_pids, struct snaps
 
     if (!seen->is_read && !who->ended)
         read_living(processes, who, seen);
-    if (extras & EXTRA_STATUS && seen->is_read &&
-        !strcmp(seen->who.process_comm, who->process_comm))
+    if (who->state && seen->is_read && !strcmp(seen->who.process_comm, who->process_comm))
         who->resident_bytes = seen->who.resident_bytes;
     if (lines)
         who->cmdline = snapshot_keep_string(snapshot, command_lines_find(lines, who));

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "collect/count/programs.h"
 #include "doctor/free_counters.h"
 #include "doctor/self_test.h"
 #include "metric/measure.h"
@@ -398,16 +399,20 @@ static void check_32_bits(struct checker *checker)
         return;
     uname(&system);
     add_gap(checker, "stacks", NULL, CHECK_LIMITED,
-            reason_of(strncmp(system.machine, "arm", strlen("arm"))
+            reason_of(!strncmp(system.machine, "riscv", strlen("riscv"))
                           ? "user stacks need frame pointers, as 32-bit tables aren't read"
                           : "user code has no callers, as Arm's own unwind tables aren't read"),
             remedy);
     add_gap(checker, "regions", NULL, CHECK_MISSING,
             reason_of("--function and --between can't probe 32-bit code"), remedy);
-    if (sysconf(_SC_NPROCESSORS_CONF) > 1)
+    if (!strstr(system.machine, "64"))
         add_gap(checker, "neighbours", NULL, CHECK_LIMITED,
-                reason_of("on several 32-bit CPUs --neighbours needs the BPF interpreter"),
-                "use a kernel without CONFIG_BPF_JIT_ALWAYS_ON");
+                reason_of("--neighbours needs 64-bit atomics, which this kernel's JIT lacks"),
+                USE_INTERPRETER);
+    if (!programs_kernel_has_own_btf())
+        add_gap(checker, "sleep_stacks", NULL, CHECK_MISSING,
+                reason_of("record --off-cpu needs the kernel's own BTF"),
+                "boot a kernel built with CONFIG_DEBUG_INFO_BTF");
 }
 
 static bool has_any_cycles(const struct checker *checker)

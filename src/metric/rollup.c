@@ -21,7 +21,7 @@ struct sum {
     /* Rows that were summed already bring a number of threads, but not which. */
     uint32_t unnamed_now, unnamed_most;
     uint64_t unnamed_snapshot;
-    uint64_t state_snapshot; /* the one that the row's state is from */
+    char *cmdline; /* the row's, kept out of the result's pool, where every old title would stay */
 };
 
 /* A thread and the sums that have counted it. It is forgotten when it ends, so a fork storm costs
@@ -113,13 +113,19 @@ static int same_sum(const void *left, const void *right)
     return identity_equal(&a->row->who, &b->row->who, a->keys);
 }
 
+static void free_sum(void *sum)
+{
+    free(((struct sum *)sum)->cmdline);
+    free(sum);
+}
+
 struct rollup *rollup_new(const struct layout *layout, unsigned keys)
 {
     struct rollup *rollup = memory_new(1, sizeof(*rollup));
 
     rollup->layout = layout;
     rollup->keys = keys;
-    rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free, memory_new, free);
+    rollup->sums = htab_create_alloc(64, hash_sum, same_sum, free_sum, memory_new, free);
     rollup->members = memory_id_table();
     for (size_t i = 0; i < layout->region_count; i++)
         rollup->regions[i] = rollup_new(layout->regions[i].layout, keys);
@@ -177,17 +183,24 @@ void rollup_clear(struct rollup *rollup)
 }
 
 /* A string that was known stays known, as an ended container's name can no longer be looked up. */
-static void update_strings(struct rollup *rollup, struct identity *kept, const struct identity *who)
+static void update_strings(struct rollup *rollup, struct sum *sum, const struct identity *who)
 {
+    struct identity *kept = &sum->row->who;
     bool changed_container = !text_equal(kept->container_id, who->container_id);
 
     identity_for_each_string(string) {
         const char *text = identity_get(who, string);
         bool replaces = text || (changed_container && string->keys & KEY_CONTAINER);
 
-        if (replaces && rollup->keys & (string->keys | KEYS_OF_ONE_PROCESS) &&
-            !text_equal(identity_get(kept, string), text))
+        if (!replaces || !(rollup->keys & (string->keys | KEYS_OF_ONE_PROCESS)) ||
+            text_equal(identity_get(kept, string), text))
+            continue;
+        if (string->offset == offsetof(struct identity, cmdline)) {
+            free(sum->cmdline);
+            kept->cmdline = sum->cmdline = memory_strdup(text);
+        } else {
             identity_set(kept, string, snapshot_keep_string(rollup->result, text));
+        }
     }
 }
 
@@ -204,13 +217,8 @@ static void update_life(struct sum *sum, const struct identity *who)
 }
 
 /* A process is in the state of its liveliest thread. */
-static void update_status(const struct rollup *rollup, struct sum *sum, const struct identity *who)
+static void update_status(struct identity *kept, const struct identity *who)
 {
-    struct identity *kept = &sum->row->who;
-
-    if (sum->state_snapshot != rollup->snapshot_count)
-        kept->state = kept->resident_bytes = 0;
-    sum->state_snapshot = rollup->snapshot_count;
     if (!kept->state || who->state == 'R' || (who->state == 'D' && kept->state != 'R'))
         kept->state = who->state;
     kept->resident_bytes = who->resident_bytes ?: kept->resident_bytes;
@@ -221,7 +229,19 @@ static void update_identity(struct rollup *rollup, struct sum *sum, const struct
 {
     struct identity *kept = &sum->row->who;
     unsigned keys = rollup->keys;
+    uint64_t as_of = who->as_of ?: rollup->result->time;
 
+    if (keys & KEYS_OF_ONE_PROCESS)
+        update_life(sum, who);
+    /* A pool keeps a name with digits, which shows that it stands for several. */
+    if (keys & KEY_POOL && strlen(who->comm) > strlen(kept->comm))
+        memcpy(kept->comm, who->comm, ROW_COMM_SIZE);
+    /* Sums that are grouped again come in no order of time. */
+    if (who->as_of && as_of < kept->as_of && keys & KEYS_OF_ONE_PROCESS)
+        return;
+    if (as_of != kept->as_of)
+        kept->state = kept->resident_bytes = 0;
+    kept->as_of = as_of;
     if (keys & KEY_THREAD) {
         kept->thread_id = who->thread_id;
         kept->tid = who->tid;
@@ -232,20 +252,17 @@ static void update_identity(struct rollup *rollup, struct sum *sum, const struct
         kept->pid = who->pid;
         kept->ppid = who->ppid;
         memcpy(kept->process_comm, who->process_comm, ROW_COMM_SIZE);
-        update_life(sum, who);
-        update_status(rollup, sum, who);
+        update_status(kept, who);
     }
     if (keys & (KEYS_OF_ONE_PROCESS | KEY_USER))
         kept->uid = who->uid;
     if (keys & (KEYS_OF_ONE_PROCESS | KEY_CPU))
         kept->last_cpu = who->last_cpu;
-    /* A pool keeps a name with digits, which shows that it stands for several. */
-    if ((keys & (KEY_THREAD | KEY_COMM)) ||
-        ((keys & KEY_POOL) && strlen(who->comm) > strlen(kept->comm)))
+    if (keys & (KEY_THREAD | KEY_COMM))
         memcpy(kept->comm, who->comm, ROW_COMM_SIZE);
     else if ((keys & KEY_PROCESS) && !(keys & KEY_POOL))
         memcpy(kept->comm, who->process_comm, ROW_COMM_SIZE);
-    update_strings(rollup, kept, who);
+    update_strings(rollup, sum, who);
 }
 
 static struct sum *find_sum(struct rollup *rollup, struct row *row)
@@ -338,6 +355,7 @@ void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
     struct snapshot *result = rollup->result;
 
     rollup->snapshot_count++;
+    result->time = snapshot->time;
     for (size_t i = 0; i < snapshot->row_count; i++) {
         struct row *row = snapshot->rows[i];
         bool cut = row->type == ROW_OTHER ||
@@ -358,7 +376,6 @@ void rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
     add_special(rollup, &result->outside, snapshot->outside);
     add_special(rollup, &result->idle, snapshot->idle);
     add_special(rollup, &result->total, snapshot->total);
-    result->time = snapshot->time;
     result->interval_ns += snapshot->interval_ns;
     losses_add(&result->lost, &snapshot->lost);
     cost_add(&result->cost, &snapshot->cost);

@@ -22,6 +22,7 @@ struct identity {
     /* At the row's end, and 0 where unknown. */
     char state; /* the letter that ps gives it */
     uint64_t resident_bytes;
+    uint64_t as_of; /* in a sum, the end of the last interval in which the row ran; otherwise 0 */
     char comm[ROW_COMM_SIZE], process_comm[ROW_COMM_SIZE];
     /* The strings: NULL where unknown, and each listed in identity_strings. They belong to the
      * snapshot or profile that holds the identity, unless identity_copy made them. */

@@ -73,8 +73,8 @@ static char *find_pvr(const struct cpuinfo *info)
     return memory_printf("0x%04lx%04lx", version, strtoul(pvr, NULL, 16));
 }
 
-/* 32-bit Arm has no file for its MIDR, but spells out the fields. */
-static char *find_midr(const struct cpuinfo *info)
+/* 32-bit Arm has no file for its MIDR, but spells out the fields. Its clusters may differ. */
+static char *find_midr(struct cpuinfo *info, int cpu)
 {
     static const struct {
         const char *key;
@@ -82,7 +82,12 @@ static char *find_midr(const struct cpuinfo *info)
     } fields[] = {
         {"CPU implementer", 24}, {"CPU variant", 20}, {"CPU part", 4}, {"CPU revision", 0}};
     unsigned long midr = MIDR_ARCHITECTURE;
+    char *heading = memory_printf("\nprocessor\t: %d\n", cpu);
+    const char *own = strstr(info->text, heading);
 
+    free(heading);
+    if (own)
+        memmove(info->text, own, strlen(own) + 1);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
         char *text = find_field(info, fields[i].key);
 
@@ -108,7 +113,7 @@ char *cpuid_read(const char *sysfs, const char *procfs, int cpu)
     if (!id)
         id = find_pvr(&info);
     if (!id)
-        id = find_midr(&info);
+        id = find_midr(&info, cpu);
     if (!id)
         id = find_field(&info, "cpu model");
     return id ? id : memory_strdup("unknown");

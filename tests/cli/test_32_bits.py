@@ -23,8 +23,10 @@ def test_the_loop_is_counted_whole(machine, accuracy):
 
 @BOTH
 def test_a_count_past_32_bits_is_right(machine):
+    """In one interval, and with nothing else to run."""
     rounds = 2**32 // LOOP + 5
-    machine.run(f"bpfpmu stat -j -o out -e instructions:u -- known_loop {rounds}", timeout=120)
+    machine.run(f"bpfpmu stat -I 10m -j -o out -e instructions:u -- known_loop {rounds}",
+                timeout=120)
     row = machine.json("out").one("row")
     assert 2**32 < rounds * LOOP <= row["counts"]["instructions:u"] <= rounds * LOOP * 1.0001
     assert row["cpu_ns"] > 2**32
@@ -70,6 +72,11 @@ def test_doctor_and_the_commands_say_what_cannot_work(machine):
     assert "64-bit" in refusal
     refusal = machine.run("bpfpmu record --call-graph dwarf -- true", status=125).stderr
     assert "can't unwind by table" in refusal
+    refusal = machine.run("bpfpmu stat --neighbours -p 1 -- true", status=125).stderr
+    assert checks["neighbours"]["remedy"] in refusal
+    if machine.name == "armhf":
+        assert checks["sleep_stacks"]["status"] == "missing"
+        assert "its own BTF" in machine.run("bpfpmu record --off-cpu -- true", status=125).stderr
 
 
 @pytest.mark.machines("armhf")
@@ -101,7 +108,7 @@ def test_stat_and_top_fit_a_small_machine(machine):
         assert MIB < cost["resident_bytes"] + cost["kernel_bytes"] < 12 * MIB, cost
 
 
-@BOTH
+@pytest.mark.machines("riscv32")
 def test_sleeps_need_nothing_that_the_jit_lacks(machine):
     machine.run("bpfpmu record --off-cpu -- sleep 0.3")
     folded = machine.run("bpfpmu report --off-cpu --format folded").stdout
@@ -111,9 +118,7 @@ def test_sleeps_need_nothing_that_the_jit_lacks(machine):
 
 @pytest.mark.slow
 @pytest.mark.machines("armhf-smp")
-def test_two_cpus_count_alike_and_say_what_needs_atomics(machine):
+def test_two_cpus_count_alike(machine):
     machine.run(f"bpfpmu stat -j -o out -e {CALL} --by comm -- sh -c "
                 "'taskset 1 steps calls=5000 & taskset 2 steps calls=7000; wait'")
     assert machine.json("out").one("row", comm="steps")["counts"][CALL] == 12000
-    assert machine.run("bpfpmu doctor -j").json().one("check", name="neighbours")["status"] == "limited"
-    assert "64-bit atomics" in machine.run("bpfpmu stat --neighbours -p 1 -- true", status=125).stderr

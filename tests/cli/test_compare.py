@@ -203,7 +203,7 @@ def test_repeat_refuses_what_it_cannot_do(machine, arguments):
 
 
 @pytest.mark.parametrize("words, operator", [("< small", "<"), ("<small", "<"), ("2>&1", ">&"),
-                                             ("a | b", "|"), ("&& true", "&&")])
+                                             ("-v<small", "<"), ("a | b", "|"), ("&& true", "&&")])
 def test_without_a_shell_its_operators_are_refused(machine, words, operator):
     result = machine.run(f"bpfpmu compare --no-shell true 'true {words}'", status=2)
     assert f"'{operator}' in" in result.stderr and "needs a shell" in result.stderr

@@ -75,11 +75,31 @@ def test_nor_does_one_that_has_the_messages_too(machine):
     assert result.stdout.split() == ["125", "ended"]
 
 
+def test_nor_does_a_warning_that_nobody_reads(machine):
+    result = machine.run(stalled("bpfpmu record -o out -e page-faults --duration 100ms 2>pipe"))
+    assert result.stdout.split() == ["0", "ended"] and machine.json("out").one("end")
+
+
 @pytest.mark.long
-def test_a_pager_may_take_its_time_over_the_totals(machine):
-    out = machine.run("""{ head -c 65536 /dev/zero; bpfpmu stat -j --duration 10ms; } |
-                         { sleep 2; tr -d '\\0'; }""").json()
+@pytest.mark.parametrize("run", ["stat -j --duration 10ms", "record -o - --duration 10ms",
+                                 "stat -j -o - -- sh -c 'kill -INT $PPID'"],
+                         ids=["totals", "recording", "interrupted"])
+def test_a_pager_may_take_its_time_over_totals_or_a_recording(machine, run):
+    out = machine.run(f"{{ head -c 65536 /dev/zero; bpfpmu {run}; }} | "
+                      "{ sleep 2.5; tr -d '\\0'; }").json()
     assert out.all[-1]["type"] == "end"
+
+
+@pytest.mark.parametrize("run, words", [("record -o out", "can't keep out as out.old"),
+                                        ("stat -o /dev/fd/6", "Bad file descriptor")])
+def test_an_output_that_cannot_work_is_refused_before_the_command_runs(machine, run, words):
+    result = machine.run(f"touch out; mkdir out.old; bpfpmu {run} -- echo ran", status=125)
+    assert words in result.stderr and not result.stdout
+
+
+def test_results_that_cannot_be_written_leave_the_old_ones(machine):
+    machine.run(f"echo old >out; trap '' XFSZ; (ulimit -f 0; bpfpmu report {RECORDING} -o out) | cat")
+    assert machine.read("out") == b"old\n"
 
 
 @pytest.mark.parametrize("run", ["stat -j", "record --no-samples"])

@@ -110,9 +110,7 @@ def test_a_cgroup_counts_at_any_depth(machine):
     out = machine.json("out")
     assert [sum(total["counts"].values()) for total in out["total"]] == [7, 14, 14]
     assert len({row["cgroup"] for row in out["row"]}) == 2
-    # The older kernel gives the end of such a path, and the newer one its start.
-    assert all(row["cgroup"].startswith("/top/d/") or out["end"][0]["lost"]["cgroups"]
-               for row in out["row"])
+    assert all(end["lost"]["cgroups"] for end in out["end"])
 
 
 @pytest.mark.long
@@ -136,3 +134,16 @@ def test_two_containers_of_an_ecs_task_are_two_rows(machine):
         wake = "; ".join(f"echo 1 >/proc/{app.process.pid}/fd/0" for app in apps)
         table = machine.run(f"bpfpmu stat -p {pids} --by container -- sh -c '{wake}; sleep 0.2'")
     assert all(name in table.stderr for name in names) and "[host]" not in table.stderr
+
+
+def test_the_row_before_an_exec_has_no_state_or_memory(machine):
+    machine.run("bpfpmu record --no-samples -I 200 -- sh -c 'exec sh -c \"exec sleep 0.3\"'")
+    rows = machine.json("bpfpmu.jsonl").where("row", comm="sh")
+    last = max(row.get("image", 0) for row in rows)
+    ends = [row for row in rows if row.get("image", 0) == last][-1:]
+    assert ends and not any("state" in row or "resident_bytes" in row for row in ends)
+
+
+def test_a_line_that_is_cut_between_two_arguments_says_so(machine):
+    machine.run(f"bpfpmu stat -j -o out --cmdline -- /bin/true {'x' * 4085} tail")
+    assert machine.json("out").one("row", comm="true")["cmdline"].endswith("x...")

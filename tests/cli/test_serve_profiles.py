@@ -68,3 +68,13 @@ def test_pprof_fetches_whole_stacks_with_container_labels(machine):
     shares = {name: float(share) for share, name in re.findall(r"([\d.]+)% +(\S+)$", top, re.M)}
     assert shares["_start"] > 95 and shares["main"] > 95
     assert re.search(r"Duration: 2(\.\d+)?s", top)
+
+
+@pytest.mark.long
+def test_threads_that_comm_leaves_out_are_in_no_profile():
+    quiet = {"cwd": WORKLOADS, "stdout": subprocess.DEVNULL}
+    with running(["./three_to_one", "60000"], **quiet) as work, running(["yes"], **quiet) as other:
+        with serve("--profiles", "--comm", "^three", "-p", f"{work.pid},{other.pid}") as exporter:
+            with DIRECT.open(f"{exporter.url}{ROUTE}?seconds=1", timeout=60) as reply:
+                strings = gzip.decompress(reply.read())
+    assert b"heavy" in strings and b"bin/yes" not in strings

@@ -76,7 +76,7 @@ RECIPES = {
     "util-linux": f"""
         {LIBRARY} --without-python --without-systemd --without-udev
         tools='chrt nsenter prlimit setpriv taskset unshare'
-        make $tools; install -D -t $OUT/usr/bin $tools""",
+        make AM_LDFLAGS=-all-static $tools; install -D -t $OUT/usr/bin $tools""",
 }
 
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "pmu/cpuid.h"
 #include "pmu/event.h"
 #include "pmu/plan.h"
 #include "workshop.h"
@@ -132,6 +133,22 @@ static void ec2s_guests_are_told_from_its_bare_metal(void **state)
     assert_string_equal(machine_hypervisor(&machine), "Nitro");
 }
 
+#define ARM_CPU(number, part)                                                                   \
+    "processor\t: " #number "\nCPU implementer\t: 0x41\nCPU variant\t: 0x2\nCPU part\t: " #part \
+    "\nCPU revision\t: 3\n\n"
+
+static void each_cluster_of_a_32_bit_arm_has_its_own_id(void **state)
+{
+    (void)state;
+    put("cpuinfo", ARM_CPU(0, 0xc07) ARM_CPU(1, 0xc0f));
+    char *little = cpuid_read(".", ".", 0), *big = cpuid_read(".", ".", 1);
+
+    assert_string_equal(little, "0x00000000412fc073");
+    assert_string_equal(big, "0x00000000412fc0f3");
+    free(little);
+    free(big);
+}
+
 static void a_mediated_pmu_is_left_to_guests(void **state)
 {
     (void)state;
@@ -160,6 +177,7 @@ int main(void)
         TEST(a_cpu_that_the_kernel_does_not_know_gets_no_raw_codes),
         TEST(a_hypervisor_is_blamed_only_for_a_guests_missing_pmu),
         TEST(ec2s_guests_are_told_from_its_bare_metal),
+        TEST(each_cluster_of_a_32_bit_arm_has_its_own_id),
         TEST(a_mediated_pmu_is_left_to_guests),
         TEST(an_event_that_is_unsupported_in_guests_opens_for_the_host),
     };

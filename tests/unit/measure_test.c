@@ -6,6 +6,8 @@
 
 #include "made_rows.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
 #define MISSES_EVENT 2

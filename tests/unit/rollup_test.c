@@ -3,6 +3,7 @@
 
 #include "made_rows.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,6 +153,47 @@ static void a_process_ends_with_its_last_thread(void **state)
     assert_int_equal(process->tasks, 2);
 }
 
+static void add_titled(unsigned second, int tid, const char *title, uint64_t resident_bytes)
+{
+    struct snapshot *snapshot = made_snapshot(layout, second);
+    struct identity *who = &made_thread(snapshot, 10, tid, "server", 1)->who;
+
+    who->cmdline = snapshot_keep_string(snapshot, title);
+    who->resident_bytes = resident_bytes;
+    add(snapshot);
+}
+
+static void totals_that_are_grouped_again_have_the_newest_title_and_memory(void **state)
+{
+    struct rollup *again = rollup_new(layout, KEY_PROCESS);
+
+    (void)state;
+    start("thread", NULL);
+    add_titled(1, 10, "first", 300);
+    add_titled(2, 11, "second", 200);
+    add_titled(3, 10, "third", 100);
+    rollup_add(again, rollup_result(rollup));
+    assert_string_equal(rollup_result(again)->rows[0]->who.cmdline, "third");
+    assert_int_equal(rollup_result(again)->rows[0]->who.resident_bytes, 100);
+    rollup_free(again);
+}
+
+static void old_titles_take_no_memory(void **state)
+{
+    char title[32];
+
+    (void)state;
+    start("process", NULL);
+    add_titled(1, 10, "first", 0);
+    size_t before = __sanitizer_get_current_allocated_bytes();
+
+    for (unsigned second = 2; second < 2000; second++) {
+        snprintf(title, sizeof(title), "serving request %u", second);
+        add_titled(second, 10, title, 0);
+    }
+    assert_in_range(__sanitizer_get_current_allocated_bytes(), 0, before + 1000);
+}
+
 static void ratios_come_from_sums(void **state)
 {
     struct snapshot *snapshot = made_snapshot(layout, 1);
@@ -242,6 +284,8 @@ int main(void)
         TEST(every_key_sums_its_rows_and_counts_each_thread_once),
         TEST(an_exec_splits_a_row_and_a_rename_does_not),
         TEST(a_process_ends_with_its_last_thread),
+        TEST(totals_that_are_grouped_again_have_the_newest_title_and_memory),
+        TEST(old_titles_take_no_memory),
         TEST(ratios_come_from_sums),
         TEST(what_is_filtered_or_cut_is_other),
         TEST(unmeasured_rows_sort_last_in_both_directions),

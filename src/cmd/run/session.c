@@ -51,15 +51,20 @@ static bool duration_is_up(const struct session *session, uint64_t margin_ns)
            duration_now(CLOCK_MONOTONIC) + margin_ns >= session->begin_ns + duration_ns;
 }
 
-/* Totals that are printed after the run hold nothing up, so a pager may take its time over them. */
-static bool should_end(void *context)
+/* Totals that are printed after the run hold nothing up, so a pager may take its time over them,
+ * even if Ctrl-C ended the run. */
+static bool should_end(void *context, bool is_patient)
 {
     const struct session *session = context;
     sigset_t pending;
 
     sigpending(&pending);
-    return session->signal || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-           sigismember(&pending, SIGHUP) || (session->handler && duration_is_up(session, 0));
+    if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+        sigismember(&pending, SIGHUP))
+        return true;
+    if (!session->handler)
+        return session->signal && session->signal != SIGINT;
+    return session->signal || (!is_patient && duration_is_up(session, 0));
 }
 
 int session_open(struct session **out, struct count_options *options, struct failure *failure)

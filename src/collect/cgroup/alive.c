@@ -31,9 +31,7 @@ static void add_cgroups(struct alive *alive, const char *pid)
         if (!line)
             continue;
         text_pool_keep(alive->names, line);
-        if (container_path_parse(line, &container))
-            text_pool_keep(alive->names, container.id);
-        else if (sscanf(line, "/%*[^/]/%255[^/]", container.id) == 1) /* it may be one of ctr's */
+        if (container_path_parse(line, &container) || container_path_guess_plain(line, &container))
             text_pool_keep(alive->names, container.id);
     }
     free(text);
@@ -77,8 +75,8 @@ bool alive_has(const struct alive *alive, const struct identity *who)
         return task_exists(who->tid);
     if (keys & (KEY_PROCESS | KEY_POOL))
         return task_exists(who->pid);
-    /* Finding a name would take a walk over every thread, so it lasts for as long as it runs. */
-    if (keys & KEY_COMM)
+    /* Finding a name or a user would take a walk over every thread, so it lasts while it runs. */
+    if (keys & (KEY_COMM | KEY_USER))
         return false;
     if (keys & KEY_CGROUP && who->cgroup)
         return htab_find(alive->names, who->cgroup);

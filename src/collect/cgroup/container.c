@@ -81,23 +81,13 @@ static const struct container *look_up(struct containers *containers,
     return *slot;
 }
 
-/* ctr's containers are in /NAMESPACE/NAME, as anything might be, so containerd's files must agree.
- * Those go before the container's last counts are read. `cgroup` starts at the hierarchy's root. */
+/* containerd's files must agree with the guess, but go before the container's last counts are read.
+ * `cgroup` starts at the hierarchy's root. */
 static bool parse_plain_path(const struct containers *containers, const char *cgroup,
                              struct container_path *path)
 {
-    char *space = path->space;
-    int length = 0;
-
-    *path = (struct container_path){.is_named = true};
-    if (sscanf(cgroup, "/%255[^/]/%255[^/]%n", space, path->id, &length) != 2 ||
-        strstr(space, ".slice"))
-        return false;
-    const struct container *known = htab_find(containers->by_id, path->id);
-
-    path->length = length;
-    return (known && !strcmp(known->path.space, space)) ||
-           container_is_containerds(space, path->id);
+    return container_path_guess_plain(cgroup, path) &&
+           (htab_find(containers->by_id, path->id) || container_is_containerds(path->id));
 }
 
 void containers_identify(struct containers *containers, struct snapshot *snapshot,

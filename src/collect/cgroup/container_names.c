@@ -169,9 +169,9 @@ static void offer_containerd_names(struct container_names *names, const char *id
     names_release(&spaces);
 }
 
-bool container_is_containerds(const char *space, const char *id)
+bool container_is_containerds(const char *id)
 {
-    char *bundle = memory_printf("%s/%s/%s", containerd_tasks(), space, id);
+    char *bundle = memory_printf("%s/%s", containerd_tasks(), id);
     bool exists = !access(bundle, F_OK);
 
     free(bundle);

@@ -20,5 +20,5 @@ void container_catalog_name(const json_t *catalog, const char *procfs,
                             const struct container_path *path, pid_t pid,
                             struct container_names *names);
 void container_names_release(struct container_names *names);
-/* Whether containerd is running a task with that ID, in that namespace of its own. */
-bool container_is_containerds(const char *space, const char *id);
+/* Whether containerd is running a task of that NAMESPACE/NAME. */
+bool container_is_containerds(const char *id);

@@ -17,6 +17,7 @@
 struct cgroup_path {
     uint64_t id;
     unsigned idle_intervals;
+    bool is_cut;
     char text[];
 };
 
@@ -60,6 +61,7 @@ void cgroup_paths_add(struct cgroup_paths *paths, const struct cgroup_record *re
     if (is_cut)
         sprintf(out, "%s" CGROUP_ID_FORMAT, record->lacks_leaf ? "/..." : "", (uint64_t)record->id);
     path->id = record->id;
+    path->is_cut = is_cut;
 
     void **slot = htab_find_slot(paths->table, path, INSERT);
 
@@ -84,7 +86,7 @@ const char *cgroup_paths_name(struct cgroup_paths *paths, uint64_t id, struct sn
 
     if (!text)
         snprintf(unknown, sizeof(unknown), CGROUP_ID_FORMAT, id);
-    snapshot->lost.cgroups += !text || *text != '/';
+    snapshot->lost.cgroups += !text || ((struct cgroup_path *)htab_find(paths->table, &id))->is_cut;
     return snapshot_keep_string(snapshot, text ?: unknown);
 }
 

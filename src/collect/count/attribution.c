@@ -148,7 +148,7 @@ static struct row *task_row(const struct attribution *attribution, const struct 
     row->who.started = time_in_run(attribution, snapshot, who->started_ns);
     row->who.ended = time_in_run(attribution, snapshot, end_of_task(attribution, entry));
     row->who.uid = end->uid;
-    if (snapshot->layout->extras & EXTRA_STATUS && !entry->ended_ns)
+    if (snapshot->layout->extras & EXTRA_STATUS && !entry->ended_ns && !entry->ends_at_exec)
         row->who.state = state_letter(end->state);
     if (setup->track_cgroups)
         row->who.cgroup = cgroup_paths_name(attribution->paths, who->cgroup, snapshot);

@@ -81,7 +81,7 @@ char *command_line_text(const char *arguments, size_t size)
 
     for (size_t i = 0; i < length; i++)
         text[i] = text[i] ?: ' ';
-    if (length == COMMAND_LINE_SIZE)
+    if (length + 1 >= COMMAND_LINE_SIZE) /* it may have been cut between two arguments */
         memcpy(text + length, "...", sizeof("..."));
     return text;
 }
@@ -89,9 +89,15 @@ char *command_line_text(const char *arguments, size_t size)
 void command_lines_add(struct command_lines *lines, const struct command_record *record)
 {
     char *text = command_line_text(record->arguments, record->size);
+    /* A long title runs on into the environment, where only procfs follows it. */
+    bool runs_on = text && record->arguments[record->size - 1] && record->size < COMMAND_LINE_SIZE;
+    const struct command_line *known = find(lines, record->process_id, record->image);
+    bool is_known = runs_on && known && !strncmp(known->text, text, strlen(text));
 
+    if (runs_on)
+        memcpy(text + strlen(text), "...", sizeof("..."));
     retire(find(lines, record->process_id, record->image - 1));
-    if (text)
+    if (text && !is_known)
         put(lines, id_of(record->process_id, record->image), text);
     if (record->is_exit)
         retire(find(lines, record->process_id, record->image));

@@ -1,10 +1,14 @@
 #include "collect/count/entry_reader.h"
 
 #include <bpf/bpf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
+
+#define RECORD_HEADER_SIZE 8
 
 struct entry_reader {
     const struct programs *programs;
@@ -17,6 +21,7 @@ struct entry_reader {
     struct entry_list shipped;
     size_t sorted_count; /* of `shipped`, by serial */
     bool marked;
+    uint64_t ring_position;
 };
 
 static void entry_list_add(struct entry_list *list, struct task_entry *entry)
@@ -30,6 +35,7 @@ static int take_record(void *context, void *data, size_t size)
     struct entry_reader *reader = context;
     const struct ran_record *ran = data;
 
+    reader->ring_position += RECORD_HEADER_SIZE + roundup(size, RECORD_HEADER_SIZE);
     if (ran->type == RECORD_MARK) {
         reader->marked = true;
     } else if (ran->type == RECORD_CGROUP) {
@@ -99,21 +105,27 @@ static int by_entry_serial(const void *a, const void *b)
                      &(*(struct task_entry *const *)b)->ran);
 }
 
+/* libbpf and the kernel keep positions in a long, and most versions stop for good when it wraps. */
+static bool ring_is_spent(const struct entry_reader *reader)
+{
+    return reader->ring_position + 2ULL * reader->programs->setup.ring_size > ULONG_MAX;
+}
+
 /* A record that another CPU is still writing hides those after it, hence the mark. */
 static int drain_all_so_far(struct entry_reader *reader)
 {
     int full;
 
     reader->marked = false;
-    while ((full = programs_mark_ring(reader->programs)) > 0)
+    while ((full = programs_mark_ring(reader->programs)) > 0 && !ring_is_spent(reader))
         entry_reader_drain(reader);
-    while (!full && !reader->marked)
+    while (!full && !reader->marked && !ring_is_spent(reader))
         entry_reader_drain(reader);
     if (reader->shipped.count > reader->sorted_count)
         qsort(reader->shipped.entries, reader->shipped.count, sizeof(struct task_entry *),
               by_entry_serial);
     reader->sorted_count = reader->shipped.count;
-    return full;
+    return ring_is_spent(reader) ? -EOVERFLOW : full;
 }
 
 static bool was_shipped(const struct entry_reader *reader, uint64_t serial)
@@ -216,5 +228,8 @@ int entry_reader_collect(struct entry_reader *reader, uint32_t interval, struct 
     }
     __atomic_store_n(&reader->programs->control->collected, interval, __ATOMIC_SEQ_CST);
     programs_store(&reader->programs->control->collected_serial[interval & 1], 0);
+    if (error == -EOVERFLOW)
+        return fail_with(failure, EOVERFLOW, REASON_OTHER, "start bpfpmu again",
+                         "on a 32-bit machine one run can read only 4 GiB from the kernel's ring");
     return error ? fail(failure, -error, "can't read the ring buffer: %s", strerror(-error)) : 0;
 }

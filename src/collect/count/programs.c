@@ -149,9 +149,8 @@ static int explain_load_error(int error, const struct live_options *options,
         return fail_with(failure, -error, REASON_OTHER, "lower --max-tasks",
                          "no kernel memory for %u tasks", options->max_tasks);
     if (error == -NOT_SUPPORTED_BY_JIT)
-        return fail_with(
-            failure, EOPNOTSUPP, REASON_OTHER, "use a kernel without CONFIG_BPF_JIT_ALWAYS_ON",
-            "this kernel's JIT can't compile the BPF programs, and it has no interpreter");
+        return fail_with(failure, EOPNOTSUPP, REASON_OTHER, USE_INTERPRETER,
+                         "this kernel's JIT can't compile the BPF programs");
     const struct reason *obstacle = kernel_obstacle(options->sysfs ?: "/sys");
     if (obstacle)
         return fail_with(failure, -error, obstacle->code, reason_remedy(obstacle),
@@ -252,6 +251,11 @@ static int start(struct programs *programs, struct failure *failure)
     return 0;
 }
 
+bool programs_kernel_has_own_btf(void)
+{
+    return !access(KERNEL_BTF, R_OK);
+}
+
 int programs_open(struct programs **out, const struct setup *setup,
                   const struct live_options *options, size_t initial_targets_capacity,
                   struct failure *failure)
@@ -261,7 +265,7 @@ int programs_open(struct programs **out, const struct setup *setup,
                     strerror(errno));
     libbpf_log = options->log;
     libbpf_set_print(libbpf_log ? print_libbpf : NULL);
-    bool has_own_btf = !access(KERNEL_BTF, R_OK);
+    bool has_own_btf = programs_kernel_has_own_btf();
 
     if (!options->btf && !has_own_btf && !has_btf_beside_kernel())
         return fail_with(

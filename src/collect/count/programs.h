@@ -7,6 +7,9 @@
 #include "collect/options.h"
 
 #define NOT_SUPPORTED_BY_JIT 524 /* the kernel's own ENOTSUPP, from loading a program */
+#define USE_INTERPRETER "turn the JIT off, with 'sysctl net.core.bpf_jit_enable=0'"
+
+bool programs_kernel_has_own_btf(void);
 
 struct programs {
     struct count_bpf *skeleton;

@@ -17,12 +17,15 @@
 #define MEAN_TURN_NS (4 * NS_PER_MS)
 #define MAX_COST 0.05    /* of one CPU; turns are made longer to stay within it */
 #define COST_MEMORY 0.75 /* the weight of earlier rounds in what a round is taken to cost */
+/* RV32's driver adds each read's change modulo 2^32, so no counter may go unread for longer. */
+#define NARROW_READ_NS (500 * NS_PER_MS)
 
 /* Each group is dealt once before any is dealt again, so they get equal shares of a short run. */
 struct deck {
     uint8_t groups[MAX_GROUPS];
     unsigned count, left;
     int current;
+    bool is_watched;
 };
 
 struct rotation {
@@ -32,7 +35,9 @@ struct rotation {
     const char *procfs;
     pthread_t thread;
     pthread_mutex_t lock;
-    bool has_thread, closing;
+    pthread_cond_t closed;
+    bool has_thread, closing, rotates, is_narrow;
+    uint64_t next_read_ns;
     uint32_t turns;
     double round_cost_ns;
     unsigned short random[3];
@@ -40,7 +45,7 @@ struct rotation {
 
 static struct deck deck_of(const struct kind_setup *kind)
 {
-    struct deck deck = {.current = -1};
+    struct deck deck = {.current = -1, .is_watched = true};
 
     for (unsigned g = 0; g < kind->group_count; g++)
         if (kind->groups[g].mode != GROUP_PINNED)
@@ -108,6 +113,18 @@ static void end_used_turns(struct rotation *rotation)
     rotation->round_cost_ns = COST_MEMORY * rotation->round_cost_ns + (1 - COST_MEMORY) * cost_ns;
 }
 
+static void read_before_a_wrap(struct rotation *rotation)
+{
+    uint64_t now = duration_now(CLOCK_MONOTONIC);
+
+    if (now < rotation->next_read_ns)
+        return;
+    rotation->next_read_ns = now + NARROW_READ_NS;
+    for (int cpu = 0; cpu < rotation->programs->cpu_count; cpu++)
+        if (rotation->decks[cpu].is_watched)
+            programs_flush(rotation->programs, cpu);
+}
+
 static void *give_turns(void *context)
 {
     struct rotation *rotation = context;
@@ -118,12 +135,16 @@ static void *give_turns(void *context)
     rotation_pause(rotation);
     while (!rotation->closing) {
         double mean_ns = fmax(MEAN_TURN_NS, rotation->round_cost_ns / MAX_COST);
-        uint64_t ns = (uint64_t)(mean_ns * (0.5 + erand48(rotation->random)));
+        uint64_t turn_ns = (uint64_t)(mean_ns * (0.5 + erand48(rotation->random)));
+        uint64_t until =
+            duration_now(CLOCK_MONOTONIC) + (rotation->rotates ? turn_ns : NARROW_READ_NS);
 
-        rotation_resume(rotation);
-        nanosleep(&(struct timespec){ns / NS_PER_S, ns % NS_PER_S}, NULL);
-        rotation_pause(rotation);
+        pthread_cond_clockwait(
+            &rotation->closed, &rotation->lock, CLOCK_MONOTONIC,
+            &(struct timespec){.tv_sec = until / NS_PER_S, .tv_nsec = until % NS_PER_S});
         end_used_turns(rotation);
+        if (rotation->is_narrow)
+            read_before_a_wrap(rotation);
     }
     rotation_resume(rotation);
     return NULL;
@@ -157,11 +178,13 @@ int rotation_open(struct rotation **out, const struct programs *programs, struct
                                   .procfs = procfs,
                                   .decks = memory_new(programs->cpu_count, sizeof(struct deck)),
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .closed = PTHREAD_COND_INITIALIZER,
+                                  .is_narrow = programs->setup.has_counters &&
+                                               programs->control->word_size == sizeof(uint32_t),
                                   .random = {seed, seed >> 16, seed >> 32}};
     for (size_t k = 0; k < programs->setup.kind_count; k++)
-        if (deck_of(&programs->setup.kinds[k]).count > 1)
-            return start_thread(rotation, failure);
-    return 0;
+        rotation->rotates |= deck_of(&programs->setup.kinds[k]).count > 1;
+    return rotation->rotates || rotation->is_narrow ? start_thread(rotation, failure) : 0;
 }
 
 void rotation_close(struct rotation *rotation)
@@ -170,6 +193,7 @@ void rotation_close(struct rotation *rotation)
         return;
     rotation_pause(rotation);
     rotation->closing = true;
+    pthread_cond_signal(&rotation->closed);
     rotation_resume(rotation);
     if (rotation->has_thread)
         pthread_join(rotation->thread, NULL);

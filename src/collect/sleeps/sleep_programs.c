@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "collect/count/counting.h"
+#include "collect/count/programs.h"
 #include "collect/unwind/unwinder.h"
 #include "sample/sample.skel.h"
 #include "sleeps/sleeps.skel.h"
@@ -70,7 +71,7 @@ int sleep_programs_open(struct sleep_programs *programs, const struct counting *
                         const struct sample_bpf *sampling, const struct live_options *options,
                         int pid, struct failure *failure)
 {
-    if (options->btf)
+    if (options->btf || !programs_kernel_has_own_btf())
         return fail(failure, EOPNOTSUPP,
                     "the stacks of sleeps need a kernel with its own BTF, and not --btf; 'stat "
                     "--off-cpu' doesn't");

@@ -22,5 +22,9 @@ void task_ref_free(struct task_ref *task)
 
 bool task_ref_covers(const struct task_ref *task, const struct row *row)
 {
+    /* The tree's row for an ancestor that hasn't run has only a PID for an ID. */
+    if (task->keys == KEY_PROCESS && task->who.pid > 0 &&
+        task->who.process_id == (uint64_t)task->who.pid)
+        return row->type == task->type && row->who.pid == task->who.pid;
     return row->type == task->type && identity_equal(&task->who, &row->who, task->keys);
 }

@@ -29,7 +29,8 @@ int timeline_open(struct timeline *timeline, struct source *source,
                   const struct tui_options *options, struct failure *failure)
 {
     uint64_t first_ns = MIN(options->interval_ns, FIRST_INTERVAL_NS);
-    unsigned keys = KEY_THREAD | KEY_COMM | KEY_CGROUP | KEY_CONTAINER | (options->keys & KEY_CPU);
+    unsigned keys =
+        KEY_THREAD | KEY_COMM | KEY_CGROUP | KEY_CONTAINER | KEY_USER | (options->keys & KEY_CPU);
 
     *timeline = (struct timeline){
         .source = source,
