@@ -47,10 +47,11 @@ def test_parents_in_a_loop_are_each_shown_once(tmp_path):
 
 def test_the_live_screen_has_ancestors_users_and_command_lines(tmp_path, request):
     request.addfinalizer((tmp_path / "stop").touch)
-    (tmp_path / "outer").write_text("sh -c 'while [ ! -e stop ]; do :; done' needle & wait")
+    (tmp_path / "outer").write_text("sh spin needle & wait")
+    (tmp_path / "spin").write_text("while [ ! -e stop ]; do :; done")
     with Terminal(tmp_path, columns=200, lines=40) as terminal:
         terminal.enter("bpfpmu top -d 0.2 -- sh -c 'sh outer & sleep 100'")
-        terminal.wait(r"OWNER +S +COMMAND", r" RES ", r"root +R +sh -c while .* needle", r"^Each +0\[")
+        terminal.wait(r"OWNER +S +COMMAND", r" RES ", r"root +R +sh spin needle", r"^Each +0\[")
         terminal.press("T")
         terminal.wait(r"└ sh .* sh outer", r"└ sh .* needle")
         terminal.enter("/NEEDLE")
