@@ -398,21 +398,23 @@ static void check_32_bits(struct checker *checker)
     if (sizeof(long) == sizeof(uint64_t))
         return;
     uname(&system);
-    add_gap(checker, "stacks", NULL, CHECK_LIMITED,
-            reason_of(!strncmp(system.machine, "riscv", strlen("riscv"))
-                          ? "user stacks need frame pointers, as 32-bit tables aren't read"
-                          : "user code has no callers, as Arm's own unwind tables aren't read"),
-            remedy);
+    add_gap(
+        checker, "stacks", NULL, CHECK_LIMITED,
+        reason_of(!strncmp(system.machine, "riscv", strlen("riscv"))
+                      ? "user stacks need frame pointers, and their innermost caller may be wrong"
+                      : "user code has no callers, as Arm's own unwind tables aren't read"),
+        remedy);
     add_gap(checker, "regions", NULL, CHECK_MISSING,
             reason_of("--function and --between can't probe 32-bit code"), remedy);
-    if (!strstr(system.machine, "64"))
-        add_gap(checker, "neighbours", NULL, CHECK_LIMITED,
-                reason_of("--neighbours needs 64-bit atomics, which this kernel's JIT lacks"),
-                USE_INTERPRETER);
-    if (!programs_kernel_has_own_btf())
-        add_gap(checker, "sleep_stacks", NULL, CHECK_MISSING,
-                reason_of("record --off-cpu needs the kernel's own BTF"),
-                "boot a kernel built with CONFIG_DEBUG_INFO_BTF");
+    if (!programs_kernel_is_narrow())
+        return;
+    add_gap(
+        checker, "neighbours", NULL, CHECK_LIMITED,
+        reason_of(
+            "--neighbours needs the BPF interpreter, which some kernels refuse to fall back on"),
+        USE_INTERPRETER);
+    add_gap(checker, "sleep_stacks", NULL, CHECK_MISSING,
+            reason_of("record --off-cpu can't run on a 32-bit kernel; stat --off-cpu can"), remedy);
 }
 
 static bool has_any_cycles(const struct checker *checker)

@@ -11,14 +11,24 @@ BOTH = pytest.mark.machines("armhf", "riscv32")
 SMALL = pytest.mark.machines("armhf-128m", "riscv32-128m")
 
 
+def assert_counted(machine, row, known):
+    """QEMU's RV32 counts the kernel too, whatever it is asked. But there an instruction takes one
+    nanosecond, so the scheduler's clock is a second count of the same."""
+    count = row["counts"]["instructions:u"]
+    if machine.arch == "riscv32":
+        assert known <= count <= known * 1.02 and count == pytest.approx(row["cpu_ns"], rel=0.003)
+    else:
+        assert known <= count <= known * 1.0001
+    assert row["flags"] == []
+
+
 @BOTH
 @pytest.mark.parametrize("accuracy", ["exact", "auto"])
 def test_the_loop_is_counted_whole(machine, accuracy):
     loop = machine.run(f"bpfpmu stat -j -o out --accuracy {accuracy} -e instructions:u "
                        "-- known_loop child").json()
     row = machine.json("out").one("row", pid=loop.one("loop")["pid"])
-    assert LOOP <= row["counts"]["instructions:u"] <= LOOP * 1.0001
-    assert row["flags"] == []
+    assert_counted(machine, row, LOOP)
 
 
 @BOTH
@@ -28,7 +38,7 @@ def test_a_count_past_32_bits_is_right(machine):
     machine.run(f"bpfpmu stat -I 10m -j -o out -e instructions:u -- known_loop {rounds}",
                 timeout=120)
     row = machine.json("out").one("row")
-    assert 2**32 < rounds * LOOP <= row["counts"]["instructions:u"] <= rounds * LOOP * 1.0001
+    assert_counted(machine, row, rounds * LOOP)
     assert row["cpu_ns"] > 2**32
 
 
@@ -72,11 +82,11 @@ def test_doctor_and_the_commands_say_what_cannot_work(machine):
     assert "64-bit" in refusal
     refusal = machine.run("bpfpmu record --call-graph dwarf -- true", status=125).stderr
     assert "can't unwind by table" in refusal
-    refusal = machine.run("bpfpmu stat --neighbours -p 1 -- true", status=125).stderr
-    assert checks["neighbours"]["remedy"] in refusal
     if machine.name == "armhf":
-        assert checks["sleep_stacks"]["status"] == "missing"
-        assert "its own BTF" in machine.run("bpfpmu record --off-cpu -- true", status=125).stderr
+        refusal = machine.run("bpfpmu stat --neighbours -p 1 -- true", status=125).stderr
+        assert checks["neighbours"]["remedy"] in refusal
+    assert checks["sleep_stacks"]["status"] == "missing"
+    assert "64-bit kernel" in machine.run("bpfpmu record --off-cpu -- true", status=125).stderr
 
 
 @pytest.mark.machines("armhf")
@@ -106,14 +116,6 @@ def test_stat_and_top_fit_a_small_machine(machine):
     for name in "stat", "top":
         cost = machine.json(name).one("end")["cost"]
         assert MIB < cost["resident_bytes"] + cost["kernel_bytes"] < 12 * MIB, cost
-
-
-@pytest.mark.machines("riscv32")
-def test_sleeps_need_nothing_that_the_jit_lacks(machine):
-    machine.run("bpfpmu record --off-cpu -- sleep 0.3")
-    folded = machine.run("bpfpmu report --off-cpu --format folded").stdout
-    asleep = [int(line.rsplit(" ", 1)[1]) for line in folded.splitlines() if "nanosleep" in line]
-    assert 0.29e9 < sum(asleep) < 0.6e9
 
 
 @pytest.mark.slow

@@ -67,7 +67,7 @@ def cpu_group(machine):
 
 @pytest.mark.everywhere
 def test_only_the_hog_on_the_targets_cpu_is_blamed(machine, request):
-    if machine.name in ("armhf", "riscv32"):  # as bpfpmu advises there
+    if machine.name == "armhf":  # as bpfpmu advises there
         machine.run("sysctl net.core.bpf_jit_enable=0")
         request.addfinalizer(lambda: machine.run("sysctl net.core.bpf_jit_enable=1"))
     far = {"far": 1} if machine.cpus > 1 else {}

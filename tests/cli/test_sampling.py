@@ -35,6 +35,8 @@ def test_finds_the_hot_functions_with_the_default_event(machine):
         assert lines.one("profile")["lost"]["stacks"] > 0
     elif machine.arch == "armhf":  # and this one finds only false callers
         assert share(lines, "[cut]", "total_share") > 0.99
+    elif machine.arch == "riscv32":  # whose kernel misses the innermost caller
+        assert share(lines, "main", "total_share") > 0.6
     else:
         assert share(lines, "work", "total_share") > 0.6
 

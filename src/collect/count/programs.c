@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -251,9 +252,16 @@ static int start(struct programs *programs, struct failure *failure)
     return 0;
 }
 
-bool programs_kernel_has_own_btf(void)
+bool programs_kernel_is_narrow(void)
 {
-    return !access(KERNEL_BTF, R_OK);
+    struct utsname system;
+
+    return sizeof(long) == sizeof(uint32_t) && !uname(&system) && !strstr(system.machine, "64");
+}
+
+bool programs_may_follow_pointers(void)
+{
+    return !access(KERNEL_BTF, R_OK) && !programs_kernel_is_narrow();
 }
 
 int programs_open(struct programs **out, const struct setup *setup,
@@ -265,9 +273,7 @@ int programs_open(struct programs **out, const struct setup *setup,
                     strerror(errno));
     libbpf_log = options->log;
     libbpf_set_print(libbpf_log ? print_libbpf : NULL);
-    bool has_own_btf = programs_kernel_has_own_btf();
-
-    if (!options->btf && !has_own_btf && !has_btf_beside_kernel())
+    if (!options->btf && access(KERNEL_BTF, R_OK) && !has_btf_beside_kernel())
         return fail_with(
             failure, ENOENT, REASON_OTHER,
             "boot one built with CONFIG_DEBUG_INFO_BTF, or give its BTF with --btf FILE",
@@ -283,7 +289,8 @@ int programs_open(struct programs **out, const struct setup *setup,
     programs->open_options.sz = sizeof(programs->open_options);
     programs->open_options.btf_custom_path = options->btf;
     programs->setup = *setup;
-    programs->direct = has_own_btf && !options->btf && !is_disabled("direct-loads");
+    programs->direct =
+        programs_may_follow_pointers() && !options->btf && !is_disabled("direct-loads");
     programs->cpu_count = libbpf_num_possible_cpus();
     if (is_disabled("read-value"))
         setup_avoid_read_value(&programs->setup);

@@ -9,7 +9,9 @@
 #define NOT_SUPPORTED_BY_JIT 524 /* the kernel's own ENOTSUPP, from loading a program */
 #define USE_INTERPRETER "turn the JIT off, with 'sysctl net.core.bpf_jit_enable=0'"
 
-bool programs_kernel_has_own_btf(void);
+bool programs_kernel_is_narrow(void); /* 32-bit */
+/* Direct loads need the kernel's own BTF, and words that are as wide in the kernel as in BPF. */
+bool programs_may_follow_pointers(void);
 
 struct programs {
     struct count_bpf *skeleton;

@@ -71,10 +71,11 @@ int sleep_programs_open(struct sleep_programs *programs, const struct counting *
                         const struct sample_bpf *sampling, const struct live_options *options,
                         int pid, struct failure *failure)
 {
-    if (options->btf || !programs_kernel_has_own_btf())
-        return fail(failure, EOPNOTSUPP,
-                    "the stacks of sleeps need a kernel with its own BTF, and not --btf; 'stat "
-                    "--off-cpu' doesn't");
+    if (options->btf || !programs_may_follow_pointers())
+        return fail(
+            failure, EOPNOTSUPP,
+            "the stacks of sleeps need a 64-bit kernel with its own BTF, and not --btf; 'stat "
+            "--off-cpu' doesn't");
 
     struct sleeps_bpf *skeleton = programs->skeleton =
         sleeps_bpf__open_opts(counting_open_options(counting));
