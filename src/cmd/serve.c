@@ -157,7 +157,10 @@ static bool take_snapshot(void *context)
     struct server *server = context;
     struct source *source = session_source(server->session);
     struct snapshot *snapshot;
-    int status = server->error ?: source->ops->next(source, &snapshot, server->failure);
+
+    if (server->error)
+        return false;
+    int status = source->ops->next(source, &snapshot, server->failure);
 
     if (status < 0) {
         server->error = status;

@@ -270,7 +270,8 @@ void profile_rename_thread(struct profile *profile, struct profile_thread *threa
     /* Recordings keep none of these for a sampled thread. */
     thread->who.ppid = thread->who.last_cpu = 0;
     thread->who.started = thread->who.ended = thread->who.resident_bytes = 0;
-    thread->who.uid = thread->who.state = 0;
+    thread->who.uid = 0;
+    thread->who.state = 0;
     thread->who.user = thread->who.cmdline = NULL;
     identity_keep_strings(&thread->who, profile->lookup->strings);
 }

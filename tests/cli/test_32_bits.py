@@ -48,7 +48,8 @@ def test_a_recording_opens_on_the_host(machine, tmp_path):
                 "'steps calls=7; three_to_one 100; dd if=/dev/zero of=/dev/null count=50000'")
     host = Host(tmp_path)
     host.write("bpfpmu.jsonl", machine.read("bpfpmu.jsonl"))
-    there, here = (side.run("bpfpmu report -j --by comm,process").json() for side in (machine, host))
+    there, here = (side.run("bpfpmu report -j --by comm,process").json()
+                   for side in (machine, host))
     assert here["row"] == there["row"] and here.count(CALL) == 7
     assert here.one("row", comm="steps")["cmdline"] == "steps calls=7"
     assert here.one("function", function="heavy")["samples"] > 10
@@ -112,7 +113,7 @@ def test_thumb_code_is_annotated_on_the_host_even_when_stripped(machine, tmp_pat
 @SMALL
 def test_stat_and_top_fit_a_small_machine(machine):
     machine.run("""bpfpmu stat -j -o stat --duration 1
-                   bpfpmu top --format json --output top -n 2 -d 0.5 --cmdline --by thread,cgroup""")
+        bpfpmu top --format json --output top -n 2 -d 0.5 --cmdline --by thread,cgroup""")
     for name in "stat", "top":
         cost = machine.json(name).one("end")["cost"]
         assert MIB < cost["resident_bytes"] + cost["kernel_bytes"] < 12 * MIB, cost

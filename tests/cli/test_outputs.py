@@ -46,7 +46,8 @@ def test_another_users_link_is_not_followed(machine, command):
 
 
 def test_results_follow_the_users_own_links(machine):
-    machine.run("mkdir real; ln -s real folder; ln -s ../folder/out real/link; chown -h 1234 folder")
+    machine.run("mkdir real; ln -s real folder; ln -s ../folder/out real/link; "
+                "chown -h 1234 folder")
     machine.run(f"SUDO_UID=1234 bpfpmu report -j {RECORDING} -o folder/link")
     assert machine.json("real/out").one("total")
     for path in "/dev/stderr", "/proc/self/fd/2":
@@ -98,7 +99,8 @@ def test_an_output_that_cannot_work_is_refused_before_the_command_runs(machine, 
 
 
 def test_results_that_cannot_be_written_leave_the_old_ones(machine):
-    machine.run(f"echo old >out; trap '' XFSZ; (ulimit -f 0; bpfpmu report {RECORDING} -o out) | cat")
+    machine.run("echo old >out; trap '' XFSZ; "
+                f"(ulimit -f 0; bpfpmu report {RECORDING} -o out) | cat")
     assert machine.read("out") == b"old\n"
 
 

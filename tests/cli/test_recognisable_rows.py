@@ -89,7 +89,8 @@ def test_a_recording_has_states_and_memory(machine):
             grep -q cat /proc/$stopped/comm; do :; done
         kill -STOP $stopped; until grep -q ") T" /proc/$stopped/stat; do :; done'""")
     lines = machine.run("bpfpmu report -j").json()
-    assert [lines.one("row", comm=name)["state"] for name in ("perl", "sleep", "cat")] == list("RST")
+    states = [lines.one("row", comm=name)["state"] for name in ("perl", "sleep", "cat")]
+    assert states == list("RST")
     assert 50e6 < lines.one("row", comm="perl")["resident_bytes"] < 120e6
     assert "resident_bytes" not in lines.where("row", comm="grep")[0]
 

@@ -37,7 +37,8 @@ def test_a_tree_sums_children_under_parents_that_did_not_run(tmp_path):
 
 
 def test_parents_in_a_loop_are_each_shown_once(tmp_path):
-    write(tmp_path / "loop", [[process("a", 1, 2, 1), process("b", 2, 1, 2), process("c", 3, 3, 4)]])
+    write(tmp_path / "loop",
+          [[process("a", 1, 2, 1), process("b", 2, 1, 2), process("c", 3, 3, 4)]])
     with Terminal(tmp_path) as terminal:
         terminal.enter("bpfpmu top --replay loop")
         terminal.wait("REPLAY")

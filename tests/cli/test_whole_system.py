@@ -1,4 +1,4 @@
-"""The unit under a real systemd, beside containers of real containerd, Podman and systemd-nspawn."""
+"""The unit under a real systemd, beside real containerd, Podman and systemd-nspawn."""
 
 import gzip
 import re

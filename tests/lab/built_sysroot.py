@@ -27,7 +27,8 @@ COMPILER = f"""
 RECIPES = {
     "glibc": f"""
         mkdir build; cd build
-        ../configure {HOST} --with-headers=$ROOT/usr/include --enable-kernel=5.10 --disable-shared \\
+        ../configure {HOST} --with-headers=$ROOT/usr/include --enable-kernel=5.10 \
+--disable-shared \\
             --disable-werror --disable-default-pie --disable-crypt --disable-nscd CXX=false
         # Its makefiles have rules for these headers only in a shared build.
         for header in libc-modules abi-versions first-versions dl-tunable-list gnu/lib-names \\
@@ -63,7 +64,8 @@ RECIPES = {
             --without-cxx --without-ada --without-tests --without-manpages --enable-overwrite \\
             --with-terminfo-dirs=/etc/terminfo:/lib/terminfo:/usr/share/terminfo --with-build-cc=cc
         make -C include; make -C ncurses libs; {INSTALL} -C include; {INSTALL} -C ncurses""",
-    "dash": f"autoreconf -i; ./configure {HOST} CC_FOR_BUILD=cc; make; install -D src/dash $OUT/bin/dash",
+    "dash": f"autoreconf -i; ./configure {HOST} CC_FOR_BUILD=cc; make; "
+            "install -D src/dash $OUT/bin/dash",
     "busybox": """
         make defconfig
         sed -i -E '/^CONFIG_(HWCLOCK|TC|NSLOOKUP|INETD|SHA.*_HWACCEL)=/d' .config

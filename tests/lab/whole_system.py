@@ -31,7 +31,7 @@ ExecStart=/bin/sh -c 'sh -ex /check >/dev/ttyS1 2>/dev/ttyS0; busybox sleep 1'
 
 
 def run(script, install, timeout):
-    """`install(root)` adds files. Returns the script's output, and the console's with its errors."""
+    """`install(root)` adds files. Returns the script's output, and the console's."""
     guest = Guest("x86_64", kernel="6.1")
     tree = debian_archive.tree("whole-system", "bookworm", "amd64", PACKAGES)
     with tempfile.TemporaryDirectory(prefix="bpfpmu-system-") as name:
@@ -52,7 +52,8 @@ def run(script, install, timeout):
                 [*emulator.qemu_with_board(guest), "-L", share / "qemu", "-L", share / "seabios",
                  "-accel", "tcg", "-smp", "2", "-m", "3072", "-nodefaults", "-nic", "none",
                  "-display", "none", "-no-reboot", "-serial", f"file:{folder}/console",
-                 "-serial", f"file:{folder}/output", "-kernel", guest.kernel_source.image(guest.arch),
+                 "-serial", f"file:{folder}/output",
+                 "-kernel", guest.kernel_source.image(guest.arch),
                  "-initrd", folder / "initramfs", "-append",
                  "console=ttyS0 quiet panic=-1 mitigations=off systemd.mask=serial-getty@ttyS0"],
                 stdin=subprocess.DEVNULL, timeout=timeout, check=True)
