@@ -51,22 +51,24 @@ def slowest_key_ms(path):
     def wait_for(text):
         seen = b""
         while text not in seen:
-            if not select.select([ours], [], [], 60)[0]:
+            if not select.select([ours], [], [], 20)[0]:
                 raise RuntimeError(f"the screen never showed {text}")
             seen += os.read(ours, 65536)
 
     slowest = 0
     with subprocess.Popen([BPFPMU, "top", "--replay", path], stdin=theirs, stdout=theirs,
                           env={"TERM": "xterm"}) as top:
-        wait_for(b"REPLAY")
-        for key in KEYS:
-            start = time.perf_counter()
-            os.write(ours, key.encode() + b"?")
-            wait_for(b"PgUp")
-            slowest = max(slowest, time.perf_counter() - start)
-            os.write(ours, b"q")
-            wait_for(b"REPLAY")
-        top.terminate()
+        try:
+            wait_for(b"quit")
+            for key in KEYS:
+                start = time.perf_counter()
+                os.write(ours, key.encode() + b"?")
+                wait_for(b"PgUp")
+                slowest = max(slowest, time.perf_counter() - start)
+                os.write(ours, b"q")
+                wait_for(b"filter \x1b")  # in the list's line of keys
+        finally:
+            top.kill()
     os.close(ours)
     os.close(theirs)
     return 1e3 * slowest

@@ -62,7 +62,7 @@ def test_a_mistake_leaves_the_output_file_and_never_runs_the_command(machine):
 def test_options_are_taken_as_people_type_them(machine):
     machine.run(f"bpfpmu STAT -e ' {CALL.upper()} ,' --by ' Thread , CPU ' --format ' JSON' "
                 "--accuracy Exact -I '1 MIN' -o out steps calls=3")
-    assert sum(machine.json("out").one("total")["counts"].values()) == 3
+    assert_exact(machine.json("out"), {"steps": 3})
 
 
 @pytest.mark.parametrize("events", ["", "-e page-faults"])
