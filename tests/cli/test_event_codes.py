@@ -28,6 +28,7 @@ CPUS = [
     ("0x00000000410fd4f0", "cpu", "arm64"), ("0x00000000410fd8e0", "cpu", "arm64"),
     # Linux lists no 32-bit core, but the A53 kept the codes of the A7, and ARMv8 those of the A15.
     ("0x00000000410fc075", "cpu", "arm64/arm/cortex-a53"), ("0x00000000414fc0f0", "cpu", "arm64"),
+    ("0x00000000410fc075", "cpu", "arm64"),
     ("0x000000004e0f0100", "cpu", "arm64"),
     ("0x00000000c00fac30", "cpu", "arm64/ampere/ampereone"),
     ("0x004d0200", "cpu", "powerpc/power8"), ("0x004e1202", "cpu", "powerpc/power9"),

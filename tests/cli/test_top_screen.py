@@ -102,7 +102,7 @@ def test_without_a_pmu_one_line_says_why_and_the_rest_fills_the_screen(machine, 
                                                                        background):
     pid = background(spinner("spin"))
     terminal.enter(f"bpfpmu top {MadeUpSysfs(machine, None).option} -p {pid} -d 0.1")
-    screen = terminal.wait(r"^No IPC: \w+.*\n +PID NAME +%CPU▼ +HISTORY +WAIT .* VCSW +ICSW",
+    screen = terminal.wait(r"^No IPC: \w+.*\n +PID NAME +%CPU▼ +HISTORY +WAIT .* TIME .* COMMAND",
                            rf"{pid} event_mix +[1-9][\d.]+ +[▁-▇]{{3,}} ")
     assert not re.search("TOPDOWN|Slots| - ", screen)
 
