@@ -75,6 +75,7 @@ def test_a_cgroup_is_found_by_its_whole_id(machine):
 
 
 @BOTH
+@pytest.mark.slow
 def test_doctor_and_the_commands_say_what_cannot_work(machine):
     checks = {line["name"]: line for line in machine.run("bpfpmu doctor -j").json()["check"]}
     assert [checks[name]["status"] for name in ("kernel", "ipc", "stacks", "regions")] == [

@@ -77,7 +77,7 @@ CHIPS = {
     "zen4": f"{AMD},model=0x11,-hypervisor",
     "zen3": f"{AMD},model=0x01,-hypervisor",
 }
-QUICK_CHIPS = ("zen4", "spr", "adl")
+QUICK_CHIPS = ("zen4", "spr")
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,9 @@ class Guest:
     def is_slow(self):
         if self.chip:
             return self.chip not in QUICK_CHIPS or bool(self.kernel)
-        return isinstance(self.kernel_source, BuiltKernel)
+        # x86-64's 6.1 lies between two kernels that are always run.
+        is_between = (self.arch.name, self.kernel) == ("x86_64", "6.1")
+        return is_between or isinstance(self.kernel_source, BuiltKernel)
 
 
 # What the marker `everywhere` adds to the host.
