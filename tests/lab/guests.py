@@ -47,8 +47,7 @@ ARCHES = {arch.name: arch for arch in [
          {"6.12": cloud_kernel("bookworm", r"6\.12\.", "amd64"),
           "6.1": cloud_kernel("bookworm", r"6\.1\.", "amd64"),
           "5.10": cloud_kernel("bullseye", r"5\.10\.", "amd64")},
-         # A busy host could make the kernel give up the TSC, and its scheduler's clock then stalls.
-         cpus=2, max_cpus=128, kernel_options=("tsc=reliable",)),
+         cpus=2, max_cpus=128),
     Arch("mips64el", "mips64el", "mips64el-linux-gnuabi64", "mips64el",
          "-M malta -cpu MIPS64R2-generic", "ttyS0",
          {"6.12": BuiltKernel("mips")}, max_cpus=1),
