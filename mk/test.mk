@@ -28,7 +28,7 @@ test-programs: all static workloads $(patsubst tests/%.c,build/%,$(wildcard test
 
 workloads: $(WORKLOADS)
 
-$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) mk/test.mk
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) $(TARGET_CFLAGS) $(TARGET_LDFLAGS) -o $@ $<
 

@@ -14,7 +14,7 @@ test-unit: $(UNIT_RUNS)
 $(UNIT_RUNS): %.run: %
 	@$<
 
-build/unit/obj/%.o: %.c | $(SKELETONS)
+build/unit/obj/%.o: %.c Makefile mk/unit.mk | $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
 

@@ -173,13 +173,14 @@ ssize_t read(int fd, void *buffer, size_t size)
     return length;
 }
 
-FILE *fopen(const char *path, const char *mode)
+/* What fopen(3) is called in a program with 64-bit file offsets. */
+FILE *fopen64(const char *path, const char *mode)
 {
     char *watchdog = getenv("STAND_IN_WATCHDOG");
 
     if (watchdog && strstr(path, "/sys/kernel/nmi_watchdog"))
         return fmemopen(watchdog, strlen(watchdog), "r");
-    return REAL(fopen)(path, mode);
+    return REAL(fopen64)(path, mode);
 }
 
 /* Groups that rotate all count all the time, so that formulas can be checked exactly. For that the
