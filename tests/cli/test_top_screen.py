@@ -70,10 +70,11 @@ def test_topdown_of_running_threads(machine, terminal, background):
     # In totals, the round that an interval cuts in two soon stops mattering. A busy kernel may hide
     # a switch, which marks the figures as partial.
     terminal.type("t")
-    terminal.wait(r"tuned .* (2\.9\d|3\.0\d)\+? .* █{6}.* retiring$",
-                  r"chaser .* 0\.(49|50|51)\+? .* 10\+? +5\+? +10\+? +75\+? +memory$",
-                  r"Own cost \d")
-    terminal.enter("/chaser")
+    screen = terminal.wait(
+        r"tuned .* (2\.9\d|3\.0\d)\+? .* █{6}.* retiring$",
+        r"chaser .* 0\.(49|50|51)\+? .* 10\+? +5\+? +10\+? +75\+? +memory$", r"Own cost \d")
+    # The command line has both names, so only the TID picks out one thread.
+    terminal.enter("/" + re.search(r"(\d+) chaser ", screen)[1])
     terminal.press("Enter")
     terminal.wait(f"of process {pid}", r"backend 7\d\.\d%\+? +memory (69|70)\.\d%\+? +core")
 
