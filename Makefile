@@ -53,16 +53,17 @@ $(BUILD)/bpfpmu: $(OBJECTS)
 static: $(BUILD)/bpfpmu-static
 
 # The linker warns that the C library may load others, which packaging/static.c prevents.
-$(BUILD)/bpfpmu-static: $(OBJECTS) $(BUILD)/obj/packaging/static.o
+$(BUILD)/bpfpmu-static: $(OBJECTS) $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard packaging/*.c))
 	$(CC) $(CFLAGS) $(TARGET_LDFLAGS) $(LDFLAGS) -static -Wl,--wrap=dlopen,--gc-sections,--strip-debug \
 		-o $@ $^ $(LIBS) $(STATIC_LIBS) 2>$@.log || { cat $@.log >&2; exit 1; }
 
+# The flags are in this file, so what is compiled depends on it.
 # -MD, because -MMD would leave out the skeletons, which are system headers to keep them unlinted.
-$(BUILD)/obj/%.o: %.c | $(SKELETONS)
+$(BUILD)/obj/%.o: %.c Makefile | $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(TARGET_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-build/skeletons/%.bpf.o: bpf/%.bpf.c $(BPF_HEADERS)
+build/skeletons/%.bpf.o: bpf/%.bpf.c $(BPF_HEADERS) Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 	llvm-strip -g $@

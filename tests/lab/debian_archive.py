@@ -144,3 +144,9 @@ def tree(name, release, architecture, packages):
                 (folder / top).symlink_to(f"usr/{top}")
 
     return cached(name, (release, architecture, packages), fill)
+
+
+def command_in(root, program):
+    """Runs a program of a tree with that tree's own C library."""
+    loader = next(root.glob("usr/lib/*/ld-linux*.so*"))
+    return [loader, "--library-path", loader.parent, root / "usr/bin" / program]

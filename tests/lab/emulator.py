@@ -38,9 +38,7 @@ def qemu_with_board(guest):
         # A name of the board's own, or bpfpmu would see QEMU's and take the chip for a guest.
         return ["env", f"PMU_MODEL_CHIP={guest.chip}", model_qemu.program(), "-M", "q35",
                 "-cpu", CHIPS[guest.chip], "-smbios", "type=1,manufacturer=Model,product=Board"]
-    loader = next(qemu_tree().glob("usr/lib/*/ld-linux*.so*"))
-    return [loader, "--library-path", loader.parent,
-            qemu_tree() / f"usr/bin/qemu-system-{guest.arch.emulator}",
+    return [*debian_archive.command_in(qemu_tree(), f"qemu-system-{guest.arch.emulator}"),
             *(guest.board or guest.arch.board).split()]
 
 

@@ -19,6 +19,7 @@ class Arch:
     icount_shift: int | None = None  # each instruction takes 2^shift ns of the guest's time
     has_pmu: bool = False
     release: str = "bookworm"
+    needs_own_linker: bool = False
     kernel_options: tuple = ()
     bits: int = 64
     flags: str = ""  # for the compiler
@@ -36,7 +37,7 @@ ARCHES = {arch.name: arch for arch in [
          icount_shift=1, has_pmu=True),
     Arch("riscv64", "riscv64", "riscv64-linux-gnu", "riscv64", "-M virt -cpu rv64,sscofpmf=true",
          "ttyS0", {"6.12": PackagedKernel("trixie", r"6\.12\.\d+\+deb13-riscv64")},
-         icount_shift=0, has_pmu=True, release="trixie"),
+         icount_shift=0, has_pmu=True, release="trixie", needs_own_linker=True),
     Arch("ppc64le", "ppc64el", "powerpc64le-linux-gnu", "ppc64",
          "-M pseries,x-vof=on -cpu power10", "hvc0",
          {"6.12": PackagedKernel("bookworm", r"6\.12\.\d+\+deb12-powerpc64le")},

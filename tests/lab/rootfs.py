@@ -3,12 +3,13 @@
 import fcntl
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import built_sysroot
 import debian_archive
-from cache import LabError, call, progress
+from cache import LabError, cached, call, progress
 from guests import ARCHES
 
 LAB = Path(__file__).resolve().parent
@@ -31,6 +32,21 @@ def sysroot(arch):
     libraries = sorted(set(re.findall(r"^\S+-dev\b", lists, re.MULTILINE)))
     return debian_archive.tree(f"sysroot-{arch.name}", arch.release, arch.debian,
                                libraries + TOOL_PACKAGES)
+
+
+def linker_folder(arch):
+    """Holds the `ld` of the sysroot's own release, whose static libraries have relocations that an
+    older one crashes on."""
+    tree = debian_archive.tree(f"linker-{arch.name}", arch.release,
+                               call("dpkg", "--print-architecture").strip(),
+                               [f"binutils-{arch.triplet}"])
+
+    def fill(folder):
+        command = debian_archive.command_in(tree, f"{arch.triplet}-ld.bfd")
+        (folder / "ld").write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        (folder / "ld").chmod(0o755)
+
+    return cached(f"ld-{arch.name}", tree, fill)
 
 
 def build(arch, target="guest-programs"):
