@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import ROOT
+from known_calls import STAT, assert_exact
 from serving import App, Cgroups, serve
 
 AS_1234 = "setpriv --reuid 1234 --regid 1234 --clear-groups"
@@ -46,6 +47,11 @@ def test_rows_by_user_live_and_from_a_recording(machine):
     assert "true of 1234" in machine.run("bpfpmu report --by comm,user").stdout
     old = ROOT / "tests/recordings/version-1.jsonl"
     assert "has no users" in machine.run(f"bpfpmu report --by user {old}", status=1).stderr
+
+
+def test_threads_of_one_process_count_for_their_own_users(machine):
+    machine.run(f"{STAT} --by user --accuracy exact -- ping_pong -u 1234 -a 3 -b 5 1000")
+    assert_exact(machine.json("out"), {"root": 3000, "1234": 5000}, key="user")
 
 
 def test_sorting_by_user_still_means_user_time(machine):

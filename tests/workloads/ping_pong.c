@@ -1,10 +1,10 @@
 /* Two tasks, ping and pong, pass a byte through pipes, and print the ns that a switch took.
  *
- *   ping_pong [-P] [-c CPU] [-m TRIPS] [-a CALLS] [-b CALLS] [-w] TRIPS
+ *   ping_pong [-P] [-c CPU] [-m TRIPS] [-a CALLS] [-b CALLS] [-u UID] [-w] TRIPS
  *
  * They are threads, or with -P processes, on one CPU. -m moves them to the next CPU that often. -a
- * and -b are the sched_rr_get_interval calls of ping and pong in each turn. With -w they say
- * "ready", and then time TRIPS for each line of input. */
+ * and -b are the sched_rr_get_interval calls of ping and pong in each turn. -u is pong's
+ * effective user. With -w they say "ready", and then time TRIPS for each line of input. */
 #include <err.h>
 #include <pthread.h>
 #include <sched.h>
@@ -19,7 +19,7 @@
 #include "known_call.h"
 
 static int to_pong[2], to_ping[2];
-static long first_cpu, move_every, ping_calls, pong_calls;
+static long first_cpu, move_every, ping_calls, pong_calls, pong_user;
 
 static void take_turn(long trip, long calls)
 {
@@ -40,6 +40,9 @@ static void *pong(void *unused)
     char byte;
 
     prctl(PR_SET_NAME, "pong");
+    /* The C library's call would change every thread. */
+    if (pong_user && syscall(SYS_setresuid, -1, pong_user, -1))
+        err(1, "setresuid");
     for (long trip = 0; read(to_pong[0], &byte, 1) == 1; trip++) {
         take_turn(trip, pong_calls);
         if (write(to_ping[1], &byte, 1) != 1)
@@ -70,13 +73,14 @@ int main(int argc, char **argv)
     pthread_t thread;
     char line[16];
 
-    for (int option; (option = getopt(argc, argv, "Pc:m:a:b:w")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "Pc:m:a:b:u:w")) != -1;) {
         processes |= option == 'P';
         on_demand |= option == 'w';
         first_cpu = option == 'c' ? atol(optarg) : first_cpu;
         move_every = option == 'm' ? atol(optarg) : move_every;
         ping_calls = option == 'a' ? atol(optarg) : ping_calls;
         pong_calls = option == 'b' ? atol(optarg) : pong_calls;
+        pong_user = option == 'u' ? atol(optarg) : pong_user;
     }
     if (optind != argc - 1 || pipe(to_pong) || pipe(to_ping))
         errx(2, "usage: ping_pong [OPTION...] TRIPS");

@@ -123,8 +123,9 @@ void setup_fill(struct setup *setup, const struct live_options *options, const s
         /* Estimates are shared out over all CPUs together, which would blur a CPU's own row. */
         .estimate = options->estimate && layout->reading_count && !(options->keys & KEY_CPU),
         .track_cgroups = setup_needs_cgroups(options),
-        .rows_by_thread = !!(options->keys & (KEY_THREAD | KEY_COMM | KEY_POOL)),
-        .rows_by_process = !!(options->keys & (KEY_PROCESS | KEY_USER)),
+        /* A file server's threads each act as another user. */
+        .rows_by_thread = !!(options->keys & (KEY_THREAD | KEY_COMM | KEY_POOL | KEY_USER)),
+        .rows_by_process = !!(options->keys & KEY_PROCESS),
         .rows_by_cgroup = !!(options->keys & (KEY_CGROUP | KEY_CONTAINER)),
         .rows_by_cpu = !!(options->keys & KEY_CPU),
         .ring_size = MIN_RING_SIZE,
