@@ -263,8 +263,10 @@ static int check_sums(const struct sums *sums, const struct report_options *opti
                     options->range.from.anchor || options->range.to.anchor ? "that part of " : "",
                     options->input);
     if (options->off_cpu && !(profile && profile->setup.sleeps))
-        return fail(failure, ENOENT, "'%s' holds no sleeps: `bpfpmu record --off-cpu` takes them",
-                    options->input);
+        return fail(
+            failure, ENOENT,
+            "'%s' holds no sleeps: `bpfpmu record --off-cpu` takes them, without --no-samples",
+            options->input);
     if ((options->parts & ~REPORT_TASKS || options->view.print.by_total) && !profile)
         return fail(failure, ENOENT, "'%s' holds no samples: `bpfpmu record` takes them",
                     options->input);

@@ -58,8 +58,8 @@ static void check_together(const struct stat_options *options)
     if (batch->neighbours && batch->count.live.region_count && batch->view.print.format->one_table)
         options_refuse("CSV holds one table: give --neighbours or the functions, or use -j");
     if (batch->neighbours && !names_tasks)
-        options_refuse("--neighbours needs a target to be neighbours of: -p, -t, -G, --container "
-                       "or a command");
+        options_refuse("--neighbours needs a target to be neighbours of: -p, -t, -u, -G, "
+                       "--container or a command");
 }
 
 static error_t parse_stat(int key, char *arg, struct argp_state *state)
