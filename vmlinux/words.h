@@ -8,6 +8,7 @@
 
 /* A constant by the time that the verifier sees it. */
 #define WORD_SIZE bpf_core_field_size(((struct task_struct *)0)->nvcsw)
+#define IS_NARROW (WORD_SIZE == sizeof(__u32))
 
 #define POINTER_TYPE_CLASS 5
 #define IS_WORD(value)                                                                      \
@@ -40,5 +41,5 @@ static __always_inline struct task_struct *current_task(void)
 {
     __u64 task = bpf_get_current_task();
 
-    return (struct task_struct *)(WORD_SIZE == sizeof(__u32) ? (__u32)task : task);
+    return (struct task_struct *)(IS_NARROW ? (__u32)task : task);
 }

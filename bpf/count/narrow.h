@@ -4,8 +4,6 @@
 
 #include "vmlinux/words.h"
 
-#define IS_NARROW (WORD_SIZE == sizeof(__u32))
-
 /* `divisor` is below 2^63. Long division, with masks for branches, which the verifier would have
  * to follow one by one. */
 static __always_inline __u64 quotient(__u64 dividend, __u64 divisor)
@@ -26,13 +24,4 @@ static __always_inline __u64 quotient(__u64 dividend, __u64 divisor)
         dividend = dividend << 1 | (too_small + 1);
     }
     return dividend;
-}
-
-/* Without atomics two CPUs may count as one, which still shows that something was lost. */
-static __always_inline void count_loss(volatile __u64 *lost)
-{
-    if (IS_NARROW)
-        ++*lost;
-    else
-        __sync_fetch_and_add(lost, 1);
 }

@@ -3,7 +3,6 @@
  * A sleep's length is known only at its end, but a user stack can be read only while its task runs.
  * So stacks are taken at the start of each sleep while a CPU's budget lasts. Past that, a sleep is
  * judged when it ends, and one that is kept gets its user stack as its system call returns. */
-#include "bpf/count/narrow.h"
 #include "bpf/count/sleep.h"
 #include "bpf/count/target.h"
 #include "bpf/sleeps/stacks.h"
@@ -61,7 +60,7 @@ static __always_inline struct sleeper *sleeper_add(struct task_struct *task)
     struct sleeper *sleeper = sleeper_find(task);
 
     if (!sleeper)
-        count_loss(&sleep_control.lost);
+        __sync_fetch_and_add(&sleep_control.lost, 1);
     return sleeper;
 }
 
@@ -97,7 +96,7 @@ static __always_inline void pending_add(struct sleeper *sleeper, struct task_str
     struct sleep_record *record = bpf_ringbuf_reserve(&sleep_records, sizeof(*record), 0);
 
     if (!record) {
-        count_loss(&sleep_control.lost);
+        __sync_fetch_and_add(&sleep_control.lost, 1);
         return;
     }
     record->key = sleeper->key;
@@ -146,9 +145,9 @@ static __always_inline bool sleep_end(struct sleeper *sleeper, struct task_struc
     key_fill(&sleeper->key, sleeper, task, state);
     sleeper->mark_ns = is_old ? mark_ns : 0;
     sleeper->amount =
-        is_sampled ? (struct sleep_amount){LONG_SLEEP_NS, quotient(LONG_SLEEP_NS + ns / 2, ns),
-                                           LONG_SLEEP_NS}
-                   : (struct sleep_amount){ns, 1, 0};
+        is_sampled
+            ? (struct sleep_amount){LONG_SLEEP_NS, (LONG_SLEEP_NS + ns / 2) / ns, LONG_SLEEP_NS}
+            : (struct sleep_amount){ns, 1, 0};
     if (sleeper->woken_by == WOKEN_BY_TASK) {
         struct task_struct *waker = (struct task_struct *)sleeper->waker;
 

@@ -56,6 +56,26 @@ void *memory_id_entry(struct htab *table, uint64_t id, size_t size)
     return *slot;
 }
 
+struct aging {
+    struct htab *table;
+    uint64_t round, rounds_kept;
+};
+
+static int forget_if_old(void **slot, void *context)
+{
+    const struct aging *aging = context;
+    const uint64_t *id_and_round = *slot;
+
+    if (aging->round - id_and_round[1] >= aging->rounds_kept)
+        htab_clear_slot(aging->table, slot);
+    return 1;
+}
+
+void memory_id_forget_old(struct htab *table, uint64_t round, uint64_t rounds_kept)
+{
+    htab_traverse(table, forget_if_old, &(struct aging){table, round, rounds_kept});
+}
+
 char *memory_strdup(const char *text)
 {
     return text ? memory_check(strdup(text)) : NULL;

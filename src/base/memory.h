@@ -27,6 +27,8 @@ void *memory_grow(void *array, size_t count, size_t *capacity, size_t size)
 struct htab *memory_id_table(void);
 /* Finds the entry of such a table, or adds one of `size` bytes that is zero but for its ID. */
 void *memory_id_entry(struct htab *table, uint64_t id, size_t size);
+/* For entries whose ID is followed by the uint64_t round in which they were last used. */
+void memory_id_forget_old(struct htab *table, uint64_t round, uint64_t rounds_kept);
 /* NULL stays NULL. */
 char *memory_strdup(const char *text);
 char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -9,7 +9,7 @@ struct profile;
 struct losses {
     uint64_t tasks; /* times that a full map or ring sent counts to "unattributed" */
     uint64_t samples;
-    uint64_t cgroups;         /* rows whose cgroup's path isn't known from its start */
+    uint64_t cgroups;         /* rows whose cgroup's path is unknown or cut */
     uint64_t hidden_switches; /* switches that the kernel didn't show */
 };
 

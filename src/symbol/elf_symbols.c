@@ -34,8 +34,7 @@ static int rank_of(const GElf_Sym *symbol, const char *name, bool obsolete)
     return (binding == STB_GLOBAL) + (binding != STB_LOCAL) - 3 * (int)strspn(name, "_");
 }
 
-/* Assemblers also mark where code and data begin ("$x"), and may keep their local labels. */
-/* Its address then has the lowest bit set. */
+/* A Thumb function's address has the lowest bit set. */
 static bool is_thumb(Elf *elf, const GElf_Sym *symbol)
 {
     GElf_Ehdr header;
@@ -43,6 +42,7 @@ static bool is_thumb(Elf *elf, const GElf_Sym *symbol)
     return symbol->st_value & 1 && gelf_getehdr(elf, &header) && header.e_machine == EM_ARM;
 }
 
+/* Assemblers also mark where code and data begin ("$x"), and may keep their local labels. */
 static bool names_code(const GElf_Sym *symbol, const char *name)
 {
     int type = GELF_ST_TYPE(symbol->st_info);

@@ -69,25 +69,31 @@ void cgroup_paths_add(struct cgroup_paths *paths, const struct cgroup_record *re
     *slot = path;
 }
 
-const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id)
+static const struct cgroup_path *use(struct cgroup_paths *paths, uint64_t id)
 {
     struct cgroup_path *path = htab_find(paths->table, &id);
 
-    if (!path)
-        return NULL;
-    path->idle_intervals = 0;
-    return path->text;
+    if (path)
+        path->idle_intervals = 0;
+    return path;
+}
+
+const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id)
+{
+    const struct cgroup_path *path = use(paths, id);
+
+    return path ? path->text : NULL;
 }
 
 const char *cgroup_paths_name(struct cgroup_paths *paths, uint64_t id, struct snapshot *snapshot)
 {
-    const char *text = cgroup_paths_find(paths, id);
+    const struct cgroup_path *path = use(paths, id);
     char unknown[CUT_SIZE];
 
-    if (!text)
+    if (!path)
         snprintf(unknown, sizeof(unknown), CGROUP_ID_FORMAT, id);
-    snapshot->lost.cgroups += !text || ((struct cgroup_path *)htab_find(paths->table, &id))->is_cut;
-    return snapshot_keep_string(snapshot, text ?: unknown);
+    snapshot->lost.cgroups += !path || path->is_cut;
+    return snapshot_keep_string(snapshot, path ? path->text : unknown);
 }
 
 static int age(void **slot, void *context)

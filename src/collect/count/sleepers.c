@@ -77,20 +77,11 @@ static void visit_entry(const void *key, void *entry, void *context)
     sleepers->visit(entry, sleepers->context);
 }
 
-static int forget_if_gone(void **slot, void *context)
-{
-    struct sleepers *sleepers = context;
-
-    if (sleepers->round - ((struct given *)*slot)->round >= ROUNDS_KEPT)
-        htab_clear_slot(sleepers->given, slot);
-    return 1;
-}
-
 void sleepers_visit_all(struct sleepers *sleepers, sleepers_visitor visit, void *context)
 {
     sleepers->visit = visit;
     sleepers->context = context;
     map_walk(sleepers->programs->entries_map, MAP_KEEP, visit_entry, sleepers);
-    htab_traverse(sleepers->given, forget_if_gone, sleepers);
+    memory_id_forget_old(sleepers->given, sleepers->round, ROUNDS_KEPT);
     sleepers->round++;
 }

@@ -111,18 +111,9 @@ const struct profile_stack *sleep_stacks_name(struct sleep_stacks *stacks, struc
                             frames, kernel_depth + user_depth, kernel_depth, ending, time);
 }
 
-static int forget_if_unused(void **slot, void *context)
-{
-    struct sleep_stacks *stacks = context;
-
-    if (stacks->round - ((struct known_stack *)*slot)->round >= ROUNDS_KEPT)
-        htab_clear_slot(stacks->known, slot);
-    return 1;
-}
-
 void sleep_stacks_expire(struct sleep_stacks *stacks, uint64_t time)
 {
-    htab_traverse(stacks->known, forget_if_unused, stacks);
+    memory_id_forget_old(stacks->known, stacks->round, ROUNDS_KEPT);
     stacks->round++;
     stacks->round_start = time;
 }

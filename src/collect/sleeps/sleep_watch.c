@@ -230,15 +230,6 @@ static void add_record(struct sleep_watch *watch, struct sleep_under_way *listed
         add_sleep(watch, &record->key, &record->sum, earlier_ns, listed->cgroup);
 }
 
-static int forget_if_ended(void **slot, void *context)
-{
-    struct sleep_watch *watch = context;
-
-    if (watch->programs.control->round - ((struct long_sleep *)*slot)->round >= ROUNDS_KEPT)
-        htab_clear_slot(watch->long_sleeps, slot);
-    return 1;
-}
-
 void sleep_watch_empty(struct sleep_watch *watch, struct profile *profile)
 {
     const volatile struct sleep_control *control = watch->programs.control;
@@ -252,6 +243,6 @@ void sleep_watch_empty(struct sleep_watch *watch, struct profile *profile)
     watch->record_count = 0;
     profile->lost.sleeps += lost - watch->lost;
     watch->lost = lost;
-    htab_traverse(watch->long_sleeps, forget_if_ended, watch);
+    memory_id_forget_old(watch->long_sleeps, control->round, ROUNDS_KEPT);
     sleep_stacks_expire(watch->stacks, control->boundary_ns);
 }
