@@ -256,10 +256,15 @@ int output_file_append(struct output_file *file, const char *bytes, size_t count
     return 0;
 }
 
+bool output_file_would_replace(const struct output_file *file)
+{
+    return file->unpublished && file->unpublished == file->spare_name;
+}
+
 int output_file_publish(struct output_file *file, struct failure *failure)
 {
     int directory = file->end.directory;
-    bool replaces = file->unpublished && file->unpublished == file->spare_name;
+    bool replaces = output_file_would_replace(file);
 
     file->unpublished = NULL;
     if (!replaces)

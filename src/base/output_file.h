@@ -26,6 +26,8 @@ int output_file_descriptor(const struct output_file *file);
 uint64_t output_file_size(const struct output_file *file);
 int output_file_append(struct output_file *file, const char *bytes, size_t count,
                        struct failure *failure);
+/* Whether an older recording has yet to give way to this one. */
+bool output_file_would_replace(const struct output_file *file);
 /* Call when a recording has something in it: it then takes the old one's place. */
 int output_file_publish(struct output_file *file, struct failure *failure);
 /* Drops the first `count` bytes by renaming a copy of the rest over the file, so a reader always

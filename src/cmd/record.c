@@ -22,6 +22,7 @@
 #define MAX_BYTES 0x1p50
 #define MIN_UNWIND_BYTES 4096
 #define BRANCH_SORTS "any, any_call, any_ret, ind_call, call, cond, ind_jmp; u and k for the mode"
+#define LONGEST_FALSE_START_NS (100 * NS_PER_MS) /* of CPU time */
 #define LONGEST_UNSAMPLED_NS (100 * NS_PER_MS)
 
 enum {
@@ -44,11 +45,12 @@ struct record_options {
 
 struct run {
     const struct record_options *options;
+    const struct session *session;
     struct recorder *recorder;
     struct warnings *warnings;
     struct row *total;
     struct unnamed_code *unnamed;
-    bool no_counter, setup_explained;
+    bool no_counter, setup_explained, was_false_start;
     uint64_t stopped_ms;
 };
 
@@ -242,6 +244,12 @@ static int add_snapshot(struct snapshot *snapshot, void *context, struct failure
 {
     struct run *run = context;
 
+    /* As in `sh -c ./typo`, which isn't worth the older recording. */
+    run->was_false_start = recorder_would_replace(run->recorder) &&
+                           session_ran_nothing(run->session) &&
+                           snapshot->total->usage.cpu_ns < LONGEST_FALSE_START_NS;
+    if (run->was_false_start)
+        return 0;
     row_add(run->total, snapshot->total, snapshot->layout);
     if (snapshot->profile) {
         if (!run->setup_explained)
@@ -309,6 +317,7 @@ static int record(struct session *session, const struct record_options *options,
 {
     struct source *source = session_source(session);
     struct run run = {.options = options,
+                      .session = session,
                       .warnings = options->recorder.warnings,
                       .total = row_new(source->layout, ROW_TOTAL),
                       .unnamed = unnamed_code_new()};
@@ -324,9 +333,10 @@ static int record(struct session *session, const struct record_options *options,
         error = session_drop_counts(session, failure);
     if (!error)
         error = session_run(session, options->interval_ns, add_snapshot, &run, failure);
-    if (!error)
-        error = recorder_finish(run.recorder, &totals, failure);
-    if (!error) {
+    if (run.was_false_start) {
+        failure_warn("the command couldn't run its program, so %s is left as it was",
+                     options->recorder.path);
+    } else if (!error && !(error = recorder_finish(run.recorder, &totals, failure))) {
         if (!options->no_samples)
             warn_if_unsampled(&run, &totals);
         warn_of_unnamed_code(&run);

@@ -243,6 +243,11 @@ int recorder_add(struct recorder *recorder, const struct snapshot *snapshot,
     return error;
 }
 
+bool recorder_would_replace(const struct recorder *recorder)
+{
+    return output_file_would_replace(recorder->file);
+}
+
 int recorder_finish(struct recorder *recorder, struct recorder_totals *totals,
                     struct failure *failure)
 {

@@ -28,6 +28,7 @@ struct recorder;
 int recorder_open(struct recorder **recorder, const struct layout *layout,
                   const struct recorder_options *options, struct failure *failure);
 void recorder_close(struct recorder *recorder);
+bool recorder_would_replace(const struct recorder *recorder);
 int recorder_add(struct recorder *recorder, const struct snapshot *snapshot,
                  struct failure *failure);
 /* Writes the "end" line. */

@@ -11,6 +11,20 @@ WRITERS = ["stat --duration 10ms", "stat -r 1 --all-user -o {0} true #", f"repor
 FLOOD = "-j -I 1"
 
 
+def test_a_wrapper_that_runs_nothing_costs_neither_recording(machine):
+    machine.run("echo new >out; echo old >out.old")
+    for command, status in ("taskset 1 ./typo", 127), ("sh -c ./typo", 127), ("env ./out", 126):
+        said = machine.run(f"bpfpmu record -I 1h -o out -- {command}", status=status).stderr
+        assert "out is left as it was" in said
+    assert machine.run("ls -A; cat out out.old").stdout.split() == ["out", "out.old", "new", "old"]
+
+
+@pytest.mark.parametrize("before, work", [(":", ":"), ("echo old >out", "three_to_one 200")])
+def test_status_127_is_recorded_after_work_or_with_nothing_to_lose(machine, before, work):
+    machine.run(f"{before}; bpfpmu record -I 1h -o out -- sh -c '{work}; ./typo'", status=127)
+    assert machine.json("out").where("row", comm="sh")
+
+
 def test_a_mistyped_command_costs_neither_recording(machine):
     machine.run("echo new >out; echo old >out.old")
     for _ in range(2):

@@ -130,6 +130,11 @@ int child_release(struct child *child, struct failure *failure)
     return fail(failure, error, "can't run '%s': %s", child->name, strerror(error));
 }
 
+bool child_ran_nothing(const struct child *child)
+{
+    return !child->pid && (child->status == STATUS_CANT_RUN || child->status == STATUS_NOT_FOUND);
+}
+
 bool child_has_ended(struct child *child)
 {
     return reap(child, WNOHANG);

@@ -31,6 +31,8 @@ int child_fork(struct child *child, char **argv, struct child_streams streams,
 int child_release(struct child *child, struct failure *failure);
 /* Reaps a child that has ended, without waiting. */
 bool child_has_ended(struct child *child);
+/* Whether it ended with 126 or 127, as a shell, env or taskset does that can't run its program. */
+bool child_ran_nothing(const struct child *child);
 /* Sends `signal` unless that is 0, and gives the child a second to end. */
 bool child_stop(struct child *child, int signal);
 /* Ends a child that was never released. Accepts a child that was never forked. */

@@ -324,6 +324,11 @@ int session_interrupted(const struct session *session)
     return session->signal;
 }
 
+bool session_ran_nothing(const struct session *session)
+{
+    return child_ran_nothing(&session->child);
+}
+
 uint64_t session_elapsed_ns(const struct session *session)
 {
     return session->elapsed_ns;

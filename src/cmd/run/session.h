@@ -24,6 +24,8 @@ void session_stop(struct session *session);
 
 /* The signal that ended the run, or 0. */
 int session_interrupted(const struct session *session);
+/* Whether the command has ended as one does that can't run its program. */
+bool session_ran_nothing(const struct session *session);
 /* From the command's release to the end of the run, without the last snapshot. */
 uint64_t session_elapsed_ns(const struct session *session);
 /* Starts the interval again, after a slow step that shouldn't be counted. */
