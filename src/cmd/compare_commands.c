@@ -20,6 +20,7 @@
 #define STATUS_NO_ANSWER 125
 /* In a log, where a line can't be written over, progress slows to this after the first runs. */
 #define LOG_EVERY_RUNS 10
+#define SPACES " \t\r\n"
 
 struct race {
     struct compare_options *options;
@@ -35,10 +36,12 @@ struct race {
 /* Without a shell, "< input" is two more arguments, and the runs would measure something else. */
 static void check_for_shell_syntax(const char *line)
 {
-    const char *word = line, *doubt = NULL;
+    const char *word = line + strspn(line, SPACES), *doubt = NULL;
     char quote = '\0';
+    bool joins_lines = false;
 
-    for (const char *at = line; *at; at++) {
+    for (const char *at = word; *at; at++) {
+        joins_lines |= !quote && *at == '\n' && at[strspn(at, SPACES)];
         if (*at == '\\' && at[1])
             at++;
         else if (quote)
@@ -54,6 +57,8 @@ static void check_for_shell_syntax(const char *line)
         else if (!doubt && (strchr("|&;$`*", *at) || (*at == '~' && at == word)))
             doubt = at;
     }
+    if (joins_lines)
+        failure_warn("with --no-shell, the lines of \"%s\" make one command", line);
     if (doubt)
         failure_warn(
             "with --no-shell, the '%c' in \"%s\" is passed on as it is; quote it if that is "

@@ -213,3 +213,9 @@ def test_without_a_shell_quoted_operators_pass_and_patterns_are_warned_of(machin
     result = machine.run("""bpfpmu compare -q --max-runs 1 --warmup 0 --no-shell \\
         'true "<" \\| "a > b"' 'true *.c'""")
     assert result.stderr.count("warning") == 1 and "the '*' in" in result.stderr
+
+
+def test_without_a_shell_a_second_line_is_warned_of(machine):
+    result = machine.run("bpfpmu compare -q --max-runs 1 --warmup 0 --no-shell "
+                         "'\ntrue \"a\nb\"\r\n' 'true\nfalse'")
+    assert result.stderr.count("warning") == 1 and "make one command" in result.stderr
