@@ -92,6 +92,15 @@ def test_an_ended_container_lingers_then_goes_and_a_sleeping_one_stays(cgroups):
         exporter.scrape().assert_faults(500, container_id=asleep)
 
 
+def test_a_user_that_no_longer_runs_goes(cgroups):
+    app = cgroups.start(new_id())
+    with serve_faults(cgroups, "--by", "user", "--linger=1s", "-I", 100) as exporter:
+        app.fault(500)
+        exporter.scrape().assert_faults(500, user="root")
+        app.end()
+        wait_for(lambda: not exporter.scrape().values("user"), "the row to go")
+
+
 def test_a_container_that_lives_between_two_scrapes_is_counted(cgroups):
     with serve_faults(cgroups, "-I", "1h") as exporter:
         app = cgroups.start(brief := new_id())

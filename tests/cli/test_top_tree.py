@@ -36,6 +36,16 @@ def test_a_tree_sums_children_under_parents_that_did_not_run(tmp_path):
             "nginx", "cc1", "as"]
 
 
+def test_the_filter_takes_a_user(tmp_path):
+    write(tmp_path / "users", [[process("make", 10, 1, 1),
+                                thread("nginx", 20, 50, user="www-data", uid=33)]], **EXTRAS)
+    with Terminal(tmp_path) as terminal:
+        terminal.enter("bpfpmu top --replay users")
+        terminal.wait("make", "nginx")
+        terminal.enter("/WWW")
+        terminal.wait("1 of 2 match", "nginx", without="make")
+
+
 def test_parents_in_a_loop_are_each_shown_once(tmp_path):
     write(tmp_path / "loop",
           [[process("a", 1, 2, 1), process("b", 2, 1, 2), process("c", 3, 3, 4)]])
