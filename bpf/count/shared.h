@@ -231,6 +231,7 @@ struct slice {
 struct cpu_statistics {
     __u64 switches, reads, timed_switches, timed_ns, lost_slices, hidden_switches;
     __u64 blind_spots; /* times that a whole slice may have passed unseen */
+    __u64 lost_command_lines;
 };
 
 /* What reading a CPU's counters keeps from one read to the next. */

@@ -54,6 +54,7 @@ void losses_add(struct losses *sum, const struct losses *losses)
     sum->tasks += losses->tasks;
     sum->samples += losses->samples;
     sum->cgroups += losses->cgroups;
+    sum->command_lines += losses->command_lines;
     sum->hidden_switches += losses->hidden_switches;
 }
 

@@ -10,6 +10,7 @@ struct losses {
     uint64_t tasks; /* times that a full map or ring sent counts to "unattributed" */
     uint64_t samples;
     uint64_t cgroups;         /* rows whose cgroup's path is unknown or cut */
+    uint64_t command_lines;   /* times that the ring had no room for a process's arguments */
     uint64_t hidden_switches; /* switches that the kernel didn't show */
 };
 

@@ -21,6 +21,7 @@ def test_short_lived_processes_have_their_users_and_arguments(machine):
     rows = {(row["user"], row["uid"], row["cmdline"]) for row in machine.json("out")["row"]}
     assert {("root", 0, "/bin/sh -c : one t w o"), ("1234", 1234, "/bin/sh -c : three")} <= rows
     assert sum(line.endswith("(:) outer") for _, _, line in rows) == 1
+    assert "command_lines" not in machine.json("out").one("total")["lost"]
 
 
 def test_a_process_that_retitles_itself_and_drops_root_is_shown_as_it_is_now(machine):
@@ -36,6 +37,21 @@ def test_a_process_that_retitles_itself_and_drops_root_is_shown_as_it_is_now(mac
 def test_a_long_command_line_is_cut_and_marked(machine):
     machine.run(f"bpfpmu stat --cmdline -j -o out -- true {'x' * 5000}")
     assert machine.json("out").one("row")["cmdline"] == "true " + "x" * 4091 + "..."
+
+
+def test_command_lines_that_find_no_room_are_reported_and_cost_no_row(machine):
+    # While bpfpmu is stopped nothing empties its ring, half of which holds eight such lines.
+    machine.write("storm", f"""kill -STOP $PPID
+        for number in $(seq 30); do /bin/true $number {'x' * 4000}; done
+        kill -CONT $PPID""")
+    warned = machine.run("bpfpmu record --no-samples --cmdline --max-tasks 512 -- sh storm").stderr
+    lines = machine.run("bpfpmu report --limit 100 -j").json()
+    rows, lost = lines.where("row", comm="true"), lines.one("total")["lost"]
+    named = [row["cmdline"].split()[1] for row in rows if "cmdline" in row]
+    assert len(rows) == 30 and lost["tasks"] == 0 and 1 <= len(set(named)) == len(named) <= 9
+    assert lost["command_lines"] >= 30 - len(named)
+    assert "no room for a command line" in warned
+    assert "no room for a command line" in machine.run("bpfpmu report").stdout
 
 
 def test_rows_by_user_live_and_from_a_recording(machine):

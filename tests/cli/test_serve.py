@@ -75,6 +75,7 @@ def test_reports_its_own_cost_and_losses(exporter):
     assert page.one("bpfpmu_self_cpu_seconds_total", part="loader") > 0
     assert page.one("bpfpmu_self_memory_bytes", part="loader") > 1 << 20
     assert page.one("bpfpmu_lost_tasks_total") == 0
+    assert page.one("bpfpmu_lost_command_lines_total") == 0
 
 
 def test_an_ended_container_lingers_then_goes_and_a_sleeping_one_stays(cgroups):

@@ -253,10 +253,12 @@ static bool fill_statistics(struct counting *counting, struct snapshot *snapshot
         now.timed_switches += own->timed_switches;
         now.timed_ns += own->timed_ns;
         now.lost_slices += own->lost_slices;
+        now.lost_command_lines += own->lost_command_lines;
         now.hidden_switches += own->hidden_switches;
         now.blind_spots += own->blind_spots;
     }
     snapshot->lost.tasks = now.lost_slices - before->lost_slices;
+    snapshot->lost.command_lines = now.lost_command_lines - before->lost_command_lines;
     snapshot->lost.hidden_switches = now.hidden_switches - before->hidden_switches;
     snapshot->cost.switches = now.switches - before->switches;
     snapshot->cost.counter_reads = now.reads - before->reads;

@@ -111,6 +111,8 @@ static void print_losses(FILE *out, const struct losses *lost)
                ", so its counts went to \"unattributed\"; raise --max-tasks");
     print_loss(out, lost->cgroups, "a cgroup's path was too long, or there was no room for it,",
                ", so its rows have its number and may lack their container; --max-tasks adds room");
+    print_loss(out, lost->command_lines, "there was no room for a command line",
+               ", so a short task may have none; raise --max-tasks");
     print_loss(out, lost->samples, "a sample was lost", "; sample less often, with -F or -c");
 }
 

@@ -157,6 +157,8 @@ static void write_exporter(struct writer *writer, const struct counters *counter
          .value = counters->lost.tasks},
         {"bpfpmu_lost_cgroups_total", "rows whose cgroup's path was too long, or found no room",
          .value = counters->lost.cgroups},
+        {"bpfpmu_lost_command_lines_total", "times that the ring had no room for a command line",
+         .value = counters->lost.command_lines},
         {"bpfpmu_hidden_switches_total", "context switches that the kernel didn't show",
          .value = counters->lost.hidden_switches},
         {"bpfpmu_self_cpu_seconds_total", cpu_help, .part = "loader",

@@ -99,6 +99,8 @@ static void draw_caveats(int y, const struct snapshot *sums, unsigned row_flags)
         pen_text(&pen, INK_WARNING, "Too many tasks: some are in [unattributed]  ");
     if (sums->lost.cgroups)
         pen_text(&pen, INK_WARNING, "Some cgroups have no path or container  ");
+    if (sums->lost.command_lines)
+        pen_text(&pen, INK_WARNING, "Too many execs: some tasks have no command line  ");
     draw_marks(pen, total.flags | row_flags);
 }
 
