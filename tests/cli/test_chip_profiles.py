@@ -98,11 +98,13 @@ def test_a_sampler_that_loses_its_counter_says_so_and_resumes(machine):
 @pytest.mark.slow
 @pytest.mark.parametrize("width, event", [(2, "cycles"), (3, "cpu-clock")])
 def test_top_samples_only_with_a_counter_that_no_group_needs(tmp_path, width, event):
-    """Zen 4 has three counters left beside the watchdog, cycles and instructions."""
+    """Zen 4 has three counters left beside the watchdog, cycles and instructions. The filter
+    keeps those two off APERF and IRPERF, which would free more."""
     group = "{" + ",".join(width * ["branches"]) + "}"
+    events = f"cycles:u,instructions:u,{group},{group}"
     with Terminal(tmp_path) as terminal:
         terminal.enter(f"{ROOT}/tests/lab/run -t --chip zen4 x86_64 'bpfpmu top -d 0.2 "
-                       f"-e cycles,instructions,{group},{group} -- bottleneck spin fast 900000'")
+                       f"-e {events} -- bottleneck spin fast 900000'")
         terminal.wait(r"\d fast |\d\*? +fast", patience=500)
         terminal.press("Enter")
         terminal.wait(rf"samples of {event}\b", "spin_fast", patience=200)
