@@ -207,11 +207,17 @@ def test_a_fast_switcher_keeps_every_long_sleep_and_samples_the_rest_without_bia
         f"taskset -c {machine.cpus - 1} bpfpmu record --off-cpu -- waits hurry {rounds}"))
     lines = report(machine, "--off-cpu --by thread")
     naps = lines.where("sleep", cause="timer")
-    assert sum(line["sleeps"] for line in naps) == 50 and not any(line["error"] for line in naps)
-    assert 50 * 4.9e6 <= sum(line["ns"] for line in naps) <= timed["nap"]
+    # A sleep whose wake-up the host hides keeps its time, but has no stack and so no cause.
+    unseen = [] if machine.is_guest else lines.where("sleep", comm="waits", cause="other",
+                                                     woken_by="[unknown]")
+    count = sum(line["sleeps"] for line in naps)
+    assert 45 <= count <= 50 <= count + sum(line["sleeps"] for line in unseen)
+    assert not any(line["error"] for line in naps)
+    assert count * 4.9e6 <= sum(line["ns"] for line in naps) <= timed["nap"]
+    assert 50 * 4.9e6 <= sum(line["ns"] for line in naps + unseen)
     # A nap that ends just as an interval does has a cut stack.
     intervals = len(machine.json("bpfpmu.jsonl")["total"])
-    assert naps[0]["functions"][1] == "nap" and naps[0]["sleeps"] >= 50 - (intervals - 1)
+    assert naps[0]["functions"][1] == "nap" and naps[0]["sleeps"] >= count - (intervals - 1)
     assert len(naps) == 1 or lines.one("profile")["cut_stacks"]
     echo, row = lines.where("sleep", comm="echo")[0], lines.one("row", comm="echo")
     assert echo["error"] > 0 and echo["functions"][1] == "echo"
