@@ -2,7 +2,7 @@
 
 import pytest
 
-from chips import GENERAL_COUNTERS, known, set_watchdog, slow_without_watchdog, worst_points
+from chips import GENERAL_COUNTERS, known, set_watchdog, worst_points
 
 SPIN = "bottleneck spin branchy 10"
 
@@ -36,7 +36,6 @@ def beside(observer, script):
 
 
 @pytest.mark.chips
-@slow_without_watchdog
 def test_a_switch_writes_no_register_and_level_1_takes_no_turns(machine, watchdog):
     for options in "", "--all-user", "--td-level 2":
         if options == "--all-user" and machine.chip == "skl" and watchdog:
@@ -121,7 +120,6 @@ def test_a_watchdog_that_starts_later_gets_its_counter(machine, observer):
 
 @pytest.mark.machines("zen4", "spr")
 @pytest.mark.parametrize("left", [pytest.param(1, marks=pytest.mark.slow), 2])
-@slow_without_watchdog
 def test_counters_are_left_for_another_program(machine, watchdog, left):
     events = ",".join(["branches"] * left)
     machine.run(beside(f"bpfpmu serve --listen 127.0.0.1:9000 --td-level 2 --leave-counters {left}",

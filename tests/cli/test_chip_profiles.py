@@ -2,7 +2,7 @@
 
 import pytest
 
-from chips import E_CORE, PROFILES, slow_without_watchdog
+from chips import E_CORE, PROFILES
 from harness import ROOT
 from profiled import report, share
 from tmux import Terminal
@@ -45,7 +45,6 @@ def test_equal_tasks_get_equal_shares(machine, watchdog):
 @pytest.mark.machines("adl", "adl-6.1")
 @pytest.mark.parametrize("level, cpu", [(1, E_CORE), (2, E_CORE),
                                         pytest.param(2, 0, marks=pytest.mark.slow)])
-@slow_without_watchdog
 def test_equal_shares_on_each_kind_of_core(machine, watchdog, level, cpu):
     lines = assert_equal_shares(machine, f"{QUICK} --td-level {level}", cpu)
     assert lines.one("profile")["event"] != "cpu-clock"

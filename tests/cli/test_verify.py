@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from chips import slow_without_watchdog
 
 SCHEDULER = {"cpu_ns", "switches"}
 COUNTS = {"each_counter", "known_instructions", "instructions", "cycles", "ipc", "short_turns",
@@ -87,7 +86,6 @@ def test_a_guest_on_the_hosts_clock_passes_what_does_not_go_with_time(machine):
 
 
 @pytest.mark.chips
-@slow_without_watchdog
 def test_a_chip_passes_all_that_the_model_can_show(machine, watchdog):
     report = verify(machine)
     assert report.one("machine")["nmi_watchdog"] == watchdog

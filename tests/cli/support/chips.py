@@ -58,18 +58,14 @@ def set_watchdog(machine, on):
     machine.run(f"echo {int(on)} >/proc/sys/kernel/nmi_watchdog")
 
 
-@pytest.fixture(params=[True, False], ids=["watchdog", "no-watchdog"])
+# `make test` takes only the harder case.
+@pytest.fixture(params=[True, pytest.param(False, marks=pytest.mark.slow)],
+                ids=["watchdog", "no-watchdog"])
 def watchdog(machine, request):
     """Runs the test with the NMI watchdog on, and off. It is on in every other test."""
     set_watchdog(machine, request.param)
     yield request.param
     set_watchdog(machine, True)
-
-
-# For a long test that `make test` runs only with the watchdog on, which is the harder case.
-slow_without_watchdog = pytest.mark.parametrize(
-    "watchdog", [True, pytest.param(False, marks=pytest.mark.slow)],
-    ids=["watchdog", "no-watchdog"], indirect=True)
 
 
 @pytest.fixture
