@@ -271,7 +271,7 @@ struct cpu_state {
     __u32 padding;
     struct piece pieces[OWNER_STRANGER + 1];
     struct counter_state counters;
-    __u64 rest_of_line[5];
+    __u64 rest_of_line[4];
     struct account accounts[2][ACCOUNT_COUNT]
         __attribute__((aligned(64))); /* by the interval's parity */
 };
