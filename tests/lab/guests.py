@@ -48,7 +48,9 @@ ARCHES = {arch.name: arch for arch in [
          {"6.12": cloud_kernel("bookworm", r"6\.12\.", "amd64"),
           "6.1": cloud_kernel("bookworm", r"6\.1\.", "amd64"),
           "5.10": cloud_kernel("bullseye", r"5\.10\.", "amd64")},
-         cpus=2, max_cpus=128),
+         # On a busy host the kernel could give up the TSC. Its scheduler's clock would then stall
+         # whenever QEMU is late with a tick.
+         cpus=2, max_cpus=128, kernel_options=("tsc=nowatchdog",)),
     Arch("mips64el", "mips64el", "mips64el-linux-gnuabi64", "mips64el",
          "-M malta -cpu MIPS64R2-generic", "ttyS0",
          {"6.12": BuiltKernel("mips")}, max_cpus=1),
