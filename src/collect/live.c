@@ -35,6 +35,7 @@ struct live {
     struct neighbours_watch *neighbours;
     struct regions *regions;
     uint64_t loader_cpu_ns; /* as of the last interval */
+    bool next_ends_run;
 };
 
 static struct live *live_of(struct source *source)
@@ -68,8 +69,9 @@ static int live_next(struct source *source, struct snapshot **out, struct failur
 
     if (live->regions)
         regions_end_interval(live->regions);
-    int error = counting_collect(live->counting, snapshot, failure);
+    int error = counting_collect(live->counting, live->next_ends_run, snapshot, failure);
 
+    live->next_ends_run = false;
     if (!error && live->regions)
         error = regions_collect(live->regions, snapshot, failure);
     if (!error && live->options->keys & KEY_CONTAINER) {
@@ -311,4 +313,9 @@ int live_open(struct source **source, const struct live_options *options, struct
 void live_await_exec(struct source *source, pid_t pid)
 {
     counting_await_exec(live_of(source)->counting, pid);
+}
+
+void live_end_run(struct source *source)
+{
+    live_of(source)->next_ends_run = true;
 }

@@ -138,6 +138,21 @@ def test_switches_faults_and_waits_come_with_every_row(machine):
     assert total["faults"] == pytest.approx(total["counts"]["page-faults"], abs=25)
 
 
+@pytest.mark.machines("host", "x86_64-6.12")
+def test_a_task_that_is_still_in_its_exit_when_the_run_ends_has_ended(machine):
+    """The first task of a PID namespace stays in its exit until the others there are reaped."""
+    machine.write("parent", "cat go & sleep 60 & echo $! >unreaped; : >go; exec sleep 60")
+    machine.write("command", """mkfifo go; unshare -p sh parent &
+        until [ -s unreaped ] && grep -q zombie /proc/$(head -1 unreaped)/status
+        do sleep 0.05; done""")
+    machine.run("bpfpmu stat -j -o out -e cs --by thread -- sh command")
+    out = machine.json("out")
+    stuck = out.one("row", comm="cat")
+    assert stuck["started"] < stuck["ended"] <= stuck["time"]
+    parent = next(row for row in out.where("row", comm="unshare"))["pid"]
+    assert not any("ended" in row for row in out.where("row", pid=parent))
+
+
 SLOW_BPF_CALLS = "strace -o /dev/null -e trace=bpf -e inject=bpf:delay_exit=3000"
 
 

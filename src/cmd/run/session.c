@@ -308,8 +308,10 @@ int session_run(struct session *session, uint64_t interval_ns, session_handler h
     session->result = session_begin(session, failure);
     if (!session->result)
         turn_loop(session, signals);
-    if (!session->result)
+    if (!session->result) {
+        live_end_run(session->source);
         hand_over_snapshot(session);
+    }
     /* One that came with the command's exit, or during the last snapshot, isn't to kill us. */
     on_signal(signals, 0, session);
     session_end(session);

@@ -116,9 +116,13 @@ static uint64_t end_of_task(const struct attribution *attribution, const struct 
      * were then charged here for want of room in the ring, so the task ends with the interval. */
     if (entry->ended_ns > attribution->end_ns)
         return entry->dead ? attribution->end_ns : 0;
-    /* A task runs on for a while after it exits, and the run can end before a command is done with
-     * that. */
-    return entry->dead || entry->who.tid == attribution->command_pid ? entry->ended_ns : 0;
+    if (entry->dead)
+        return entry->ended_ns;
+    if (!entry->ended_ns || !attribution->ends_run)
+        return 0;
+    /* A task runs on for a while after it exits, and the run can end before its last switch. Its
+     * times then reach to the end of the run. */
+    return entry->end.state == TASK_RUNNING ? attribution->end_ns : entry->ended_ns;
 }
 
 /* As in ps. */

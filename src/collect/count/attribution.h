@@ -14,7 +14,7 @@ struct attribution {
     unsigned left_asleep;
     /* An unseen slice may be under the wrong CPU or cgroup: of a task that migrated, or of any. */
     bool doubt_migrants, doubt_all;
-    pid_t command_pid;
+    bool ends_run;
     uint64_t run_start_ns, end_ns; /* on the programs' clock; the end is the snapshot's `time` */
 };
 

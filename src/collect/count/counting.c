@@ -29,7 +29,6 @@ struct counting {
     struct command_lines *command_lines;
     struct entry_reader *reader;
     struct sleepers *sleepers;
-    pid_t command_pid;
     struct boundary boundary;
     struct cpuset tickless, online;
     uint32_t moves; /* between cgroups, when the last interval ended */
@@ -151,7 +150,7 @@ static int start(struct counting *counting, const struct cpuset *online, struct 
     counting->moves = programs->control->moves;
     /* A command's tasks get their entries at birth. With -C, one may be running where it isn't
      * counted. Some room is kept for the tasks that run. */
-    if (!error && !counting->command_pid && !counting->options->target.some_cpus) {
+    if (!error && !counting->options->target.command_pid && !counting->options->target.some_cpus) {
         programs->control->census_room = counting->options->max_tasks / 8 * 7;
         if (!programs_take_census(programs) && layout->off_cpu)
             layout_add_note(layout, "This kernel can't list its tasks to BPF, so a thread's sleep "
@@ -314,7 +313,8 @@ void counting_lend_counters(struct counting *counting, bool lent)
     rotation_resume(counting->rotation);
 }
 
-int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure)
+int counting_collect(struct counting *counting, bool ends_run, struct snapshot *snapshot,
+                     struct failure *failure)
 {
     struct boundary *boundary = &counting->boundary;
     uint32_t interval = counting->programs->control->interval;
@@ -357,7 +357,7 @@ int counting_collect(struct counting *counting, struct snapshot *snapshot, struc
             .left_asleep = boundary->left_asleep,
             .doubt_migrants = doubt_migrants,
             .doubt_all = doubt_all,
-            .command_pid = counting->command_pid,
+            .ends_run = ends_run,
             .run_start_ns = counting->run_start_ns + boundary->clock_skew,
             .end_ns = boundary->time_ns + boundary->clock_skew,
         },
@@ -380,7 +380,6 @@ bool counting_target_ended(struct counting *counting)
 
 void counting_await_exec(struct counting *counting, pid_t pid)
 {
-    counting->command_pid = pid;
     __atomic_store_n(&counting->programs->control->exec_pid, pid, __ATOMIC_SEQ_CST);
 }
 

@@ -19,7 +19,8 @@ void counting_close(struct counting *counting);
 int counting_fd(const struct counting *counting);
 void counting_service(struct counting *counting);
 /* Ends the interval, and fills in an empty snapshot. */
-int counting_collect(struct counting *counting, struct snapshot *snapshot, struct failure *failure);
+int counting_collect(struct counting *counting, bool ends_run, struct snapshot *snapshot,
+                     struct failure *failure);
 bool counting_target_ended(struct counting *counting);
 /* Closes the events, so that others can have their counters, or opens them again. */
 void counting_lend_counters(struct counting *counting, bool lent);
